@@ -150,7 +150,7 @@ func (c *Correlator) forgetIfIdle(a *agent) {
 	if a.PID == 0 && len(a.calls) == 0 && !a.waiting() {
 		delete(c.agents, a.Agent)
 		if a.bounds != nil {
-			c.check("gate", c.Sensor.DropNote(a.Agent))
+			c.check(opForget, c.Sensor.DropNote(a.Agent))
 		}
 	}
 }

@@ -122,7 +122,7 @@ func (c *Correlator) open(k *call) {
 func (c *Correlator) judge(k *call) {
 	c.weighDamage(k)
 	standing, err := c.Sensor.Judge(k.id, sensor.Judgement{Reviewed: k.reviewed, Facts: k.facts, Exposed: k.exposed(), Gated: k.gated() && !k.unopened, Grown: k.grown})
-	c.check("gate", err)
+	c.check(opJudge, err)
 	if standing.Lost > 0 {
 		k.blurred = true
 		c.exposeUnknown(k, nil, "lost", "something that the call read while VIGIL was overloaded")
@@ -160,7 +160,7 @@ func (c *Correlator) finish(k *call) {
 
 func (c *Correlator) retire(k *call) {
 	delete(c.calls, k.id)
-	c.check("gate", c.Sensor.Retire(k.id))
+	c.check(opForget, c.Sensor.Retire(k.id))
 }
 
 // settle makes a call's derived files durable. It runs without the lock.
@@ -183,7 +183,7 @@ func (c *Correlator) tidy() {
 			c.touch(k)
 		}
 	}
-	c.check("gate", c.findStopped())
+	c.check(opFindStopped, c.findStopped())
 	c.aside(func() {
 		if err := c.Sensor.Sweep(); err != nil {
 			c.Log.Warn("could not make room for files in the kernel", "error", err)

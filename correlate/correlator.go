@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"vigil/internal/health"
 	"vigil/internal/keepers"
 	"vigil/internal/ledger"
 	"vigil/internal/memory"
@@ -59,7 +60,8 @@ type Correlator struct {
 	seeHold func(time.Duration)
 	harm    atomic.Pointer[Harm]
 	tidier  *time.Timer
-	trouble map[string]string // by code
+
+	failures health.Failures
 }
 
 // New takes over from whatever daemon ran before, and enrols the clients that are already running.
@@ -67,7 +69,7 @@ type Correlator struct {
 func New(parts Parts) (_ *Correlator, err error) {
 	c := &Correlator{
 		Parts: parts, agents: map[uint64]*agent{}, calls: map[uint64]*call{},
-		books: map[uint32]*recent[netip.Addr, []string]{}, trouble: map[string]string{},
+		books: map[uint32]*recent[netip.Addr, []string]{},
 	}
 	if c.programs, err = loadPrograms(); err != nil {
 		return nil, err
@@ -140,7 +142,7 @@ func (c *Correlator) catchUp() bool {
 		return false // New has not got as far as the old daemon's calls
 	}
 	more, err := c.Sensor.Drain(c.handle)
-	c.check("events", err)
+	c.check(opReadEvents, err)
 	c.flush()
 	return more
 }
@@ -221,25 +223,13 @@ func (c *Correlator) flush() {
 	}
 }
 
-// check keeps the latest failure of a kind for Status, until that kind of thing works again.
-func (c *Correlator) check(code string, err error) {
-	if err == nil {
-		delete(c.trouble, code)
-		return
-	}
-	if _, known := c.trouble[code]; !known {
-		c.Log.Warn("degraded", "code", code, "error", err)
-	}
-	c.trouble[code] = err.Error()
-}
-
 // Reconsider voids every clearance, after a change to approvals, files or configuration.
 func (c *Correlator) Reconsider() {
 	c.locked(func() { c.reconsider() })
 }
 
 func (c *Correlator) reconsider() {
-	c.check("names", c.Sensor.SetNames(c.programs.names(c.Ledger.Names())))
+	c.check(opSetNames, c.Sensor.SetNames(c.programs.names(c.Ledger.Names())))
 	for _, call := range c.calls {
 		if call.gated() && !call.over {
 			call.grown = true

@@ -142,7 +142,7 @@ func (c *Correlator) signalAll(k *call, signal unix.Signal) (count int) {
 	done := map[int]bool{}
 	for found := true; found; {
 		followed, err := c.Sensor.Processes()
-		c.check("signals", err)
+		c.check(opSignal, err)
 		members := map[int]sensor.Process{}
 		for _, p := range followed {
 			if p.Call == k.id && !done[p.PID] {

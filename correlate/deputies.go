@@ -58,7 +58,7 @@ func (c *Correlator) ruleOnHands(k *call) {
 
 func (c *Correlator) signal(p sensor.Process, signal unix.Signal) {
 	if err := c.Sensor.Signal(p, signal); !errors.Is(err, unix.ESRCH) {
-		c.check("signals", err)
+		c.check(opSignal, err)
 	}
 }
 
@@ -77,7 +77,7 @@ func (c *Correlator) mayGoOn(p *process) bool {
 		}
 		if userfs.Matches(c.programs.NameServices, server.Name) && !c.Observe {
 			p.severed = p.severed || strings.HasSuffix(server.Name, ".Resolve") // nscd is asked about users too
-			c.check("deputies", unix.Shutdown(fd, unix.SHUT_RDWR))
+			c.check(opSever, unix.Shutdown(fd, unix.SHUT_RDWR))
 		}
 		for _, d := range c.programs.Deputies {
 			if userfs.Matches(d.Sockets, server.Name) {

@@ -37,7 +37,7 @@ func (c *Correlator) handleFile(e sensor.Event) {
 	case sensor.Move:
 		c.Ledger.Moved(c.life, ledger.Ref{UID: e.UID, PID: e.PID, Path: what.To}, what.From)
 		if what.Doubt {
-			c.check("gate", c.Sensor.Undoubt())
+			c.check(opSettleFile, c.Sensor.Undoubt())
 		}
 	}
 }
@@ -133,7 +133,7 @@ func (c *Correlator) settleWrites(k *call) {
 			c.derive(w)
 		}
 		if w.reported {
-			c.check("gate", c.Sensor.WriteJudged(w.file.ID))
+			c.check(opSettleFile, c.Sensor.WriteJudged(w.file.ID))
 		}
 	}
 	k.writes, k.innocent = nil, 0

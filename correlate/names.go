@@ -51,7 +51,7 @@ func (c *Correlator) readSystem() {
 		return
 	}
 	c.system = systemNames{System: resolver.ReadSystem(resolvConf), read: true, file: file}
-	c.check("resolver", c.Sensor.SetResolvers(c.system.Servers))
+	c.check(opSetResolvers, c.Sensor.SetResolvers(c.system.Servers))
 }
 
 func (c *Correlator) book(k *call) *recent[netip.Addr, []string] {
@@ -136,7 +136,7 @@ func (c *Correlator) ruleOnLookup(ctx context.Context, lookup resolver.Lookup) (
 				c.learnName(k, addr, host)
 			}
 			if k.gated() && (allowed || to.Host == "") && c.life.Err() == nil {
-				c.check("gate", c.Sensor.Route(who, addr, epoch))
+				c.check(opRoute, c.Sensor.Route(who, addr, epoch))
 			}
 		}
 		for _, target := range answer.Targets {

@@ -111,5 +111,5 @@ func (c *Correlator) writeOff(before map[uint64]sensor.Standing) {
 		}
 		c.touch(k)
 	}
-	c.check("gate", errors.Join(err, c.Sensor.ForgetDoubts()))
+	c.check(opTakeOver, errors.Join(err, c.Sensor.ForgetDoubts()))
 }

@@ -101,13 +101,13 @@ func (c *Correlator) ruleOnHeld(k *call) {
 		s.waiting, s.since = false, time.Time{}
 		if !allowed && !c.Observe {
 			if s.tcp() {
-				c.check("abort", c.Sensor.Abort(s.Socket))
+				c.check(opAbort, c.Sensor.Abort(s.Socket))
 			}
 			continue
 		}
 		reach := sensor.Reach{All: !s.tcp() || s.inbound || s.blind || s.wire.Done() || !allowed, Until: s.wire.Until()}
 		s.wire.Forget()
-		c.check("gate", c.Sensor.Clear(s.Socket, k.standing.Epoch, reach))
+		c.check(opClear, c.Sensor.Clear(s.Socket, k.standing.Epoch, reach))
 		if s.tcp() && s.data {
 			c.Sensor.Nudge(s.Socket)
 		}

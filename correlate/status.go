@@ -1,24 +1,50 @@
 package correlate
 
 import (
-	"fmt"
-	"maps"
-	"slices"
 	"time"
+
+	"vigil/internal/health"
+	"vigil/sensor"
 )
+
+// The operations whose failures Status reports. Those with the code Gate fail shut.
+var (
+	opReadEvents   = health.Operation{Code: health.Events, What: "read the kernel's events", Mends: true}
+	opReadCounters = health.Operation{Code: health.Counters, What: "read the kernel's counters", Mends: true}
+	opSetNames     = health.Operation{Code: health.Names, What: "tell the kernel the names of sources and clients", Mends: true}
+	opSetResolvers = health.Operation{Code: health.Resolver, What: "tell the kernel the system's name servers", Mends: true}
+	opSignal       = health.Operation{Code: health.Signals, What: "stop, resume or end a call's process"}
+	opSever        = health.Operation{Code: health.Deputies, What: "cut a call off from a name service"}
+	opAbort        = health.Operation{Code: health.Abort, What: "abort a denied connection, which stayed held"}
+	opFindStopped  = health.Operation{Code: health.Gate, What: "look for processes that wait for a ruling", Mends: true}
+	opJudge        = health.Operation{Code: health.Gate, What: "tell the kernel what a call is exposed to"}
+	opClear        = health.Operation{Code: health.Gate, What: "let an allowed connection through"}
+	opRoute        = health.Operation{Code: health.Gate, What: "open the way to an allowed address"}
+	opSettleFile   = health.Operation{Code: health.Gate, What: "tell the kernel that a file has been judged"}
+	opForget       = health.Operation{Code: health.Gate, What: "forget a call or an agent that has ended"}
+	opTakeOver     = health.Operation{Code: health.Gate, What: "clear up after the daemon before"}
+)
+
+// check records how an operation went, for Status.
+func (c *Correlator) check(op health.Operation, err error) {
+	if c.failures.Record(op, err) {
+		c.Log.Warn("could not "+op.What, "code", op.Code, "error", err)
+	}
+}
 
 // Status is how the kernel side of the guard is doing.
 type Status struct {
-	Mode          string
+	Mode string
+	// NoFentry is why the probes are not on fentry, if that was tried.
+	NoFentry      error
 	Agents, Calls int
 	// Lost counts the events that a verdict needed and that never came.
 	Lost uint64
 	// LostLogs counts the events that were only history.
 	LostLogs uint64
 	// Held counts the times that a socket has been held for a ruling.
-	Held uint64
-	// Warnings each read "code: text".
-	Warnings []string
+	Held     uint64
+	Warnings []health.Warning
 }
 
 // WatchHolds has see told how long each held socket waited for its ruling. It must not block.
@@ -27,26 +53,38 @@ func (c *Correlator) WatchHolds(see func(time.Duration)) {
 }
 
 // Status reports every way in which the kernel side is degraded.
-func (c *Correlator) Status() (status Status) {
-	health, err := c.Sensor.Health()
-	status.Mode, status.Lost, status.LostLogs = string(health.Mode), health.LostFacts, health.LostLogs
-	warn := func(degraded bool, format string, args ...any) {
-		if degraded {
-			status.Warnings = append(status.Warnings, fmt.Sprintf(format, args...))
-		}
-	}
-	warn(health.Full > 0, "map-full: A kernel map had no room %d times. The calls concerned count as exposed.", health.Full)
-	warn(health.Overflowed, "files-unmarked: A derived file could not be marked, so every file changed since counts as secret. Stop vigild, run `vigild --unpin`, and start it again.")
-	warn(health.Missed > 0, "probes-missed: The kernel skipped a probe %d times because it was already running, so a read may have gone unseen.", health.Missed)
-	warn(health.Superseded, "old-probes: Agents that ran before the upgrade are still under the old probes, which keep their exposed calls shut. Restart those agents, then vigild.")
-	warn(health.Detached, "unpinned: Some of the probes' pins have been removed, and those probes no longer run. Restart vigild.")
+func (c *Correlator) Status() Status {
+	kernel, err := c.Sensor.Health()
+	c.check(opReadCounters, err)
+	status := Status{Mode: string(kernel.Mode), NoFentry: kernel.NoFentry, Lost: kernel.LostFacts, LostLogs: kernel.LostLogs}
 	c.locked(func() {
-		c.check("counters", err)
 		status.Agents, status.Held = len(c.agents), c.held
 		status.Calls = len(c.calls) - len(c.ended)
-		for _, code := range slices.Sorted(maps.Keys(c.trouble)) {
-			warn(true, "%s: %s", code, c.trouble[code])
-		}
 	})
+	status.Warnings = append(kernelWarnings(kernel), c.failures.Warnings()...)
 	return status
+}
+
+func kernelWarnings(kernel sensor.Health) (warnings []health.Warning) {
+	warn := func(applies bool, w health.Warning) {
+		if applies {
+			warnings = append(warnings, w)
+		}
+	}
+	warn(kernel.Detached, health.Unpinned.Warnf(
+		"Some of the probes' pins have been removed, and those probes no longer run. Restart vigild."))
+	warn(kernel.Missed > 0, health.ProbesMissed.Warnf(
+		"The kernel skipped a probe %d times because it was already running, so a read may have gone unseen. "+
+			"Restart the agents, then vigild.", kernel.Missed))
+	warn(kernel.LostFacts > 0, health.EventsLost.Warnf(
+		"%d kernel events were lost under load. The calls that they belong to are judged more strictly.", kernel.LostFacts))
+	warn(kernel.Full > 0, health.MapFull.Warnf(
+		"A kernel map had no room %d times. The calls concerned count as exposed.", kernel.Full))
+	warn(kernel.Overflowed, health.FilesUnmarked.Warnf(
+		"A derived file could not be marked, so every file changed since counts as secret. "+
+			"Stop vigild, run `vigild --unpin`, and start it again."))
+	warn(kernel.Superseded, health.OldProbes.Warnf(
+		"Agents that ran before the upgrade are still under the old probes, which keep their exposed calls shut. "+
+			"Restart those agents, then vigild."))
+	return warnings
 }

@@ -78,8 +78,10 @@ func (s *Sensor) Signal(process Process, signal unix.Signal) error {
 		return unix.ESRCH
 	}
 	defer unix.Close(fd)
-	if answer, err := s.run(bpfRequest{Command: bpfCommandDO_FLAG, Fd: uint32(fd)}); err != nil || answer.Proc.Call != process.Call {
-		return cmp.Or(err, error(unix.ESRCH))
+	if answer, err := s.run(bpfRequest{Command: bpfCommandDO_FLAG, Fd: uint32(fd)}); err != nil {
+		return cmp.Or(unix.PidfdSendSignal(fd, 0, nil, 0), err) // ESRCH if it has ended since
+	} else if answer.Proc.Call != process.Call {
+		return unix.ESRCH
 	}
 	return unix.PidfdSendSignal(fd, signal, nil, 0)
 }

@@ -121,17 +121,21 @@ func ensureBPFFS(pins string) error {
 	}
 }
 
-func fentryLoads() bool {
+// tryFentry attaches an empty fentry program, which is quicker than failing with the real ones.
+func tryFentry() error {
 	program, err := ebpf.NewProgram(&ebpf.ProgramSpec{
 		Type: ebpf.Tracing, AttachType: ebpf.AttachTraceFEntry, AttachTo: "security_file_open", License: "Dual BSD/GPL",
 		Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()},
 	})
 	if err != nil {
-		return false
+		return err
 	}
 	defer program.Close()
 	attached, err := link.AttachTracing(link.TracingOptions{Program: program})
-	return err == nil && attached.Close() == nil
+	if err != nil {
+		return err
+	}
+	return attached.Close()
 }
 
 func hasUnixHooks(kernel *btf.Spec) bool {

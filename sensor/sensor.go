@@ -45,6 +45,7 @@ const (
 type Sensor struct {
 	options    Options
 	mode       Mode
+	noFentry   error
 	pins       string
 	cgroup     cgroup
 	collection *ebpf.Collection
@@ -86,13 +87,15 @@ func Open(options Options) (_ *Sensor, err error) {
 	}
 
 	s.mode = Tracepoints
-	if !options.Tracepoints && fentryLoads() {
-		s.mode = Fentry
+	if !options.Tracepoints {
+		if s.noFentry = tryFentry(); s.noFentry == nil {
+			s.mode = Fentry
+		}
 	}
 	err = s.start(spec, types)
 	if err != nil && s.mode == Fentry { // a kernel can lack or inline any of the functions
 		s.release()
-		s.mode = Tracepoints
+		s.mode, s.noFentry = Tracepoints, err
 		err = s.start(spec, types)
 	}
 	if err != nil {
@@ -205,6 +208,8 @@ func (s *Sensor) release() {
 // Health is what the kernel side has counted since it was first pinned.
 type Health struct {
 	Mode Mode
+	// NoFentry is why the probes are not on fentry, if that was tried.
+	NoFentry error
 	// LostFacts counts events that a verdict needed. Each made a call or a file count as secret.
 	LostFacts uint64
 	// LostLogs counts events that were only history.
@@ -225,7 +230,7 @@ type Health struct {
 func (s *Sensor) Health() (Health, error) {
 	counters, err := s.counters()
 	health := Health{
-		Mode: s.mode, LostFacts: counters.LostFacts, LostLogs: counters.LostLogs, Full: counters.Full,
+		Mode: s.mode, NoFentry: s.noFentry, LostFacts: counters.LostFacts, LostLogs: counters.LostLogs, Full: counters.Full,
 		Overflowed: counters.Overflowed != 0, Superseded: s.superseded,
 	}
 	pinned, _ := os.ReadDir(filepath.Join(s.pins, linksDir)) // none at all is also an answer

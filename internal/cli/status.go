@@ -34,7 +34,7 @@ func statusCommand(e *env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Say whether agents are guarded, and what is degraded",
-		Long:  "Say whether agents are guarded, and what is degraded. Exits 0 only when the daemon is guarding.",
+		Long:  "Say whether agents are guarded, and what is degraded. Exits 0 only when no warning is failing.",
 		Args:  takesNothing(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			r := e.report(cmd.Context())
@@ -57,13 +57,15 @@ func (e *env) report(ctx context.Context) report {
 	state, err := api.Status.Do(ctx, e.client(), api.None{})
 	r := report{State: state}
 	if err != nil {
-		r.Warnings = []health.Warning{{Code: "daemon-down", Text: err.Error()}}
+		r.Warnings = []health.Warning{{Code: health.DaemonDown, Text: err.Error()}}
 	}
 	r.Warnings = append([]health.Warning{}, r.Warnings...)
 	for _, c := range e.usedClients() {
 		file, warnings := e.hooks(c)
 		r.Clients, r.Warnings = append(r.Clients, clientHooks{c.Name, file}), append(r.Warnings, warnings...)
 	}
+	health.Sort(r.Warnings)
+	r.Guarding = r.Guarding && health.Guarding(r.Warnings)
 	return r
 }
 
@@ -91,19 +93,21 @@ func (e *env) hooks(c agents.Client) (file string, warnings []health.Warning) {
 	fix := fmt.Sprintf("Run `sudo vigil setup %s`.", c.Name)
 	if own, err := c.SettingsFile(false, e.getenv); err == nil {
 		if c.Vetoes(own) {
-			return "", []health.Warning{{Code: "hooks-broken", Text: fmt.Sprintf("%s lists %s in hooksConfig.disabled. Take it out.", own, agents.HookProgram)}}
+			return "", []health.Warning{{Code: health.HooksBroken, Text: fmt.Sprintf("%s lists %s in hooksConfig.disabled. Take it out.", own, agents.HookProgram)}}
 		}
 		files = append(files, own)
 	}
+	var faults []string
 	for _, file := range files {
 		var fault string
 		switch in, err := c.Installed(file); {
 		case err != nil:
 			fault = fmt.Sprintf("Cannot read the hooks: %v.", err)
 		case in.Working() && file != c.Managed:
-			return file, append(warnings, health.Warning{Code: "hooks-unmanaged", Text: fmt.Sprintf("The hooks are in %s. %s %s", file, unmanaged(c), fix)})
+			text := append(faults, "The hooks are in "+file+".", unmanaged(c), fix)
+			return file, []health.Warning{health.HooksUnmanaged.Warnf("%s", strings.Join(text, " "))}
 		case in.Working():
-			return file, warnings
+			return file, nil
 		case in.Program == "":
 			continue
 		case in.Disabled:
@@ -113,25 +117,36 @@ func (e *env) hooks(c agents.Client) (file string, warnings []health.Warning) {
 		default:
 			fault = fmt.Sprintf("%s has no hook for %s.", file, strings.Join(in.Missing, ", "))
 		}
-		warnings = append(warnings, health.Warning{Code: "hooks-broken", Text: fault + " " + fix})
+		faults = append(faults, fault)
 	}
-	if warnings == nil {
-		warnings = []health.Warning{{Code: "hooks-missing", Text: c.Title + "'s tool calls are not checked before they run. " + fix}}
+	if faults != nil {
+		return "", []health.Warning{health.HooksBroken.Warnf("%s %s", strings.Join(faults, " "), fix)}
 	}
-	return "", warnings
+	return "", []health.Warning{health.HooksMissing.Warnf("%s's tool calls are not checked before they run. %s", c.Title, fix)}
+}
+
+// headline is the first line of the status.
+func (r report) headline() string {
+	switch {
+	case r.Observing:
+		return "VIGIL is only observing: verdicts are recorded, and not enforced."
+	case r.PID == 0:
+		return "VIGIL is not guarding."
+	case !r.Guarding:
+		return "VIGIL is not guarding fully: a secret could leave."
+	case health.Worst(r.Warnings) == health.Degraded:
+		return "VIGIL is guarding, but degraded."
+	}
+	return "VIGIL is guarding."
 }
 
 func (e *env) printStatus(r report) {
-	switch {
-	case r.Guarding:
-		printf(e.Stdout, "VIGIL is guarding.\n\n")
-	case r.Observing:
-		printf(e.Stdout, "VIGIL is only observing: verdicts are recorded, and not enforced.\n\n")
-	default:
-		printf(e.Stdout, "VIGIL is not guarding.\n\n")
-	}
+	printf(e.Stdout, "%s\n\n", r.headline())
 	if r.PID != 0 {
 		printf(e.Stdout, "  daemon   pid %d, since %s, on %s\n", r.PID, timestamp(r.Since), r.Probes)
+		if r.NoFentry != "" {
+			printf(e.Stdout, "  fentry   did not load: %s\n", r.NoFentry)
+		}
 		if r.Cgroup != "" {
 			printf(e.Stdout, "  scope    only the cgroup %s\n", r.Cgroup)
 		}
@@ -145,6 +160,6 @@ func (e *env) printStatus(r report) {
 		printf(e.Stdout, "\n")
 	}
 	for _, w := range r.Warnings {
-		printf(e.Stdout, "warning [%s]: %s\n", w.Code, w.Text)
+		printf(e.Stdout, "warning [%s]: %s (%s)\n", w.Code, w.Text, w.Code.Severity())
 	}
 }

@@ -180,10 +180,10 @@ func (f *File) Warnings() (warnings []health.Warning) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.mistake != nil {
-		warnings = append(warnings, health.Warning{Code: "config-invalid", Text: fmt.Sprintf("%v. The last good configuration stays in force.", f.mistake)})
+		warnings = append(warnings, health.Warning{Code: health.ConfigInvalid, Text: fmt.Sprintf("%v. The last good configuration stays in force.", f.mistake)})
 	}
 	if f.unwatch != nil {
-		warnings = append(warnings, health.Warning{Code: "config-unwatched", Text: fmt.Sprintf("Changes to %s go unnoticed (%v). Restart vigild after each.", f.path, f.unwatch)})
+		warnings = append(warnings, health.Warning{Code: health.ConfigUnwatched, Text: fmt.Sprintf("Changes to %s go unnoticed (%v). Restart vigild after each.", f.path, f.unwatch)})
 	}
 	return warnings
 }

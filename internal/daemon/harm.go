@@ -35,7 +35,7 @@ func (d *daemon) harmPart() part {
 		},
 		warnings: func(peer api.Peer) (warnings []health.Warning) {
 			for _, frozen := range d.frozen(peer) {
-				warnings = append(warnings, health.Warning{Code: "call-frozen", Text: fmt.Sprintf(
+				warnings = append(warnings, health.Warning{Code: health.CallFrozen, Text: fmt.Sprintf(
 					"A call looks like mass destruction, and waits for `vigil resume %[1]s` or `vigil kill %[1]s`: %s", handleOf(frozen.Call), frozen.Call.Summary)})
 			}
 			return append(warnings, u.warnings(peer)...)

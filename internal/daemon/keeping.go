@@ -58,12 +58,12 @@ func (d *daemon) keepingPart() part {
 		warnings: func(api.Peer) (warnings []health.Warning) {
 			kept := d.memory.Health()
 			if kept.SetAside != "" {
-				warnings = append(warnings, health.Warning{Code: "history-damaged", Text: fmt.Sprintf(
+				warnings = append(warnings, health.Warning{Code: health.HistoryDamaged, Text: fmt.Sprintf(
 					"FalkorDB could not load its data, so history starts afresh. Fingerprints, files and approvals were kept. "+
 						"The damaged data is in %s; delete it, or use `vigil restore`.", kept.SetAside)})
 			}
 			if kept.Sharing != nil && kept.Down == nil {
-				warnings = append(warnings, health.Warning{Code: "not-sharing", Text: fmt.Sprintf(
+				warnings = append(warnings, health.Warning{Code: health.NotSharing, Text: fmt.Sprintf(
 					"Fingerprints are not being exchanged with the team's other boxes: %v.", kept.Sharing)})
 			}
 			return warnings

@@ -44,7 +44,7 @@ func (d *daemon) rulesPart() part {
 		warnings: func(peer api.Peer) []health.Warning {
 			if err := d.rules.Failure(peer.UID); err != nil {
 				return []health.Warning{{
-					Code: "rules-unanswered",
+					Code: health.RulesUnanswered,
 					Text: "Your own rules gave no answer on the latest call, so it was asked about. `vigil log` says why, and `vigil rules remove` withdraws a rule.",
 				}}
 			}

@@ -8,7 +8,7 @@ import (
 
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 
-	"vigil/correlate"
+	"vigil/internal/health"
 )
 
 // beatsPerWatchdog lets an answer be late by two thirds of systemd's limit.
@@ -24,7 +24,8 @@ func (d *daemon) servicePart() part {
 		if err != nil {
 			return fmt.Errorf("reading the limit of systemd's watchdog: %w", err)
 		}
-		service{watchdog: watchdog, observing: d.Observe, ask: d.guard.Status, tell: func(state string) {
+		ask := func() []health.Warning { return d.machineWarnings(d.guard.Status()) }
+		service{watchdog: watchdog, observing: d.Observe, ask: ask, tell: func(state string) {
 			if _, err := systemd.SdNotify(false, state); err != nil {
 				d.Log.Warn("cannot reach systemd", "error", err)
 			}
@@ -39,7 +40,7 @@ type service struct {
 	watchdog  time.Duration
 	observing bool
 	// ask returns once the correlator has its lock and has read what the kernel reported.
-	ask  func() correlate.Status
+	ask  func() []health.Warning
 	tell func(state string)
 }
 
@@ -64,12 +65,13 @@ func (s service) run(ctx context.Context) {
 
 // status is the line in `systemctl status`. Every user can read it, so it says nothing of anyone's work.
 func (s service) status() string {
-	answer, line := s.ask(), "STATUS=Guarding"
-	if s.observing {
-		line = "STATUS=Only observing"
+	switch worst := health.Worst(s.ask()); {
+	case s.observing:
+		return "STATUS=Only observing"
+	case worst == health.Failing:
+		return "STATUS=Not guarding: see `vigil status`"
+	case worst == health.Degraded:
+		return "STATUS=Guarding, degraded: see `vigil status`"
 	}
-	if len(answer.Warnings) > 0 {
-		line += ", degraded: see `vigil status`"
-	}
-	return line
+	return "STATUS=Guarding"
 }

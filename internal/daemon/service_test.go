@@ -7,12 +7,12 @@ import (
 	"testing/synctest"
 	"time"
 
-	"vigil/correlate"
+	"vigil/internal/health"
 )
 
 func TestServiceBeatsOnlyWhileTheCorrelatorAnswers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		answers, told := make(chan correlate.Status, 2), make(chan string, 100)
+		answers, told := make(chan []health.Warning, 2), make(chan string, 100)
 		expect := func(want ...string) {
 			t.Helper()
 			synctest.Wait()
@@ -27,17 +27,21 @@ func TestServiceBeatsOnlyWhileTheCorrelatorAnswers(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		go service{
 			watchdog: 30 * time.Second,
-			ask:      func() correlate.Status { return <-answers },
+			ask:      func() []health.Warning { return <-answers },
 			tell:     func(state string) { told <- state },
 		}.run(ctx)
 		expect()
 
-		answers <- correlate.Status{}
+		answers <- nil
 		expect("READY=1\nSTATUS=Guarding")
 
-		answers <- correlate.Status{Warnings: []string{"map-full: no room"}}
+		answers <- []health.Warning{{Code: health.MapFull}}
 		time.Sleep(10 * time.Second)
 		expect("WATCHDOG=1\nSTATUS=Guarding, degraded: see `vigil status`")
+
+		answers <- []health.Warning{{Code: health.MapFull}, {Code: health.Unpinned}}
+		time.Sleep(10 * time.Second)
+		expect("WATCHDOG=1\nSTATUS=Not guarding: see `vigil status`")
 
 		time.Sleep(15 * time.Second) // a beat falls due, and the correlator is stuck
 		expect()
@@ -56,7 +60,7 @@ func TestServiceIsIdleWithoutAWatchdog(t *testing.T) {
 		var told []string
 		service{
 			observing: true,
-			ask:       func() correlate.Status { return correlate.Status{} },
+			ask:       func() []health.Warning { return nil },
 			tell:      func(state string) { told = append(told, state) },
 		}.run(ctx)
 		if len(told) != 2 || told[0] != "READY=1\nSTATUS=Only observing" {

@@ -48,7 +48,7 @@ func (d *daemon) vitals() telemetry.Vitals {
 	state, _ := d.status(context.Background(), api.Peer{UID: 0}, api.None{}) // it cannot fail
 	guard := d.guard.Status()
 	return telemetry.Vitals{
-		Enforcing: state.Guarding, Agents: state.Agents, Calls: state.Calls, Warnings: state.Warnings,
+		Enforcing: !state.Observing, Agents: state.Agents, Calls: state.Calls, Warnings: state.Warnings,
 		Held: guard.Held, LostFacts: guard.Lost, LostHistory: guard.LostLogs, Memory: d.memory.Health(),
 	}
 }

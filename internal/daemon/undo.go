@@ -61,11 +61,11 @@ func (u *undoer) before(caller hook.Caller, call hook.Announcement) {
 func (u *undoer) warnings(peer api.Peer) (warnings []health.Warning) {
 	for _, uid := range u.ownedBy(peer) {
 		if err, failed := u.failed.Load(uid); failed {
-			warnings = append(warnings, health.Warning{Code: "no-checkpoint", Text: fmt.Sprintf("The last call that looked destructive cannot be undone: %v.", err)})
+			warnings = append(warnings, health.Warning{Code: health.NoCheckpoint, Text: fmt.Sprintf("The last call that looked destructive cannot be undone: %v.", err)})
 		}
 	}
 	if u.broken != nil {
-		warnings = append(warnings, health.Warning{Code: "no-checkpoint", Text: fmt.Sprintf("Checkpoints cannot use git: %v.", u.broken)})
+		warnings = append(warnings, health.Warning{Code: health.NoCheckpoint, Text: fmt.Sprintf("Checkpoints cannot use git: %v.", u.broken)})
 	}
 	return warnings
 }

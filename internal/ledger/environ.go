@@ -90,7 +90,7 @@ func (a *account) readEnviron(ctx context.Context, ref Ref) []policy.Path {
 		found[i].Homes = found[i].IssuerHomes
 	}
 	_, err = a.mem.Learn(ctx, memory.Origin{Label: ref.Path}, found)
-	a.warn(savingActivity, err)
+	a.failures.Record(opLearn.For(a.uid), err)
 	var held []derivation
 	for _, match := range a.mem.Index().Find(string(data)) {
 		if lender := a.lender(match.ID, ""); lender != "" {

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"vigil/internal/health"
 	"vigil/internal/keepers"
 	"vigil/internal/memory"
 	"vigil/internal/secrets"
@@ -34,8 +35,17 @@ type Ledger struct {
 	mu       sync.Mutex
 	accounts map[uint32]*account
 	watchers map[ID]int // how many entries, of any user, need each watch
-	warnings map[string]string
+
+	failures health.Failures
 }
+
+// The operations whose failures Warnings reports.
+var (
+	opWatch  = health.Operation{Code: health.FilesUnwatched, What: "have the kernel watch a source or a derived file"}
+	opFollow = health.Operation{Code: health.Files, What: "follow changes to sources as they happen"}
+	opSave   = health.Operation{Code: health.Files, What: "make the state of files durable", Mends: true}
+	opLearn  = health.Operation{Code: health.Files, What: "make the fingerprints of an environment durable", Mends: true}
+)
 
 // New returns an empty ledger. With a nil kernel no file counts as written by
 // an agent unless the ledger is told so.
@@ -45,7 +55,7 @@ func New(mem *memory.Memory, finder *secrets.Finder, kernel Kernel, extra Tables
 	}
 	l := &Ledger{
 		memory: mem, finder: finder, kernel: kernel, kick: make(chan struct{}, 1),
-		accounts: map[uint32]*account{}, watchers: map[ID]int{}, warnings: map[string]string{},
+		accounts: map[uint32]*account{}, watchers: map[ID]int{},
 	}
 	l.keepers = keepers.New(func(uid uint32) keepers.Person { return l.account(uid) })
 	if err := l.SetTables(extra); err != nil {
@@ -80,22 +90,7 @@ func (l *Ledger) SetTables(extra Tables) error {
 func (l *Ledger) Keepers() *keepers.Table { return l.keepers }
 
 // Warnings describes the ways in which the ledger protects less than it should.
-func (l *Ledger) Warnings() []string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return slices.Sorted(maps.Values(l.warnings))
-}
-
-// warn keeps the latest error of an activity, or clears it.
-func (l *Ledger) warn(activity string, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if err == nil {
-		delete(l.warnings, activity)
-	} else {
-		l.warnings[activity] = "cannot " + activity + ": " + err.Error()
-	}
-}
+func (l *Ledger) Warnings() []health.Warning { return l.failures.Warnings() }
 
 func (l *Ledger) all() []*account {
 	l.mu.Lock()
@@ -115,7 +110,6 @@ type watch struct{ id ID }
 
 // set moves the claim to id, or ends it if id is zero.
 func (w *watch) set(l *Ledger, id ID) {
-	const activity = "have the kernel watch every source and derived file"
 	var err error
 	l.mu.Lock()
 	if old := w.id; old != (ID{}) {
@@ -131,9 +125,7 @@ func (w *watch) set(l *Ledger, id ID) {
 		err = l.kernel.Watch(id)
 	}
 	l.mu.Unlock()
-	if err != nil {
-		l.warn(activity, err)
-	}
+	l.failures.Record(opWatch, err)
 }
 
 // harmless has the kernel ignore a file, unless any user's entry needs it.

@@ -24,8 +24,6 @@ const (
 	maxSweep = 2000
 	// maxFolders bounds the folders that are followed for one user.
 	maxFolders = 4096
-
-	followActivity = "follow changes to sources as they happen"
 )
 
 // follow asks Run to watch a folder. The caller holds state.
@@ -41,7 +39,7 @@ func (a *account) follow(dir string) {
 func (l *Ledger) Run(ctx context.Context) error {
 	var group sync.WaitGroup
 	watcher, err := newWatcher()
-	if l.warn(followActivity, err); err == nil {
+	if l.failures.Record(opFollow, err); err == nil {
 		group.Go(func() { l.listen(watcher) })
 	}
 	// Slow work has a goroutine of its own, so that an agent's edit is credited
@@ -64,7 +62,7 @@ func (l *Ledger) Run(ctx context.Context) error {
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
 	for _, a := range l.all() {
-		l.warn(savingActivity, a.settle(last, func(*mark) bool { return true }))
+		l.failures.Record(opSave.For(a.uid), a.settle(last, func(*mark) bool { return true }))
 	}
 	return nil
 }
@@ -115,7 +113,7 @@ func (a *account) catchUp(ctx context.Context, watcher *watcher) {
 	a.state.Unlock()
 	for _, dir := range folders {
 		if err := watcher.add(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			a.warn(followActivity, err)
+			a.failures.Record(opFollow, err)
 		}
 		// It may have changed before it was watched.
 		a.searchUnder(ctx, dir, 1, a.skips)

@@ -16,8 +16,6 @@ import (
 	"vigil/internal/userfs"
 )
 
-const savingActivity = "make the state of files durable"
-
 // What a graph.File has no field for goes among its trusted claims.
 const (
 	nameTag   = "name="
@@ -98,7 +96,7 @@ func (a *account) flush(ctx context.Context) error {
 		}
 	}
 	err := errors.Join(a.mem.PutFiles(ctx, puts...), a.mem.DropFiles(ctx, drops...))
-	a.warn(savingActivity, err)
+	a.failures.Record(opSave.For(a.uid), err)
 	if err != nil {
 		a.state.Lock()
 		defer a.state.Unlock()

@@ -117,13 +117,14 @@ func (vitals vitalsCollector) Collect(out chan<- prometheus.Metric) {
 	put(gauge, "graph_backlog_records", "Records that the graph does not have yet.", float64(v.Memory.Backlog), nil)
 	put(counter, "graph_dropped_records_total", "Records of history given up because the graph fell behind.", float64(v.Memory.Dropped), nil)
 
+	put(gauge, "guarding", "1 if no warning is failing.", oneIf(health.Guarding(v.Warnings)), nil)
 	put(gauge, "healthy", "1 if vigil status has no warning.", oneIf(len(v.Warnings) == 0), nil)
-	warned := map[string]float64{}
+	warned := map[health.Code]float64{}
 	for _, warning := range v.Warnings {
 		warned[warning.Code]++
 	}
 	for code, n := range warned {
-		put(gauge, "warnings", "Warnings that vigil status shows.", n, prometheus.Labels{"code": code})
+		put(gauge, "warnings", "Warnings that vigil status shows.", n, prometheus.Labels{"code": string(code)})
 	}
 }
 

@@ -190,7 +190,7 @@ func TestMetrics(t *testing.T) {
 		`vigil_decisions_total{enforced="true",layer="dns",rule="secret-to-foreign-host",verdict="deny"} 1`,
 		`vigil_decisions_total{enforced="false",layer="hook",rule="other",verdict="ask"} 1`,
 		`vigil_hook_duration_seconds_count{event="prompt"} 1`, "vigil_socket_hold_duration_seconds_sum 0.003", "vigil_socket_holds_total 3",
-		`vigil_kernel_events_lost_total{kind="fact"} 2`, "vigil_healthy 0", `vigil_warnings{code="files"} 2`,
+		`vigil_kernel_events_lost_total{kind="fact"} 2`, "vigil_guarding 1", "vigil_healthy 0", `vigil_warnings{code="files"} 2`,
 	} {
 		if !strings.Contains(text, want) {
 			t.Errorf("no %s (%v)", want, err)

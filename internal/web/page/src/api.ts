@@ -32,7 +32,8 @@ export interface Source {
   secrets?: { id: string; name: string; homes?: string[] }[]; named?: string[]; approved?: string[];
 }
 export interface Account { uid: number; name: string; home: string }
-export interface State { guarding: boolean; agents: number; secrets: number; warnings: List<{ code: string; text: string }> }
+export interface Warning { code: string; text: string; severity: "notice" | "degraded" | "failing" }
+export interface State { guarding: boolean; observing: boolean; agents: number; secrets: number; warnings: List<Warning> }
 
 export interface Search { text?: string; verdict?: string; layer?: string; source?: string; after?: number; before?: number }
 export interface Step {

@@ -36,9 +36,13 @@ function switchTheme() {
 
 function Status({ state }: { state?: State }) {
   if (!state) return <span class="status down" role="status">Not connected</span>;
+  const degraded = state.warnings?.some((w) => w.severity === "degraded");
+  const [tone, headline] = state.observing ? ["warn", "Only observing"]
+    : !state.guarding ? ["down", "Not guarding"]
+    : degraded ? ["warn", "Guarding, degraded"] : ["", "Guarding"];
   return (
-    <span class={state.guarding && !state.warnings?.length ? "status" : "status warn"} role="status">
-      {state.guarding ? "Guarding" : "Only observing"} <span class="faint">{count(state.secrets, "secret")} · {count(state.agents, "agent")}</span>
+    <span class={`status ${tone}`} role="status">
+      {headline} <span class="faint">{count(state.secrets, "secret")} · {count(state.agents, "agent")}</span>
     </span>
   );
 }
