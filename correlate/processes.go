@@ -192,7 +192,7 @@ func (c *Correlator) labelOf(k *call, img *image) string {
 	}
 	text := img.command
 	if !img.wrapper && len(img.Argv) > 0 {
-		text = strings.Join(append([]string{path.Base(img.Argv[0])}, img.Argv[1:]...), " ")
+		text = secrets.JoinArgs(append([]string{path.Base(img.Argv[0])}, img.Argv[1:]...))
 	}
 	text = secrets.Mask(text[:min(len(text), maxMasked)], k.user.Index(), c.Finder)
 	if len(text) > maxLabel {
@@ -222,9 +222,9 @@ func (c *Correlator) recordImage(k *call, img *image) string {
 	return img.record.ID
 }
 
-// masked hides the known secrets in a path or a host name, which a call can choose.
+// masked hides the secrets in a path or a host name, which a call can choose.
 func (c *Correlator) masked(k *call, text string) string {
-	return secrets.Redact(text, k.user.Index().Find(text))
+	return secrets.Mask(text, k.user.Index(), c.Finder)
 }
 
 func (c *Correlator) nodeOf(k *call, img *image) policy.Node {

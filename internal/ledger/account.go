@@ -225,7 +225,7 @@ func (a *account) search(ref Ref, handle userfs.Handle) (*file, error) {
 
 // mask hides the secrets in a path that is stored or shown: a file can be named
 // after one.
-func (a *account) mask(path string) string { return secrets.Redact(path, a.mem.Index().Find(path)) }
+func (a *account) mask(path string) string { return secrets.Mask(path, a.mem.Index(), a.finder) }
 
 // label shortens a path for people.
 func (a *account) label(path string) string {

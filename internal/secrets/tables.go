@@ -104,6 +104,8 @@ type knowledge struct {
 	Tables
 	keys [][]string // for each issuer, its keys as "_word_word_"
 	weak map[string]bool
+	// prefixes are all the issuers', by their first byte in lower case.
+	prefixes [256][]string
 }
 
 var builtin = sync.OnceValue(func() *knowledge {
@@ -125,6 +127,9 @@ func learn(t Tables) *knowledge {
 			keys = append(keys, wordKey(key))
 		}
 		k.keys = append(k.keys, keys)
+		for _, prefix := range issuer.Prefixes {
+			k.prefixes[prefix[0]|0x20] = append(k.prefixes[prefix[0]|0x20], prefix)
+		}
 	}
 	return k
 }
