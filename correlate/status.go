@@ -71,8 +71,15 @@ func kernelWarnings(kernel sensor.Health) (warnings []health.Warning) {
 			warnings = append(warnings, w)
 		}
 	}
-	warn(kernel.Detached, health.Unpinned.Warnf(
-		"Some of the probes' pins have been removed, and those probes no longer run. Restart vigild."))
+	warn(kernel.Unattached != nil, health.Detached.Warnf(
+		"A probe was detached, and cannot be attached again: %v. Restart the agents, then vigild.", kernel.Unattached))
+	warn(kernel.Unattached == nil && kernel.Detached > 0, health.Detached.Warnf(
+		"Probes were detached %d times. They are attached again, but what agents did meanwhile went unseen. "+
+			"Restart the agents, then vigild.", kernel.Detached))
+	warn(kernel.Unpinned != nil, health.Unpinned.Warnf(
+		"Pins are missing, and cannot be made again, so exposed calls go free if vigild stops: %v.", kernel.Unpinned))
+	warn(kernel.Repinned > 0, health.Repinned.Warnf(
+		"%d of the probes' pins had gone, and were made again.", kernel.Repinned))
 	warn(kernel.Missed > 0, health.ProbesMissed.Warnf(
 		"The kernel skipped a probe %d times because it was already running, so a read may have gone unseen. "+
 			"Restart the agents, then vigild.", kernel.Missed))

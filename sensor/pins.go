@@ -57,7 +57,31 @@ func describe(w io.Writer, typ btf.Type) {
 	}
 }
 
-// attach pins a link for every program, and only then removes those of the daemon before.
+// holdMaps keeps a handle of its own on each pinned map.
+func (s *Sensor) holdMaps() error {
+	for name, m := range s.collection.Maps {
+		if !m.IsPinned() {
+			continue
+		}
+		own, err := m.Clone()
+		if err == nil {
+			err = s.held.hold(own, filepath.Join(s.pins, name), nil)
+		}
+		if err != nil {
+			return fmt.Errorf("hold the map %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func (s *Sensor) link(program *ebpf.Program, hook ebpf.AttachType) (link.Link, error) {
+	if program.Type() == ebpf.Tracing {
+		return link.AttachTracing(link.TracingOptions{Program: program, AttachType: hook})
+	}
+	return link.AttachCgroup(link.CgroupOptions{Path: s.cgroup.dir, Program: program, Attach: hook})
+}
+
+// attach pins and holds a link for every program, and only then removes those of the daemon before.
 func (s *Sensor) attach(spec *ebpf.CollectionSpec) (err error) {
 	dir := filepath.Join(s.pins, linksDir)
 	old, err := os.ReadDir(dir)
@@ -72,17 +96,14 @@ func (s *Sensor) attach(spec *ebpf.CollectionSpec) (err error) {
 	})
 	for _, name := range order {
 		program := s.collection.Programs[name]
-		var attached link.Link
-		switch program.Type() {
-		case ebpf.Syscall:
+		if program.Type() == ebpf.Syscall {
 			continue
-		case ebpf.Tracing:
-			attached, err = link.AttachTracing(link.TracingOptions{Program: program, AttachType: spec.Programs[name].AttachType})
-		default:
-			attached, err = link.AttachCgroup(link.CgroupOptions{Path: s.cgroup.dir, Program: program, Attach: spec.Programs[name].AttachType})
 		}
+		attach := func() (link.Link, error) { return s.link(program, spec.Programs[name].AttachType) }
+		path := filepath.Join(dir, name+generation)
+		attached, err := attach()
 		if err == nil {
-			err = errors.Join(attached.Pin(filepath.Join(dir, name+generation)), attached.Close())
+			err = errors.Join(attached.Pin(path), s.held.hold(attached, path, attach))
 		}
 		if err != nil {
 			return fmt.Errorf("attach %s: %w", spec.Programs[name].SectionName, err)
@@ -96,10 +117,10 @@ func (s *Sensor) attach(spec *ebpf.CollectionSpec) (err error) {
 
 // retireLayouts removes the pins of other versions. One that still follows a process stays, so that its
 // exposed calls stay shut, but enrols nobody new. It reports whether any stayed.
-func retireLayouts(root, current string) (stayed bool, err error) {
-	layouts, err := layoutsIn(root)
+func (s *Sensor) retireLayouts() (stayed bool, err error) {
+	layouts, err := layoutsIn(s.options.PinDir)
 	for _, dir := range layouts {
-		if dir == current {
+		if dir == s.pins {
 			continue
 		}
 		if !followsAnyone(dir) {
@@ -113,6 +134,7 @@ func retireLayouts(root, current string) (stayed bool, err error) {
 				err = errors.Join(err, os.Remove(filepath.Join(dir, linksDir, pin.Name())))
 			}
 		}
+		err = errors.Join(err, s.held.holdAll(dir))
 	}
 	return stayed, err
 }

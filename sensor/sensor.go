@@ -2,7 +2,8 @@
 // of it, and the gate's verdicts go in.
 //
 // All state lives in pinned maps, and closing a Sensor detaches nothing: with
-// no daemon, clean calls go on and marked ones stay shut.
+// no daemon, clean calls go on and marked ones stay shut. An open Sensor also
+// holds its links and maps, so removing the pins detaches nothing either.
 package sensor
 
 import (
@@ -50,6 +51,7 @@ type Sensor struct {
 	cgroup     cgroup
 	collection *ebpf.Collection
 	maps       bpfMaps
+	held       heldPins
 	ring       *ring
 	superseded bool
 
@@ -101,7 +103,7 @@ func Open(options Options) (_ *Sensor, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.superseded, err = retireLayouts(options.PinDir, s.pins); err != nil {
+	if s.superseded, err = s.retireLayouts(); err != nil {
 		return nil, err
 	}
 	s.ring, err = openRing(s.maps.Events)
@@ -127,6 +129,9 @@ func (s *Sensor) start(spec *ebpf.CollectionSpec, types *btf.Cache) (err error) 
 	options := ebpf.CollectionOptions{Maps: ebpf.MapOptions{PinPath: s.pins}, Cache: types}
 	if s.collection, err = ebpf.NewCollectionWithOptions(spec, options); err != nil {
 		return fmt.Errorf("load the probes (VIGIL needs Linux 6.1 or later): %w", err)
+	}
+	if err := s.holdMaps(); err != nil {
+		return err
 	}
 	if err := s.collection.Assign(&s.maps); err != nil {
 		return err
@@ -195,6 +200,7 @@ func (s *Sensor) Close() error {
 }
 
 func (s *Sensor) release() {
+	s.held.release()
 	if s.ring != nil {
 		s.ring.close()
 	}
@@ -222,8 +228,7 @@ type Health struct {
 	Overflowed bool
 	// Superseded is set while the probes of another version still guard the agents that they enrolled.
 	Superseded bool
-	// Detached is set when a pin has been removed, so that protection ends with the daemon.
-	Detached bool
+	PinHealth
 }
 
 // Health reads the kernel's counters.
@@ -231,10 +236,8 @@ func (s *Sensor) Health() (Health, error) {
 	counters, err := s.counters()
 	health := Health{
 		Mode: s.mode, NoFentry: s.noFentry, LostFacts: counters.LostFacts, LostLogs: counters.LostLogs, Full: counters.Full,
-		Overflowed: counters.Overflowed != 0, Superseded: s.superseded,
+		Overflowed: counters.Overflowed != 0, Superseded: s.superseded, PinHealth: s.held.report(),
 	}
-	pinned, _ := os.ReadDir(filepath.Join(s.pins, linksDir)) // none at all is also an answer
-	health.Detached = len(pinned) < len(s.collection.Programs)-1
 	for _, program := range s.collection.Programs {
 		if stats, err := program.Stats(); err == nil {
 			health.Missed += stats.RecursionMisses

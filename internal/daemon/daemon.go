@@ -103,6 +103,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	for _, work := range []func(context.Context) error{d.guard.Run, d.ledger.Run, d.followConfig, d.followLapses, d.report} {
 		workers.Go(func() error { return work(background) })
 	}
+	workers.Go(func() error { return d.keepPins(background, &held) })
 	for _, p := range d.parts {
 		if p.run != nil {
 			workers.Go(func() error { return p.run(background) })

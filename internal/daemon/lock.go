@@ -27,14 +27,14 @@ func (l *locks) take(dir string, mode fs.FileMode) error {
 // takePins locks the folder of the pins, if it exists and is not yet held. It can
 // hold no ordinary file, so the lock is on the folder.
 func (l *locks) takePins(dir string) error {
-	if slices.ContainsFunc(*l, func(held *os.File) bool { return held.Name() == dir }) {
-		return nil
-	}
 	folder, err := os.Open(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
+	}
+	if slices.ContainsFunc(*l, func(held *os.File) bool { return sameFile(held, folder) }) {
+		return folder.Close()
 	}
 	*l = append(*l, folder)
 	if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
@@ -43,6 +43,12 @@ func (l *locks) takePins(dir string) error {
 		return fmt.Errorf("locking %s: %w", dir, err)
 	}
 	return nil
+}
+
+func sameFile(a, b *os.File) bool {
+	infoA, errA := a.Stat()
+	infoB, errB := b.Stat()
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 func (l *locks) release() {

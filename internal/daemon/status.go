@@ -13,6 +13,7 @@ import (
 )
 
 func (d *daemon) status(ctx context.Context, peer api.Peer, _ api.None) (api.State, error) {
+	d.sensor.Repair() // so that the answer is not a second old
 	guard := d.guard.Status()
 	state := api.State{
 		Observing: d.Observe, PID: os.Getpid(), Since: d.since, Probes: guard.Mode, Cgroup: d.Cgroup,

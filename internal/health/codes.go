@@ -25,6 +25,7 @@ var (
 	Observing      = define("observing", Failing)
 	HooksBroken    = define("hooks-broken", Failing)
 	Unpinned       = define("unpinned", Failing)
+	Detached       = define("detached", Failing)
 	ProbesMissed   = define("probes-missed", Failing)
 	FilesUnwatched = define("files-unwatched", Failing)
 	Events         = define("events", Failing)
@@ -59,6 +60,7 @@ var (
 // Protection is whole.
 var (
 	CallFrozen      = define("call-frozen", Notice)
+	Repinned        = define("repinned", Notice)
 	HistoryDropped  = define("history-dropped", Notice)
 	HistoryDamaged  = define("history-damaged", Notice)
 	OTLPFailing     = define("otlp-failing", Notice)
