@@ -2,7 +2,6 @@ package graph
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"vigil/internal/rootonly"
 	"vigil/internal/statedir"
 )
 
@@ -38,14 +38,31 @@ type home struct {
 	expendable bool
 }
 
+// Programs returns the server and the module that a private graph runs, unless Options.Lib names others.
+func Programs() ([]string, error) {
+	lib, err := defaultLib()
+	return []string{filepath.Join(lib, serverName), filepath.Join(lib, moduleName)}, err
+}
+
+// defaultLib returns the folder that the user has named, or else the one installed with this program.
+func defaultLib() (string, error) {
+	if lib := os.Getenv(LibVariable); lib != "" {
+		return lib, nil
+	}
+	exe, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	lib := filepath.Join(filepath.Dir(exe), "..", "lib", "vigil")
+	return lib, rootonly.CheckChildren(filepath.Join(lib, serverName), filepath.Join(lib, moduleName))
+}
+
 func openHome(o Options) (_ *home, err error) {
-	dir, lib := o.Dir, cmp.Or(o.Lib, os.Getenv(LibVariable))
+	dir, lib := o.Dir, o.Lib
 	if lib == "" {
-		exe, err := os.Executable()
-		if err != nil {
+		if lib, err = defaultLib(); err != nil {
 			return nil, err
 		}
-		lib = filepath.Join(filepath.Dir(exe), "..", "lib", "vigil")
 	}
 	h := &home{expendable: o.Expendable}
 	defer func() {

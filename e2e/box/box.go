@@ -46,6 +46,7 @@ type Box struct {
 	World *world.World
 
 	dir     string // holds the box's disk
+	prefix  string // the installation that the box sees at /opt/vigil
 	cgroup  string
 	machine *space.Space
 	values  map[string]string // what templates may name
@@ -82,7 +83,7 @@ func New(options Options) (_ *Box, err error) {
 	if b.World, err = world.New(b.dir); err != nil {
 		return nil, err
 	}
-	if err := b.install(); err != nil {
+	if err := errors.Join(b.install(), b.installVigil()); err != nil {
 		return nil, err
 	}
 	if err := b.boot(); err != nil {

@@ -65,8 +65,8 @@ func (b *Box) onDisk(path string) string { return filepath.Join(b.dir, "disk", p
 
 // lent returns the host's directories that the box sees read-only, by their place in the box.
 func (b *Box) lent() map[string]string {
-	dirs := map[string]string{"etc/alternatives": "/etc/alternatives"}
-	for _, name := range []string{"vigil", "rig", "client"} {
+	dirs := map[string]string{"etc/alternatives": "/etc/alternatives", "opt/vigil": b.prefix}
+	for _, name := range []string{"rig", "client"} {
 		dirs["opt/"+name] = filepath.Join(b.Stage, name)
 	}
 	// These two are often installed where the box would hide them.

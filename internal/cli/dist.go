@@ -5,9 +5,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"vigil/graph"
+	"vigil/internal/rootonly"
 )
 
 func distCommands(e *env) []*cobra.Command {
@@ -27,7 +32,17 @@ func distCommands(e *env) []*cobra.Command {
 			}
 			// A program of its own, so that the test harness stays out of this one.
 			demo := filepath.Join(filepath.Dir(self), "../lib/vigil/demo/bin/demo")
-			err = syscall.Exec(demo, []string{demo}, e.Environ)
+			falkorDB, err := graph.Programs()
+			if err != nil {
+				return err
+			}
+			asRoot := append(falkorDB, demo, filepath.Join(filepath.Dir(self), "vigild"))
+			if err := rootonly.CheckChildren(asRoot...); err != nil {
+				return err
+			}
+			// It looks up tools as root, and sudo may have kept a PATH with the user's own folders.
+			environ := slices.DeleteFunc(slices.Clone(e.Environ), func(pair string) bool { return strings.HasPrefix(pair, "PATH=") })
+			err = syscall.Exec(demo, []string{demo}, append(environ, "PATH=/usr/sbin:/usr/bin:/sbin:/bin"))
 			return fmt.Errorf("cannot run %s (%w); install the package, or run `make install`", demo, err)
 		},
 	}}

@@ -13,6 +13,7 @@ import (
 	"vigil/internal/agents"
 	"vigil/internal/api"
 	"vigil/internal/api/frame"
+	"vigil/internal/rootonly"
 )
 
 func setupCommand(e *env) *cobra.Command {
@@ -61,6 +62,10 @@ func (e *env) installHooks(c agents.Client, file string) error {
 	hook, err := exec.LookPath(filepath.Join(filepath.Dir(self), agents.HookProgram))
 	if err != nil {
 		return fmt.Errorf("%s must be beside vigil (%w); run `make install`", agents.HookProgram, err)
+	}
+	// Every user's client will run the hook, and the hook runs vigil while the daemon is down.
+	if err := rootonly.Check(hook, filepath.Join(filepath.Dir(hook), "vigil")); err != nil && isRoot() {
+		return err
 	}
 	socket, err := filepath.Abs(e.client().Socket)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"vigil/internal/agents"
 	"vigil/internal/api"
 	"vigil/internal/health"
+	"vigil/internal/rootonly"
 )
 
 // report is the daemon's state, with what only the user can see.
@@ -107,6 +108,9 @@ func (e *env) hooks(c agents.Client) (file string, warnings []health.Warning) {
 			text := append(faults, "The hooks are in "+file+".", unmanaged(c), fix)
 			return file, []health.Warning{health.HooksUnmanaged.Warnf("%s", strings.Join(text, " "))}
 		case in.Working():
+			if err := rootonly.CheckChildren(in.Program); err != nil {
+				return "", []health.Warning{health.HooksBroken.Warnf("The hooks in %s cannot be trusted: %v. %s", file, err, fix)}
+			}
 			return file, nil
 		case in.Program == "":
 			continue

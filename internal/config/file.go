@@ -16,8 +16,10 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+	"golang.org/x/sys/unix"
 
 	"vigil/internal/health"
+	"vigil/internal/rootonly"
 )
 
 // example is the configuration file with every key commented out.
@@ -80,15 +82,15 @@ func read(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	var stat syscall.Stat_t
-	if err := syscall.Fstat(int(file.Fd()), &stat); err != nil {
+	var stat unix.Stat_t
+	if err := unix.Fstat(int(file.Fd()), &stat); err != nil {
 		return nil, &Mistake{File: path, Text: err.Error()}
 	}
 	if stat.Mode&syscall.S_IFMT != syscall.S_IFREG {
 		return nil, &Mistake{File: path, Text: "not a regular file"}
 	}
 	// Whoever can write the file can make any host a home.
-	if (stat.Uid != 0 && int(stat.Uid) != os.Geteuid()) || stat.Mode&0o002 != 0 || (stat.Mode&0o020 != 0 && stat.Gid != 0) {
+	if (stat.Uid != 0 && int(stat.Uid) != os.Geteuid()) || rootonly.OtherWriters(path, &stat) != "" {
 		return nil, &Mistake{File: path, Text: "others than root can change it, agents too; run `sudo chown root: FILE; sudo chmod 644 FILE`"}
 	}
 	return io.ReadAll(io.LimitReader(file, maxSize+1))

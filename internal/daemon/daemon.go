@@ -22,6 +22,7 @@ import (
 	"vigil/internal/config"
 	"vigil/internal/ledger"
 	"vigil/internal/memory"
+	"vigil/internal/rootonly"
 	"vigil/internal/rules"
 	"vigil/internal/secrets"
 	"vigil/internal/team"
@@ -76,6 +77,9 @@ func Run(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	if d.self, err = os.Executable(); err != nil {
+		return err
+	}
+	if err := d.checkPrograms(); err != nil {
 		return err
 	}
 	// A hook that comes during the start waits in the backlog, rather than failing.
@@ -222,6 +226,19 @@ func (d *daemon) configureParts(c config.Config) (err error) {
 
 // program returns the path of one of VIGIL's programs, which are installed together.
 func (d *daemon) program(name string) string { return filepath.Join(filepath.Dir(d.self), name) }
+
+// checkPrograms refuses an installation that an agent could change. The daemon starts some of these
+// programs, and believes the others when they speak for a client.
+func (d *daemon) checkPrograms() error {
+	if err := rootonly.Check(d.self, d.program("vigil"), d.program(agents.HookProgram)); err != nil {
+		return err
+	}
+	falkorDB, err := graph.Programs()
+	if err != nil {
+		return err
+	}
+	return rootonly.Check(falkorDB...)
+}
 
 // close flushes and closes whatever open got to.
 func (d *daemon) close() (err error) {
