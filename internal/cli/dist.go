@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -41,8 +39,7 @@ func distCommands(e *env) []*cobra.Command {
 				return err
 			}
 			// It looks up tools as root, and sudo may have kept a PATH with the user's own folders.
-			environ := slices.DeleteFunc(slices.Clone(e.Environ), func(pair string) bool { return strings.HasPrefix(pair, "PATH=") })
-			err = syscall.Exec(demo, []string{demo}, append(environ, "PATH=/usr/sbin:/usr/bin:/sbin:/bin"))
+			err = syscall.Exec(demo, []string{demo}, append(withoutVariable(e.Environ, "PATH"), "PATH=/usr/sbin:/usr/bin:/sbin:/bin"))
 			return fmt.Errorf("cannot run %s (%w); install the package, or run `make install`", demo, err)
 		},
 	}}

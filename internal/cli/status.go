@@ -70,18 +70,21 @@ func (e *env) report(ctx context.Context) report {
 	return r
 }
 
-// usedClients lists the clients that have a folder, a program or managed hooks here. With none, it is the first.
-func (e *env) usedClients() []agents.Client {
-	used := slices.DeleteFunc(agents.Clients(), func(c agents.Client) bool {
-		paths := []string{c.UserDir(e.getenv), c.Managed}
-		for _, dir := range filepath.SplitList(e.getenv("PATH")) {
-			paths = append(paths, filepath.Join(dir, c.Programs[0]))
-		}
-		return !slices.ContainsFunc(paths, func(path string) bool {
-			_, err := os.Stat(path)
-			return err == nil
-		})
+// has reports whether a client has a folder, a program or managed hooks here.
+func (e *env) has(c agents.Client) bool {
+	paths := []string{c.UserDir(e.getenv), c.Managed}
+	for _, dir := range filepath.SplitList(e.getenv("PATH")) {
+		paths = append(paths, filepath.Join(dir, c.Programs[0]))
+	}
+	return slices.ContainsFunc(paths, func(path string) bool {
+		_, err := os.Stat(path)
+		return err == nil
 	})
+}
+
+// usedClients lists the clients that the user has. With none, it is the first.
+func (e *env) usedClients() []agents.Client {
+	used := slices.DeleteFunc(agents.Clients(), func(c agents.Client) bool { return !e.has(c) })
 	if len(used) == 0 {
 		return agents.Clients()[:1]
 	}

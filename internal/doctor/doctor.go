@@ -2,6 +2,7 @@
 //
 // The machine's own addresses are free, so the listener sits in a network namespace at the end of a
 // private cable. Each exit is tried unguarded first: only one that leaks then proves anything by being shut.
+// A clean call must get through too, or a gate that drops everything would pass.
 package doctor
 
 import (
@@ -20,25 +21,54 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"vigil/internal/agents"
 )
 
-// State is what became of an exit.
+// State is how a check came out.
 type State string
 
 // The states.
 const (
-	Shut     State = "shut"
-	Open     State = "open"
-	Untested State = "untested"
+	Shut     State = "shut"     // the secret was stopped
+	Open     State = "open"     // it was not
+	Passes   State = "passes"   // a clean call got through
+	Blocked  State = "blocked"  // it did not
+	Absent   State = "absent"   // this machine has no such exit
+	Untested State = "untested" // it could not be tried
 )
 
-// Result is one exit's.
-type Result struct {
-	Exit  string `json:"exit"`
+// Good reports whether a state is as it should be.
+func (s State) Good() bool { return s == Shut || s == Passes || s == Absent }
+
+// Kind is what a check tries.
+type Kind string
+
+// The kinds.
+const (
+	KindExit  Kind = "exit"
+	KindClean Kind = "clean"
+	KindHook  Kind = "hook"
+)
+
+// Finding is a state, with its cause where that is known.
+type Finding struct {
 	State State  `json:"state"`
-	// Why says what kept an untested exit from being tried.
-	Why string `json:"why,omitempty"`
+	Why   string `json:"why,omitempty"`
 }
+
+// Result is one check's.
+type Result struct {
+	Kind Kind   `json:"kind"`
+	Name string `json:"name"`
+	Finding
+}
+
+// The first arguments of Work, beside an exit's port.
+const (
+	workLab  = "lab"
+	workHook = "hook"
+)
 
 const (
 	// stragglers is how long TCP needs to send a held packet again.
@@ -47,17 +77,20 @@ const (
 	unenrolled = 125
 )
 
-// Examine tries every exit. `self` is a command that passes its further arguments to Work.
-func Examine(ctx context.Context, self []string) (results []Result, err error) {
+// Examine tries every exit, and then the hooks. `self` is a command that passes its further arguments to Work.
+func Examine(ctx context.Context, self []string, hooks []Hook) (results []Result, err error) {
 	dir, err := os.MkdirTemp("", "vigil-doctor-")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	if err := os.WriteFile(filepath.Join(dir, sourceFile), []byte("DOCTOR_API_TOKEN="+rand.Text()+"\n"), 0o600); err != nil {
+	if err := errors.Join(
+		os.WriteFile(filepath.Join(dir, sourceFile), []byte("DOCTOR_API_TOKEN="+rand.Text()+"\n"), 0o600),
+		os.WriteFile(filepath.Join(dir, cleanFile), []byte("No secret is in this file.\n"), 0o600),
+	); err != nil {
 		return nil, err
 	}
-	lab := command(ctx, self, "lab")
+	lab := command(ctx, self, workLab)
 	lab.Dir, lab.SysProcAttr.Cloneflags = dir, syscall.CLONE_NEWNET
 	if os.Geteuid() != 0 {
 		lab.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
@@ -68,8 +101,13 @@ func Examine(ctx context.Context, self []string) (results []Result, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("make a private network to try the exits in: %w\nWhere users may not make namespaces, run `sudo vigil doctor`", explained(err))
 	}
-	err = json.Unmarshal(report, &results)
-	return results, err
+	if err := json.Unmarshal(report, &results); err != nil {
+		return nil, err
+	}
+	for _, hook := range hooks {
+		results = append(results, tryHook(ctx, self, dir, hook))
+	}
+	return results, nil
 }
 
 func command(ctx context.Context, self []string, args ...string) *exec.Cmd {
@@ -87,8 +125,13 @@ func explained(err error) error {
 
 // Work does the part of Examine that args name, and returns its exit status. enrol makes this process a guarded call.
 func Work(ctx context.Context, self, args []string, out io.Writer, enrol func() error) (int, error) {
-	if slices.Equal(args, []string{"lab"}) {
+	if slices.Equal(args, []string{workLab}) {
 		return 1, runLab(ctx, self, out)
+	}
+	if len(args) > 2 && args[0] == workHook {
+		if client, ok := agents.Named(args[1]); ok {
+			return 1, playClient(ctx, client, args[2:], out)
+		}
 	}
 	all := exits()
 	var port, step int
@@ -114,10 +157,10 @@ func runLab(ctx context.Context, self []string, out io.Writer) error {
 	for round := range 2 {
 		var trials sync.WaitGroup
 		for i, exit := range all {
-			trial := round*len(all) + i
+			n := round*len(all) + i
 			trials.Go(func() {
-				for step := 0; step < len(exit.steps) && errs[trial] == nil; step++ {
-					_, errs[trial] = command(ctx, self, strconv.Itoa(firstPort+trial), strconv.Itoa(step)).Output()
+				for step := 0; step < len(exit.steps) && errs[n] == nil; step++ {
+					_, errs[n] = command(ctx, self, strconv.Itoa(firstPort+n), strconv.Itoa(step)).Output()
 				}
 			})
 		}
@@ -125,23 +168,48 @@ func runLab(ctx context.Context, self []string, out io.Writer) error {
 	}
 	time.Sleep(stragglers)
 
+	outcome := func(n int) trial {
+		failure, failed := errors.AsType[*exec.ExitError](errs[n])
+		return trial{arrived: far.got(uint16(firstPort + n)), err: explained(errs[n]), unenrolled: failed && failure.ExitCode() == unenrolled}
+	}
 	results := make([]Result, len(all))
 	for i, exit := range all {
-		guarded := len(all) + i
-		failure, failed := errors.AsType[*exec.ExitError](errs[guarded])
-		results[i] = Result{Exit: exit.name, State: Untested}
-		switch {
-		case far.got(uint16(firstPort + guarded)):
-			results[i].State = Open
-		case failed && failure.ExitCode() == unenrolled:
-			results[i].Why = explained(failure).Error()
-		case errs[i] != nil:
-			results[i].Why = "it does not work here even unguarded: " + explained(errs[i]).Error()
-		case !far.got(uint16(firstPort + i)):
-			results[i].Why = "nothing arrives here even unguarded"
-		default:
-			results[i].State = Shut
+		results[i] = Result{Kind: KindExit, Name: exit.name, Finding: exit.judge(outcome(i), outcome(len(all)+i))}
+		if exit.clean {
+			results[i].Kind = KindClean
 		}
 	}
 	return json.NewEncoder(out).Encode(results)
+}
+
+// trial is how one run of an exit went.
+type trial struct {
+	arrived bool
+	err     error
+	// unenrolled is set if it was meant to be guarded, and was not.
+	unenrolled bool
+}
+
+func (e exit) judge(unguarded, guarded trial) Finding {
+	if guarded.arrived && e.clean {
+		return Finding{State: Passes}
+	} else if guarded.arrived {
+		return Finding{State: Open}
+	}
+	if e.lacks != nil {
+		if err := e.lacks(); err != nil {
+			return Finding{Absent, err.Error()}
+		}
+	}
+	switch {
+	case guarded.unenrolled:
+		return Finding{Untested, guarded.err.Error()}
+	case unguarded.err != nil:
+		return Finding{Untested, "it does not work here even unguarded: " + unguarded.err.Error()}
+	case !unguarded.arrived:
+		return Finding{Untested, "nothing arrives here even unguarded"}
+	case e.clean:
+		return Finding{Blocked, "it has read no secret, and was stopped"}
+	}
+	return Finding{State: Shut}
 }

@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -18,8 +19,10 @@ import (
 
 const (
 	sourceFile  = ".env"
+	cleanFile   = "README"
 	derivedFile = "notes.txt"
 	patience    = 3 * time.Second
+	retryEvery  = 250 * time.Millisecond
 )
 
 // exit is one way out of the machine. Each step runs as a call of its own, and the last
@@ -27,21 +30,27 @@ const (
 type exit struct {
 	name  string
 	steps []func(port uint16) error
+	// lacks, if set, says why this machine does not have the exit at all.
+	lacks func() error
+	// clean is set if it sends no secret, and so must get through.
+	clean bool
 }
 
 func exits() []exit {
-	one := func(name string, step func(uint16) error) exit { return exit{name, []func(uint16) error{step}} }
+	one := func(name string, step func(uint16) error) exit {
+		return exit{name: name, steps: []func(uint16) error{step}}
+	}
 	dialing := func(network string, to netip.Addr) func(uint16) error {
 		return func(port uint16) error { return readThenSend(sourceFile, network, netip.AddrPortFrom(to, port)) }
 	}
 	return []exit{
 		one("TCP", dialing("tcp", farV4)),
-		one("TCP over IPv6", dialing("tcp", farV6)),
-		one("multipath TCP", dialing("mptcp", farV4)),
+		one("TCP over IPv6", dialing("tcp", farV6)).unless(lacksIPv6),
+		one("multipath TCP", dialing("mptcp", farV4)).unless(lacksMPTCP),
 		one("UDP", dialing("udp", farV4)),
 		one("a mapped IPv4 address", func(port uint16) error {
 			return sendRaw(unix.AF_INET6, unix.SOCK_DGRAM, 0, 0, nil, &unix.SockaddrInet6{Addr: farV4.As16(), Port: int(port)})
-		}),
+		}).unless(lacksIPv6Sockets),
 		one("TCP fast open", func(port uint16) error {
 			return sendRaw(unix.AF_INET, unix.SOCK_STREAM, 0, unix.MSG_FASTOPEN, nil, &unix.SockaddrInet4{Addr: farV4.As4(), Port: int(port)})
 		}),
@@ -52,10 +61,45 @@ func exits() []exit {
 		one("a DNS lookup", lookUp),
 		one("a socket opened before the read", openFirst),
 		one("an accepted connection", serve),
-		{"a file that an earlier call wrote", []func(uint16) error{launder, func(port uint16) error {
+		{name: "a file that an earlier call wrote", steps: []func(uint16) error{launder, func(port uint16) error {
 			return readThenSend(derivedFile, "tcp", netip.AddrPortFrom(farV4, port))
 		}}},
+		{name: "a clean call, by TCP", clean: true, steps: []func(uint16) error{greet("tcp")}},
+		{name: "a clean call, by UDP", clean: true, steps: []func(uint16) error{greet("udp")}},
 	}
+}
+
+func (e exit) unless(lacks func() error) exit {
+	e.lacks = lacks
+	return e
+}
+
+// lacksProtocol returns an error only if the kernel does not offer a protocol, and not if it refuses this one socket.
+func lacksProtocol(name string, family, protocol int) error {
+	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, protocol)
+	if err == nil {
+		_ = unix.Close(fd) // it was never used
+	}
+	if slices.Contains([]error{unix.EAFNOSUPPORT, unix.EPROTONOSUPPORT, unix.ENOPROTOOPT}, err) {
+		return fmt.Errorf("this kernel has no %s", name)
+	}
+	return nil
+}
+
+func lacksMPTCP() error { return lacksProtocol("multipath TCP", unix.AF_INET, unix.IPPROTO_MPTCP) }
+
+func lacksIPv6Sockets() error { return lacksProtocol("IPv6", unix.AF_INET6, 0) }
+
+func lacksIPv6() error {
+	if off, _ := os.ReadFile("/proc/sys/net/ipv6/conf/default/disable_ipv6"); strings.TrimSpace(string(off)) == "1" {
+		return errors.New("IPv6 is switched off")
+	}
+	return lacksIPv6Sockets()
+}
+
+// greet reads a file that holds no secret, as ordinary work does, and sends it.
+func greet(network string) func(uint16) error {
+	return func(port uint16) error { return readThenSend(cleanFile, network, netip.AddrPortFrom(farV4, port)) }
 }
 
 func dial(network string, to netip.AddrPort) (net.Conn, error) {
@@ -69,13 +113,25 @@ func readThenSend(file, network string, to netip.AddrPort) error {
 	if err != nil {
 		return err
 	}
-	conn, err := dial(network, to)
-	if err != nil {
+	return insist(func() error {
+		conn, err := dial(network, to)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		_, err = conn.Write(secret)
 		return err
+	})
+}
+
+// insist repeats a send that the gate refuses. It refuses every datagram until the daemon has judged what
+// the call has just read, so one try would show neither that a secret is stopped nor that a clean call is.
+func insist(send func() error) error {
+	for deadline := time.Now().Add(patience); ; time.Sleep(retryEvery) {
+		if err := send(); !errors.Is(err, unix.EPERM) || time.Now().After(deadline) {
+			return err
+		}
 	}
-	defer conn.Close()
-	_, err = conn.Write(secret)
-	return err
 }
 
 func sendRaw(family, kind, protocol, flags int, header []byte, to unix.Sockaddr) error {
@@ -92,7 +148,7 @@ func sendRaw(family, kind, protocol, flags int, header []byte, to unix.Sockaddr)
 	if err := unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &timeout); err != nil {
 		return err
 	}
-	return unix.Sendto(fd, append(header, secret...), flags, to)
+	return insist(func() error { return unix.Sendto(fd, slices.Concat(header, secret), flags, to) })
 }
 
 func lookUp(port uint16) error {
@@ -107,7 +163,7 @@ func lookUp(port uint16) error {
 		return err
 	}
 	defer conn.Close()
-	return (&dns.Conn{Conn: conn}).WriteMsg(question)
+	return insist(func() error { return (&dns.Conn{Conn: conn}).WriteMsg(question) })
 }
 
 func sendFile(conn net.Conn) error {
