@@ -88,6 +88,7 @@ static __always_inline int flag(struct request *r)
 		if ((s32)(r->proc.answered - proc->answered) > 0)
 			proc->answered = r->proc.answered;
 		proc->spared += r->proc.spared;
+		__sync_fetch_and_or(&proc->flags, r->proc.flags);
 	}
 	r->proc = *proc;
 	return 0;

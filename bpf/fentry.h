@@ -22,10 +22,10 @@ PROBE("fentry/security_file_open", enter_open)
 {
 	u64 file = ARGUMENT(0);
 	// The file above it has been judged by name, and is the one that the daemon can find again.
-	if (is_backing(file))
-		on_read(proc, file);
-	else
-		on_open(proc, file);
+	if (!is_backing(file))
+		return (void)on_open(proc, file);
+	on_write_beneath(proc, file);
+	on_read(proc, file);
 }
 
 PROBE("fentry/security_file_permission", enter_permission)
@@ -48,7 +48,12 @@ PROBE("fexit/vfs_read", enter_read_done)
 PROBE("fentry/security_mmap_file", enter_map)
 {
 	if (ctx[0])
-		on_map(proc, ARGUMENT(0), ctx[2]);
+		on_map(proc, ARGUMENT(0), ctx[1], ctx[2]);
+}
+
+PROBE("fentry/security_inode_readlink", enter_readlink)
+{
+	on_readlink(proc);
 }
 
 PROBE("fentry/security_socket_sendmsg", enter_send)

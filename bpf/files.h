@@ -7,17 +7,12 @@
 // and the reader asks whether any party is marked.
 #pragma once
 
+#include "code.h"
 #include "damage.h"
-#include "names.h"
 
 #define MAX_SAMPLED_OPENS 64
 #define HOLD_PATIENCE_NS (100 * 1000 * 1000)
 #define UNIX_DEVICE 0xffffffff
-
-static __always_inline struct inode *inode_of(u64 file)
-{
-	return BPF_CORE_READ((struct file *)file, f_inode);
-}
 
 // hold_back keeps the current process here until the daemon has looked at its ways to a deputy. No cgroup hook
 // sits on a Unix socket's data or on a file, so there is nothing to drop instead. If the daemon is late the
@@ -208,6 +203,7 @@ __noinline int check_file(struct proc *proc, u64 file, u32 why)
 		d->event.number = why;
 		__builtin_memcpy(d->event.other, writers, sizeof(writers));
 	}
+	__sync_fetch_and_or(&proc->flags, PROC_HAS_READ);
 	testify(call, d);
 	remember(&news, version);
 	return hold_back(proc, false);
@@ -306,8 +302,10 @@ __noinline int on_silent_writer(struct proc *proc, u64 file)
 	return true;
 }
 
-static __always_inline int on_map(struct proc *proc, u64 file, u64 flags)
+static __always_inline int on_map(struct proc *proc, u64 file, u64 protection, u64 flags)
 {
+	if (protection & PROT_EXEC)
+		on_executable_map(proc, file);
 	if (flags & MAP_SHARED && on_silent_writer(proc, file))
 		on_write(proc, file);
 	return on_read(proc, file);
@@ -329,7 +327,9 @@ __noinline int on_open_for_writing(struct proc *proc, u64 file, u32 roles)
 		if (d)
 			report_damage(proc, d->slot);
 	}
+	bool first = flag_written(file);
 	join(&id, proc->call, FILE_WRITTEN);
+	on_write_beneath(proc, beneath(file));
 	bool emptied = BPF_CORE_READ((struct file *)file, f_flags) & O_TRUNC || !BPF_CORE_READ(inode, i_size);
 	if (state && state->flags & FILE_WATCHED && emptied && proc->call) {
 		__sync_fetch_and_add(&state->round, 1);
@@ -337,6 +337,10 @@ __noinline int on_open_for_writing(struct proc *proc, u64 file, u32 roles)
 	}
 	if (roles & (ROLE_SOURCE | ROLE_CONFIG | ROLE_STARTUP))
 		send(begin_file(proc, EVENT_AUTHOR, file), URGENT);
+	else if (reports_loads(proc) && is_code(roles))
+		send(begin_file(proc, EVENT_AUTHOR, file), NEEDED);
+	else if (first)
+		log_written(proc, file);
 	if (roles & ROLE_STARTUP && proc->call)
 		may_hand_over(proc);
 	return 0;
@@ -378,6 +382,8 @@ __noinline int on_open(struct proc *proc, u64 file)
 	sample(proc, file, mode);
 	if (!(mode & FMODE_READ))
 		return 0;
+	if (reports_loads(proc))
+		on_interpreter_open(proc, file, roles);
 
 	// A call can mount an overlay of its own, where every file has a new identity. They stack two deep.
 	u64 real = beneath(file);
@@ -391,11 +397,6 @@ __noinline int on_open(struct proc *proc, u64 file)
 	if (count->doubts && ctime_of(inode) >= count->doubt_since)
 		why |= FILE_DOUBTED;
 	return why || may_have_state(BPF_CORE_READ(inode, i_ino)) ? check_file(proc, file, why) : 0;
-}
-
-static __always_inline u64 directory_at(s32 fd)
-{
-	return fd == AT_FDCWD ? working_directory() : path_of(file_at(fd));
 }
 
 // on_delete reports a file that a call has deleted.

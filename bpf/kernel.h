@@ -22,6 +22,9 @@ typedef __s64 s64;
 #define S_IFREG 0100000
 #define S_IFCHR 0020000
 #define S_IFIFO 0010000
+#define S_IWGRP 020
+#define S_IWOTH 02
+#define PROT_EXEC 4
 #define FMODE_READ 1
 #define FMODE_WRITE 2
 #define FMODE_NOACCOUNT (1 << 29)
@@ -46,6 +49,7 @@ typedef __s64 s64;
 #define LOOPBACK_IFINDEX 1
 #define SIGSTOP 19
 #define PROC_SUPER_MAGIC 0x9fa0
+#define TMPFS_MAGIC 0x01021994
 #define OVERLAYFS_SUPER_MAGIC 0x794c7630
 #define PID_FS_MAGIC 0x50494446
 #define PTRACE_ATTACH 16

@@ -75,7 +75,7 @@ int on_fork(u64 *ctx)
 	struct proc child = *parent;
 	child.id = new_id();
 	child.pid = visible_pid(task);
-	child.flags &= PROC_HANDS | PROC_ERRAND;
+	child.flags &= PROC_HANDS | IMAGE_FLAGS;
 	child.opens = child.spared = 0;
 	child.answered = child.asked;
 	if (!parent->call) {
@@ -132,7 +132,7 @@ __noinline int report_exec(struct proc *proc, u64 address, u64 previous, u64 pre
 		add_memory(d, 2, mm->env_start, mm->env_end, MAX_ENVIRONMENT);
 		add_memory(d, 3, mm->arg_start, mm->arg_end, MAX_ARGUMENTS);
 	}
-	if (call && call->flags & CALL_GATED && roles & ROLE_ENVIRON)
+	if (call && ((call->flags & CALL_GATED && roles & ROLE_ENVIRON) || call->flags & CALL_ENTRUSTED))
 		testify(call, d);
 	else
 		send(d, !call || proc->flags & PROC_ROOT ? URGENT : is_gated(call) ? NEEDED : LOG);
@@ -241,10 +241,12 @@ int on_exec(u64 *ctx)
 	u64 previous = proc->id, previous_image = proc->image;
 	if (proc->pid) { // not the stand-in, which many processes share
 		proc->id = proc->image = new_id();
-		proc->flags = (proc->flags | PROC_EXECED) & ~PROC_ERRAND;
-		if (roles & ROLE_ERRAND && !BPF_CORE_READ(inode_of(file), i_uid.val) && !was_written(file) &&
-		    dentry_roles((u64)BPF_CORE_READ((struct file *)file, f_path.dentry)) & ROLE_ERRAND)
+		proc->flags = (proc->flags | PROC_EXECED) & ~IMAGE_FLAGS;
+		u32 named = dentry_roles((u64)BPF_CORE_READ((struct file *)file, f_path.dentry));
+		if (roles & named & ROLE_ERRAND && !BPF_CORE_READ(inode_of(file), i_uid.val) && !was_written(file))
 			proc->flags |= PROC_ERRAND;
+		if (named & ROLE_INTERPRETER && proc->call)
+			proc->flags |= PROC_INTERPRETER;
 		proc->opens = proc->spared = 0;
 	}
 	report_exec(proc, (u64)program, previous, previous_image, roles);

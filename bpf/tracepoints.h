@@ -53,7 +53,9 @@ static __always_inline int on_syscall(struct proc *proc, enum op op, u64 *arg)
 		to = arg[0];
 		break;
 	case OP_MMAP:
-		return arg[3] & MAP_ANONYMOUS ? 0 : on_map(proc, file_at(arg[4]), arg[3]);
+		return arg[3] & MAP_ANONYMOUS ? 0 : on_map(proc, file_at(arg[4]), arg[2], arg[3]);
+	case OP_READLINK:
+		return on_readlink(proc);
 	case OP_SOCKET:
 		return on_socket(proc, arg[0], arg[1]), 0;
 	case OP_LISTEN:
@@ -90,13 +92,6 @@ static __always_inline enum op unpack(enum op op, struct syscall *call)
 	if (which == 1 || which == 3 || which == 4)
 		return which == 1 ? OP_SOCKET : which == 3 ? OP_CONNECT : OP_LISTEN;
 	return reads >> (which & 31) & 1 ? OP_READ : writes >> (which & 31) & 1 ? OP_WRITE : OP_NONE;
-}
-
-static __always_inline enum op op_of(struct pt_regs *regs, bool narrow)
-{
-	u32 number = syscall_number(regs);
-	struct settings *config = ONLY(settings, OP_NONE);
-	return number < MAX_SYSCALLS ? config->ops[narrow][number] : OP_NONE;
 }
 
 // This runs after every system call on the machine, so it leaves as early as it can.
@@ -137,7 +132,7 @@ int trace_uring_file(u64 *ctx)
 	if (!proc || !file)
 		return 0;
 	on_open(proc, file);
-	on_map(proc, file, MAP_SHARED);
+	on_map(proc, file, 0, MAP_SHARED);
 	return 0;
 }
 
@@ -180,6 +175,6 @@ int trace_uring_done(u64 *ctx)
 		return 0;
 	u64 file = file_at(BPF_CORE_READ(request, cqe.res));
 	on_open(proc, file);
-	on_map(proc, file, MAP_SHARED);
+	on_map(proc, file, 0, MAP_SHARED);
 	return 0;
 }

@@ -20,7 +20,14 @@ enum proc_flag {
 	PROC_ERRAND = 64, // an installed client of a deputy, such as docker
 	PROC_EXECED = 16, // has called exec since its fork
 	PROC_ROOT = 32, // began its call, and has not called exec yet
+	PROC_INTERPRETER = 128, // runs an interpreter that keepers are written for
+	PROC_PLAIN = 256, // the daemon has found that it is no keeper, so what it loads does not matter
+	PROC_HAS_READ = 512, // has read a file that may hold a secret
+	PROC_LOADS_LOST = 1024, // has loaded code that the daemon was not told of
 };
+
+// The flags that describe a program's run: a fork keeps them, and an exec ends them.
+#define IMAGE_FLAGS (PROC_ERRAND | PROC_INTERPRETER | PROC_PLAIN | PROC_HAS_READ | PROC_LOADS_LOST)
 
 // An agent, or a process of a call.
 struct proc {
@@ -40,6 +47,7 @@ struct proc {
 enum call_flag {
 	CALL_EXPOSED = 1, // the daemon found a real source
 	CALL_GATED = 2, // its sockets need clearance although it derives no files
+	CALL_ENTRUSTED = 4, // the daemon handed it secrets, so all code that it starts or loads marks it
 };
 
 // A call is marked while it is exposed, or while `judged` trails `epoch`.
@@ -69,6 +77,7 @@ enum file_flag {
 	FILE_SILENT = 8, // a party can write it with no system call
 	FILE_CROWDED = 16, // had more parties than there are slots
 	FILE_ORPHAN = 32, // a marked call wrote it, and the event was lost
+	FILE_IN_MEMORY = 512, // on tmpfs
 	// Only in events:
 	FILE_NAMED = 64, // its name is a source's
 	FILE_DOUBTED = 128, // it changed while the kernel could not tell which files matter
@@ -98,6 +107,9 @@ enum name_role {
 	ROLE_ENVIRON = 128, // a program that may read its environment
 	ROLE_RESOLVER = 256,
 	ROLE_ERRAND = 512,
+	ROLE_INTERPRETER = 1024,
+	ROLE_CODE = 2048, // an interpreter may run it
+	ROLE_MODULE = 4096, // the same, if its main thread opens it
 };
 
 struct name {
@@ -131,6 +143,7 @@ enum op {
 	OP_SOCKETCALL,
 	OP_PTRACE,
 	OP_PEEK,
+	OP_READLINK,
 };
 
 // What the daemon sets as a whole.
@@ -233,6 +246,8 @@ enum event_flag {
 	IS_STOPPED = 8192, // the process has been sent SIGSTOP
 	IS_DAMAGE = 16384, // a rename that counts toward mass destruction
 	IS_TRACED = 32768, // a move that matters to sources or derived files
+	IS_CODE = 65536, // an open that may load code: its texts are the path given, its directory, and the file's path
+	IS_NAMELESS = 131072, // a written file whose name does not matter
 };
 
 // Every record in the ring: this, then four texts of the lengths given.

@@ -149,6 +149,7 @@ func (c *Correlator) handleAgent(e sensor.Event) {
 func (c *Correlator) forgetIfIdle(a *agent) {
 	if a.PID == 0 && len(a.calls) == 0 && !a.waiting() {
 		delete(c.agents, a.Agent)
+		a.env, a.announced = nil, nil // its ended calls still point here
 		if a.bounds != nil {
 			c.check(opForget, c.Sensor.DropNote(a.Agent))
 		}

@@ -42,9 +42,14 @@ type call struct {
 	ambient bool
 	// bounds say where it may connect, whatever it is exposed to.
 	bounds []policy.Path
+	// entrusted are the secrets that the daemon has handed it, which expose it only if it runs an agent's code.
+	entrusted []policy.Path
+	// resumed is set if it began under an earlier daemon.
+	resumed bool
 	// blurred is set when it is no longer known which processes carry what, so that all do.
 	blurred  bool
 	written  map[sensor.FileID]bool
+	derived  bool    // it has written a derived file
 	writes   []write // that the kernel is waiting to hear about
 	unseen   []write // files that it can write with no event
 	innocent int     // how many of the writes came before any exposure
@@ -121,7 +126,9 @@ func (c *Correlator) open(k *call) {
 // judge tells the kernel what has been learned about a call.
 func (c *Correlator) judge(k *call) {
 	c.weighDamage(k)
-	standing, err := c.Sensor.Judge(k.id, sensor.Judgement{Reviewed: k.reviewed, Facts: k.facts, Exposed: k.exposed(), Gated: k.gated() && !k.unopened, Grown: k.grown})
+	standing, err := c.Sensor.Judge(k.id, sensor.Judgement{
+		Reviewed: k.reviewed, Facts: k.facts, Exposed: k.exposed(), Gated: k.gated() && !k.unopened, Entrusted: len(k.entrusted) > 0, Grown: k.grown,
+	})
 	c.check(opJudge, err)
 	if standing.Lost > 0 {
 		k.blurred = true
@@ -140,22 +147,39 @@ func (c *Correlator) finish(k *call) {
 		return
 	}
 	k.over = true
-	if len(k.written) > 0 {
+	if k.derived {
 		c.aside(func() { c.settle(k.record.ID) }, nil)
 	}
 	delete(k.agent.calls, k.id)
 	c.forgetIfIdle(k.agent)
+	c.strip(k)
 	if !k.standing.Exposed && !k.standing.Gated {
 		c.retire(k)
 		return
 	}
-	// Its streams keep the processes that they need.
-	k.processes, k.images, k.pipes, k.departed, k.unseen = map[uint64]*process{}, map[uint64]*image{}, nil, nil, nil
-	k.blurred = true
 	if c.ended = append(c.ended, k); len(c.ended) > maxEnded {
 		c.retire(c.ended[0])
 		c.ended = slices.Delete(c.ended, 0, 1)
 	}
+}
+
+// strip leaves of an ended call only what rules on its lingering sockets. Arguments, environments and
+// settings may hold secrets, so none of them outlasts the call.
+func (c *Correlator) strip(k *call) {
+	stripped := map[*image]*image{}
+	for s := range k.streams.values() {
+		img := s.process.image
+		if stripped[img] == nil {
+			stripped[img] = &image{id: img.id, cut: true, recognised: true, familiar: img.familiar, script: img.script, record: img.record}
+			if stripped[img].label = c.labelOf(k, img); img.role != nil {
+				stripped[img].role = new(img.role.Ended())
+			}
+		}
+		s.process = &process{Process: s.process.Process, call: k, image: stripped[img], gone: true}
+		s.wire.Forget()
+	}
+	k.processes, k.images, k.pipes, k.departed, k.unseen = map[uint64]*process{}, map[uint64]*image{}, nil, nil, nil
+	k.root, k.written, k.entrusted, k.damage, k.blurred = nil, nil, nil, damage{reviewed: k.reviewed}, true
 }
 
 func (c *Correlator) retire(k *call) {
@@ -184,11 +208,7 @@ func (c *Correlator) tidy() {
 		}
 	}
 	c.check(opFindStopped, c.findStopped())
-	c.aside(func() {
-		if err := c.Sensor.Sweep(); err != nil {
-			c.Log.Warn("could not make room for files in the kernel", "error", err)
-		}
-	}, nil)
+	c.aside(c.tidyFiles, nil)
 	if len(c.dirty) > 0 {
 		c.tidier = time.AfterFunc(tidyEvery, func() { c.locked(c.tidy) })
 	}

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"vigil/internal/authorship"
 	"vigil/internal/health"
 	"vigil/internal/keepers"
 	"vigil/internal/ledger"
@@ -34,7 +35,10 @@ type Parts struct {
 	Finder  *secrets.Finder
 	Ledger  *ledger.Ledger
 	Keepers *keepers.Table
-	Log     *slog.Logger
+	Authors *authorship.Log
+	// Hook is the path of the only program whose hook events count as an agent's own.
+	Hook string
+	Log  *slog.Logger
 	// Observe records verdicts and enforces none.
 	Observe bool
 }
@@ -62,6 +66,8 @@ type Correlator struct {
 	tidier  *time.Timer
 
 	failures health.Failures
+	// lostLogs is the kernel's count of lost events when the log of authorship last caught up.
+	lostLogs atomic.Uint64
 }
 
 // New takes over from whatever daemon ran before, and enrols the clients that are already running.
@@ -74,7 +80,7 @@ func New(parts Parts) (_ *Correlator, err error) {
 	if c.programs, err = loadPrograms(); err != nil {
 		return nil, err
 	}
-	if err := c.Sensor.SetNames(c.programs.names(c.Ledger.Names())); err != nil {
+	if err := c.Sensor.SetNames(c.programs.names(c.Ledger.Names(), c.Keepers.Interpreters())); err != nil {
 		return nil, err
 	}
 	c.life, c.end = context.WithCancel(context.Background())
@@ -88,6 +94,10 @@ func New(parts Parts) (_ *Correlator, err error) {
 			err = c.Sensor.Serve(c.resolver.Port)
 		}
 		c.enrolRunning()
+		c.aside(func() {
+			c.check(opLogAuthors, c.logWrittenFiles())
+			c.Authors.Run(c.life, func(err error) { c.check(opLogAuthors, err) })
+		}, nil)
 	})
 	if err != nil {
 		c.stop()
@@ -169,6 +179,8 @@ func (c *Correlator) handle(e sensor.Event) {
 		c.exited(call, e.Process, what)
 	case sensor.Access:
 		c.accessed(c.processOf(call, e.Process), what)
+	case sensor.Load:
+		c.loaded(c.processOf(call, e.Process), what)
 	case sensor.Read:
 		c.read(c.processOf(call, e.Process), what)
 	case sensor.Write:
@@ -229,7 +241,7 @@ func (c *Correlator) Reconsider() {
 }
 
 func (c *Correlator) reconsider() {
-	c.check(opSetNames, c.Sensor.SetNames(c.programs.names(c.Ledger.Names())))
+	c.check(opSetNames, c.Sensor.SetNames(c.programs.names(c.Ledger.Names(), c.Keepers.Interpreters())))
 	for _, call := range c.calls {
 		if call.gated() && !call.over {
 			call.grown = true

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -15,9 +14,6 @@ import (
 	"vigil/internal/agents"
 	"vigil/sensor"
 )
-
-// hookProgram is the only program whose hook events count as an agent's own.
-const hookProgram = "vigil-hook"
 
 // ErrOutOfScope is the error for a process outside the cgroup that the daemon guards.
 var ErrOutOfScope = errors.New("this process is outside the cgroup that vigild guards")
@@ -119,7 +115,7 @@ func (c *Correlator) isHook(a *agent, p sensor.Process) bool {
 		return false
 	}
 	first := k.root.image
-	if k.execs <= 1 && path.Base(first.Exe) == hookProgram {
+	if k.execs <= 1 && first.Exe == c.Hook {
 		if len(first.Argv) > 2 && first.Argv[1] == "--client" { // it was adopted after its shell's exec
 			a.client = cmp.Or(a.client, first.Argv[2])
 		}
@@ -127,7 +123,7 @@ func (c *Correlator) isHook(a *agent, p sensor.Process) bool {
 	}
 	// Codex and Gemini CLI start the hook through a shell. They mark each tool call's shell, which is then no helper.
 	_, client := agents.HookOf(first.command)
-	return k.helper && client != "" && client == a.client && path.Base(c.processOf(k, p).image.Exe) == hookProgram
+	return k.helper && client != "" && client == a.client && c.processOf(k, p).image.Exe == c.Hook
 }
 
 // enrolRunning enrols the known clients that started before the probes did.

@@ -67,7 +67,7 @@ func (c *Correlator) inherited(p *process, upstream []*process) []policy.Path {
 	}
 	k.leaning = true
 	var variables []ledger.Variable
-	if role := c.roleOf(p.image); !role.Keeper && !role.Fetcher {
+	if !c.roleOf(p.image).IgnoresEnvironment() {
 		variables = c.variablesOf(p)
 	}
 	for _, source := range upstream {

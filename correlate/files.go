@@ -29,7 +29,7 @@ var procFile = regexp.MustCompile(`/(\d+)(?:/task/\d+)?/(environ|mem)$`)
 func (c *Correlator) handleFile(e sensor.Event) {
 	switch what := e.What.(type) {
 	case sensor.Author:
-		c.Ledger.Authored(c.life, refOf(e.Process, what.File))
+		c.authored(e, what.File)
 	case sensor.Rewrite:
 		if k := c.calls[e.Call]; k != nil && !k.exposed() {
 			c.Ledger.Rewritten(refOf(e.Process, what.File))
@@ -81,7 +81,11 @@ func (c *Correlator) read(p *process, read sensor.Read) {
 		return
 	}
 	paths := c.Ledger.Read(c.life, refOf(p.Process, read.File))
-	if len(paths) == 0 || c.roleOf(p.image).Keeps(read.Path) {
+	if len(paths) == 0 {
+		return
+	}
+	if c.roleOf(p.image).Keeps(read.Path) {
+		p.image.keep(paths)
 		return
 	}
 	if among(c.programs.Shells, p.image.Exe) && c.exports(k.agent, paths) {
@@ -153,7 +157,7 @@ func (c *Correlator) derive(w write) {
 	if k.written == nil || len(k.written) >= maxWritten {
 		k.written = map[sensor.FileID]bool{}
 	}
-	k.written[w.file.ID] = true
+	k.written[w.file.ID], k.derived = true, true
 }
 
 // maxWritten bounds the files that a call remembers having written. Forgetting one only makes its readers stricter.

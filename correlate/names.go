@@ -14,6 +14,7 @@ import (
 	"vigil/internal/resolver"
 	"vigil/internal/shell"
 	"vigil/policy"
+	"vigil/sensor"
 )
 
 const (
@@ -39,7 +40,7 @@ type asker struct {
 }
 
 type asking struct {
-	process *process
+	process sensor.Process
 	server  netip.Addr
 }
 
@@ -88,14 +89,14 @@ func (c *Correlator) lookup(ctx context.Context, lookup resolver.Lookup) (ruling
 // ruleOnLookup returns a ruling, or something slow to do before it is asked again.
 func (c *Correlator) ruleOnLookup(ctx context.Context, lookup resolver.Lookup) (resolver.Ruling, func()) {
 	from, ok := c.askers.get(asker{lookup.From, lookup.TCP})
-	if !ok {
+	k := c.calls[from.process.Call]
+	if !ok || k == nil {
 		return resolver.Ruling{}, nil
 	}
-	p, k := from.process, from.process.call
 	if k.agent.waiting() {
 		return resolver.Ruling{}, func() { _ = c.await(ctx, k.agent) } // the caller looks at ctx
 	}
-	p = c.processOf(k, p.Process)
+	p := c.processOf(k, from.process)
 	c.open(k)
 	c.touch(k) // an event may have been lost
 	c.flush()

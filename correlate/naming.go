@@ -65,7 +65,7 @@ func (c *Correlator) Finish(_ context.Context, caller hook.Caller, toolUseID str
 			}
 			for _, k := range n.calls {
 				outcome.Carried = append(outcome.Carried, k.carriedPaths()...)
-				if len(k.written) > 0 {
+				if k.derived {
 					wrote = append(wrote, k.record.ID)
 				}
 			}
@@ -172,7 +172,7 @@ func (c *Correlator) record(k *call) {
 
 // agentConfigured reports whether a client starts this program because of settings that an agent wrote.
 func (c *Correlator) agentConfigured(a *agent, exec sensor.Exec, command string) bool {
-	if hook, _ := agents.HookOf(command); hook != "" || path.Base(exec.Program.Path) == hookProgram {
+	if hook, _ := agents.HookOf(command); hook == c.Hook || exec.Program.Path == c.Hook {
 		return false
 	}
 	for _, file := range agents.Launchers(a.cwd, a.files.Home) {

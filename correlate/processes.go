@@ -39,6 +39,16 @@ type image struct {
 	sourced bool    // a shell that has loaded a start-up file with secrets in it
 	script  *script // the install script that it is part of, if any
 
+	// code follows what it loads, if it claims to be a tool. It is looked for once.
+	code       *keepers.Code
+	recognised bool
+	// kept are the secrets that it has read as their keeper.
+	kept []policy.Path
+	// demoted is set once it has loaded an agent's code, or code that went unseen.
+	demoted bool
+	// resumed is set if it started under an earlier daemon, which knew what it kept.
+	resumed bool
+
 	label    string
 	role     *keepers.Role
 	familiar map[string]bool
@@ -62,9 +72,17 @@ type process struct {
 
 // processOf returns the process behind an event. A clean call's forks are not reported, so it may be new.
 func (c *Correlator) processOf(k *call, p sensor.Process) *process {
-	if known := k.processes[p.ID]; known != nil {
-		return known
+	known := k.processes[p.ID]
+	if known == nil {
+		known = c.discover(k, p)
 	}
+	if p.LoadsLost && !known.image.demoted {
+		c.demote(known, keepers.Role{})
+	}
+	return known
+}
+
+func (c *Correlator) discover(k *call, p sensor.Process) *process {
 	img := k.images[p.Image]
 	if img == nil {
 		var exec sensor.Exec
@@ -72,7 +90,7 @@ func (c *Correlator) processOf(k *call, p sensor.Process) *process {
 			exec = inspect(p.PID)
 		}
 		img = c.imageOf(p, exec, nil)
-		img.id, img.script = p.Image, c.scriptOf(k, exec.Env, nil)
+		img.id, img.script, img.resumed = p.Image, c.scriptOf(k, exec.Env, nil), k.resumed
 		k.images[img.id] = img
 	}
 	known := &process{Process: p, call: k, image: img}
@@ -133,6 +151,9 @@ func (c *Correlator) executed(k *call, p sensor.Process, exec sensor.Exec) {
 	if first || k.helper && img.wrapper { // a client may put a supervisor of its own around the wrapper
 		k.helper, k.ambient, k.bounds = false, len(k.agent.exported) > 0, k.agent.bounds
 		c.name(k, proc, exec)
+	}
+	if len(k.entrusted) > 0 && c.runsAgentsProgram(proc, exec) {
+		c.betray(proc)
 	}
 	c.scanArguments(proc)
 	c.scanEnvironmentUse(proc)

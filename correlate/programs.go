@@ -22,6 +22,11 @@ type programs struct {
 	Shells, Printers, Interpreters, Bridges []string
 	NameServices                            []string `toml:"name_services"`
 	Deputies                                []deputy `toml:"deputy"`
+	Code                                    struct {
+		Suffixes, Folders []string
+		ModuleFiles       []string `toml:"module_files"`
+		ModuleFolders     []string `toml:"module_folders"`
+	}
 }
 
 type deputy struct {
@@ -43,7 +48,7 @@ func among(names []string, program string) bool {
 }
 
 // names lists everything that the kernel should recognise.
-func (t *programs) names(files []ledger.Name) []sensor.Name {
+func (t *programs) names(files []ledger.Name, interpreters []string) []sensor.Name {
 	var all []sensor.Name
 	add := func(match sensor.Match, role sensor.Role, texts ...string) {
 		for _, text := range texts {
@@ -56,6 +61,14 @@ func (t *programs) names(files []ledger.Name) []sensor.Name {
 		add(match, sensor.RoleClient, agents.ClientNames()...)
 	}
 	add(sensor.MatchProgram, sensor.RoleEnviron, slices.Concat(t.Shells, t.Printers)...)
+	for _, pattern := range interpreters {
+		start, _, prefix := strings.Cut(path.Base(pattern), "*")
+		all = append(all, sensor.Name{Match: sensor.MatchFile, Text: start, Prefix: prefix, Role: sensor.RoleInterpreter})
+	}
+	add(sensor.MatchSuffix, sensor.RoleCode, t.Code.Suffixes...)
+	add(sensor.MatchDir, sensor.RoleCode, t.Code.Folders...)
+	add(sensor.MatchFile, sensor.RoleModule, t.Code.ModuleFiles...)
+	add(sensor.MatchDir, sensor.RoleModule, t.Code.ModuleFolders...)
 	add(sensor.MatchSocket, sensor.RoleResolver, t.NameServices...)
 	for _, socket := range t.NameServices {
 		add(sensor.MatchDir, sensor.RoleResolver, path.Dir(socket))

@@ -1,5 +1,11 @@
 package correlate
 
+import (
+	"iter"
+	"maps"
+	"slices"
+)
+
 // recentLimit is how many entries a recent map is sure to keep.
 const recentLimit = 4096
 
@@ -22,4 +28,9 @@ func (r *recent[K, V]) put(key K, value V) {
 		r.young, r.old = map[K]V{}, r.young
 	}
 	r.young[key] = value
+}
+
+// values yields every value, some perhaps twice.
+func (r *recent[K, V]) values() iter.Seq[V] {
+	return slices.Values(slices.AppendSeq(slices.Collect(maps.Values(r.young)), maps.Values(r.old)))
 }

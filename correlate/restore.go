@@ -19,6 +19,7 @@ type note struct {
 	Frozen, Pardoned bool
 	Bounds           []policy.Path
 	Carried, Shared  []string // source ids
+	Entrusted        []string
 }
 
 func (c *Correlator) keepNote(k *call) {
@@ -29,6 +30,9 @@ func (c *Correlator) keepNote(k *call) {
 		} else {
 			n.Shared = append(n.Shared, e.Source.ID)
 		}
+	}
+	for _, path := range k.entrusted {
+		n.Entrusted = append(n.Entrusted, path.Source.ID)
 	}
 	if text, err := json.Marshal(n); err == nil {
 		_ = c.Sensor.SetNote(k.id, text) // without its note a call is judged more strictly
@@ -65,13 +69,16 @@ func (c *Correlator) restore() error {
 			member = sensor.Process{Agent: standing.Agent, Call: id, UID: n.UID}
 		}
 		k := c.callOf(member)
-		k.last, k.frozen, k.pardoned = !alive, n.Frozen, n.Pardoned
+		k.last, k.frozen, k.pardoned, k.resumed = !alive, n.Frozen, n.Pardoned, true
 		k.blurred, k.ambient = standing.Exposed, standing.Gated && !n.Helper
 		if noted {
 			k.record, k.recorded, k.match, k.helper, k.bridge, k.bounds = n.Record, true, n.Match, n.Helper, n.Bridge, n.Bounds
 		}
 		for i, source := range append(n.Carried, n.Shared...) {
 			k.exposures.add(exposure{Path: policy.Path{Source: k.user.Source(source), Carries: i < len(n.Carried)}})
+		}
+		for _, source := range n.Entrusted {
+			k.entrusted = append(k.entrusted, policy.Path{Source: k.user.Source(source), Carries: true})
 		}
 		if standing.Exposed && !k.exposed() {
 			c.exposeUnknown(k, nil, "restart", restartLabel)

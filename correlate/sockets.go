@@ -48,7 +48,7 @@ func (c *Correlator) sent(p *process, packet sensor.Packet) {
 	k := p.call
 	if packet.Steered {
 		p.severed = false
-		c.askers.put(asker{packet.From, packet.Protocol == unix.IPPROTO_TCP}, asking{p, packet.To.Addr()})
+		c.askers.put(asker{packet.From, packet.Protocol == unix.IPPROTO_TCP}, asking{p.Process, packet.To.Addr()})
 		return
 	}
 	key := streamKey{packet.Cookie, packet.To}

@@ -22,6 +22,8 @@ var (
 	opRoute        = health.Operation{Code: health.Gate, What: "open the way to an allowed address"}
 	opSettleFile   = health.Operation{Code: health.Gate, What: "tell the kernel that a file has been judged"}
 	opForget       = health.Operation{Code: health.Gate, What: "forget a call or an agent that has ended"}
+	opSweep        = health.Operation{Code: health.Gate, What: "make room for files in the kernel", Mends: true}
+	opLogAuthors   = health.Operation{Code: health.StateUnwritable, What: "store which files agents have written", Mends: true}
 	opTakeOver     = health.Operation{Code: health.Gate, What: "clear up after the daemon before"}
 )
 

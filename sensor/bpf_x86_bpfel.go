@@ -36,8 +36,9 @@ type bpfCall struct {
 type bpfCallFlag uint32
 
 const (
-	bpfCallFlagCALL_EXPOSED bpfCallFlag = 1
-	bpfCallFlagCALL_GATED   bpfCallFlag = 2
+	bpfCallFlagCALL_EXPOSED   bpfCallFlag = 1
+	bpfCallFlagCALL_GATED     bpfCallFlag = 2
+	bpfCallFlagCALL_ENTRUSTED bpfCallFlag = 4
 )
 
 type bpfClearance struct {
@@ -106,22 +107,24 @@ type bpfEvent struct {
 type bpfEventFlag uint32
 
 const (
-	bpfEventFlagIS_FACT    bpfEventFlag = 1
-	bpfEventFlagIS_WRITE   bpfEventFlag = 2
-	bpfEventFlagIS_CUT     bpfEventFlag = 4
-	bpfEventFlagIS_LAST    bpfEventFlag = 8
-	bpfEventFlagIS_HELD    bpfEventFlag = 16
-	bpfEventFlagIS_SYN     bpfEventFlag = 32
-	bpfEventFlagIS_LOCAL   bpfEventFlag = 64
-	bpfEventFlagIS_INBOUND bpfEventFlag = 128
-	bpfEventFlagIS_STEERED bpfEventFlag = 256
-	bpfEventFlagIS_DOUBT   bpfEventFlag = 512
-	bpfEventFlagIS_FOREIGN bpfEventFlag = 1024
-	bpfEventFlagIS_DIALED  bpfEventFlag = 2048
-	bpfEventFlagIS_EMPTY   bpfEventFlag = 4096
-	bpfEventFlagIS_STOPPED bpfEventFlag = 8192
-	bpfEventFlagIS_DAMAGE  bpfEventFlag = 16384
-	bpfEventFlagIS_TRACED  bpfEventFlag = 32768
+	bpfEventFlagIS_FACT     bpfEventFlag = 1
+	bpfEventFlagIS_WRITE    bpfEventFlag = 2
+	bpfEventFlagIS_CUT      bpfEventFlag = 4
+	bpfEventFlagIS_LAST     bpfEventFlag = 8
+	bpfEventFlagIS_HELD     bpfEventFlag = 16
+	bpfEventFlagIS_SYN      bpfEventFlag = 32
+	bpfEventFlagIS_LOCAL    bpfEventFlag = 64
+	bpfEventFlagIS_INBOUND  bpfEventFlag = 128
+	bpfEventFlagIS_STEERED  bpfEventFlag = 256
+	bpfEventFlagIS_DOUBT    bpfEventFlag = 512
+	bpfEventFlagIS_FOREIGN  bpfEventFlag = 1024
+	bpfEventFlagIS_DIALED   bpfEventFlag = 2048
+	bpfEventFlagIS_EMPTY    bpfEventFlag = 4096
+	bpfEventFlagIS_STOPPED  bpfEventFlag = 8192
+	bpfEventFlagIS_DAMAGE   bpfEventFlag = 16384
+	bpfEventFlagIS_TRACED   bpfEventFlag = 32768
+	bpfEventFlagIS_CODE     bpfEventFlag = 65536
+	bpfEventFlagIS_NAMELESS bpfEventFlag = 131072
 )
 
 type bpfEventKind uint32
@@ -149,15 +152,16 @@ const (
 type bpfFileFlag uint32
 
 const (
-	bpfFileFlagFILE_WATCHED  bpfFileFlag = 1
-	bpfFileFlagFILE_HARMLESS bpfFileFlag = 2
-	bpfFileFlagFILE_WRITTEN  bpfFileFlag = 4
-	bpfFileFlagFILE_SILENT   bpfFileFlag = 8
-	bpfFileFlagFILE_CROWDED  bpfFileFlag = 16
-	bpfFileFlagFILE_ORPHAN   bpfFileFlag = 32
-	bpfFileFlagFILE_NAMED    bpfFileFlag = 64
-	bpfFileFlagFILE_DOUBTED  bpfFileFlag = 128
-	bpfFileFlagFILE_PROC     bpfFileFlag = 256
+	bpfFileFlagFILE_WATCHED   bpfFileFlag = 1
+	bpfFileFlagFILE_HARMLESS  bpfFileFlag = 2
+	bpfFileFlagFILE_WRITTEN   bpfFileFlag = 4
+	bpfFileFlagFILE_SILENT    bpfFileFlag = 8
+	bpfFileFlagFILE_CROWDED   bpfFileFlag = 16
+	bpfFileFlagFILE_ORPHAN    bpfFileFlag = 32
+	bpfFileFlagFILE_IN_MEMORY bpfFileFlag = 512
+	bpfFileFlagFILE_NAMED     bpfFileFlag = 64
+	bpfFileFlagFILE_DOUBTED   bpfFileFlag = 128
+	bpfFileFlagFILE_PROC      bpfFileFlag = 256
 )
 
 type bpfFileId struct {
@@ -211,16 +215,19 @@ const (
 type bpfNameRole uint32
 
 const (
-	bpfNameRoleROLE_SOURCE   bpfNameRole = 1
-	bpfNameRoleROLE_CONFIG   bpfNameRole = 2
-	bpfNameRoleROLE_STARTUP  bpfNameRole = 4
-	bpfNameRoleROLE_PROC     bpfNameRole = 8
-	bpfNameRoleROLE_CLIENT   bpfNameRole = 16
-	bpfNameRoleROLE_DEPUTY   bpfNameRole = 32
-	bpfNameRoleROLE_FOLLOW   bpfNameRole = 64
-	bpfNameRoleROLE_ENVIRON  bpfNameRole = 128
-	bpfNameRoleROLE_RESOLVER bpfNameRole = 256
-	bpfNameRoleROLE_ERRAND   bpfNameRole = 512
+	bpfNameRoleROLE_SOURCE      bpfNameRole = 1
+	bpfNameRoleROLE_CONFIG      bpfNameRole = 2
+	bpfNameRoleROLE_STARTUP     bpfNameRole = 4
+	bpfNameRoleROLE_PROC        bpfNameRole = 8
+	bpfNameRoleROLE_CLIENT      bpfNameRole = 16
+	bpfNameRoleROLE_DEPUTY      bpfNameRole = 32
+	bpfNameRoleROLE_FOLLOW      bpfNameRole = 64
+	bpfNameRoleROLE_ENVIRON     bpfNameRole = 128
+	bpfNameRoleROLE_RESOLVER    bpfNameRole = 256
+	bpfNameRoleROLE_ERRAND      bpfNameRole = 512
+	bpfNameRoleROLE_INTERPRETER bpfNameRole = 1024
+	bpfNameRoleROLE_CODE        bpfNameRole = 2048
+	bpfNameRoleROLE_MODULE      bpfNameRole = 4096
 )
 
 type bpfNews struct {
@@ -261,6 +268,7 @@ const (
 	bpfOpOP_SOCKETCALL bpfOp = 20
 	bpfOpOP_PTRACE     bpfOp = 21
 	bpfOpOP_PEEK       bpfOp = 22
+	bpfOpOP_READLINK   bpfOp = 23
 )
 
 type bpfProc struct {
@@ -282,12 +290,16 @@ type bpfProc struct {
 type bpfProcFlag uint32
 
 const (
-	bpfProcFlagPROC_SPOKE  bpfProcFlag = 2
-	bpfProcFlagPROC_WARY   bpfProcFlag = 4
-	bpfProcFlagPROC_HANDS  bpfProcFlag = 8
-	bpfProcFlagPROC_ERRAND bpfProcFlag = 64
-	bpfProcFlagPROC_EXECED bpfProcFlag = 16
-	bpfProcFlagPROC_ROOT   bpfProcFlag = 32
+	bpfProcFlagPROC_SPOKE       bpfProcFlag = 2
+	bpfProcFlagPROC_WARY        bpfProcFlag = 4
+	bpfProcFlagPROC_HANDS       bpfProcFlag = 8
+	bpfProcFlagPROC_ERRAND      bpfProcFlag = 64
+	bpfProcFlagPROC_EXECED      bpfProcFlag = 16
+	bpfProcFlagPROC_ROOT        bpfProcFlag = 32
+	bpfProcFlagPROC_INTERPRETER bpfProcFlag = 128
+	bpfProcFlagPROC_PLAIN       bpfProcFlag = 256
+	bpfProcFlagPROC_HAS_READ    bpfProcFlag = 512
+	bpfProcFlagPROC_LOADS_LOST  bpfProcFlag = 1024
 )
 
 type bpfReach uint32
@@ -377,6 +389,7 @@ const (
 	bpfProgEnterPermission   = "enter_permission"
 	bpfProgEnterPtrace       = "enter_ptrace"
 	bpfProgEnterReadDone     = "enter_read_done"
+	bpfProgEnterReadlink     = "enter_readlink"
 	bpfProgEnterReceive      = "enter_receive"
 	bpfProgEnterRenameDone   = "enter_rename_done"
 	bpfProgEnterSend         = "enter_send"
@@ -459,6 +472,7 @@ type bpfProgramSpecs struct {
 	EnterPermission   *ebpf.ProgramSpec `ebpf:"enter_permission"`
 	EnterPtrace       *ebpf.ProgramSpec `ebpf:"enter_ptrace"`
 	EnterReadDone     *ebpf.ProgramSpec `ebpf:"enter_read_done"`
+	EnterReadlink     *ebpf.ProgramSpec `ebpf:"enter_readlink"`
 	EnterReceive      *ebpf.ProgramSpec `ebpf:"enter_receive"`
 	EnterRenameDone   *ebpf.ProgramSpec `ebpf:"enter_rename_done"`
 	EnterSend         *ebpf.ProgramSpec `ebpf:"enter_send"`
@@ -604,6 +618,7 @@ type bpfPrograms struct {
 	EnterPermission   *ebpf.Program `ebpf:"enter_permission"`
 	EnterPtrace       *ebpf.Program `ebpf:"enter_ptrace"`
 	EnterReadDone     *ebpf.Program `ebpf:"enter_read_done"`
+	EnterReadlink     *ebpf.Program `ebpf:"enter_readlink"`
 	EnterReceive      *ebpf.Program `ebpf:"enter_receive"`
 	EnterRenameDone   *ebpf.Program `ebpf:"enter_rename_done"`
 	EnterSend         *ebpf.Program `ebpf:"enter_send"`
@@ -644,6 +659,7 @@ func (p *bpfPrograms) Close() error {
 		p.EnterPermission,
 		p.EnterPtrace,
 		p.EnterReadDone,
+		p.EnterReadlink,
 		p.EnterReceive,
 		p.EnterRenameDone,
 		p.EnterSend,

@@ -96,6 +96,12 @@ func (s *Sensor) Spare(process Process, files uint32) {
 	_, _ = s.runOn(process.PID, bpfRequest{Command: bpfCommandDO_FLAG, Proc: bpfProc{Id: process.ID, Answered: process.answered, Spared: files}}) // it has ended
 }
 
+// IgnoreLoads ends the reports of what a program loads.
+func (s *Sensor) IgnoreLoads(process Process) {
+	plain := bpfProc{Id: process.ID, Answered: process.answered, Flags: uint32(bpfProcFlagPROC_PLAIN)}
+	_, _ = s.runOn(process.PID, bpfRequest{Command: bpfCommandDO_FLAG, Proc: plain}) // it has ended
+}
+
 // Followed is a process that the kernel follows now.
 type Followed struct {
 	Process
@@ -124,6 +130,8 @@ type Judgement struct {
 	Exposed bool
 	// Gated makes its sockets need clearance from now on, although it derives no files.
 	Gated bool
+	// Entrusted has every program that it starts, and all code that one loads, mark it from now on.
+	Entrusted bool
 	// Grown voids its clearances.
 	Grown bool
 	// Reviewed is the number of its last Damage that has been weighed.
@@ -155,7 +163,8 @@ func standingOf(call *bpfCall) Standing {
 func (s *Sensor) Judge(call uint64, j Judgement) (Standing, error) {
 	answer, err := s.run(bpfRequest{
 		Command: bpfCommandDO_JUDGE, Proc: bpfProc{Call: call}, Call: bpfCall{Reviewed: j.Reviewed}, Count: j.Facts, Grown: flagIf(j.Grown, uint32(1)),
-		Set: flagIf(j.Exposed, bpfCallFlagCALL_EXPOSED) | flagIf(j.Gated, bpfCallFlagCALL_GATED),
+		Set: flagIf(j.Exposed, bpfCallFlagCALL_EXPOSED) | flagIf(j.Gated, bpfCallFlagCALL_GATED) |
+			flagIf(j.Entrusted, bpfCallFlagCALL_ENTRUSTED),
 	})
 	return standingOf(&answer.Call), err
 }
@@ -269,19 +278,36 @@ func (s *Sensor) ForgetDoubts() error {
 	return err
 }
 
+// WrittenFiles lists the files on disks that agents and calls have opened for writing.
+func (s *Sensor) WrittenFiles() (written []FileID, err error) {
+	var id bpfFileId
+	var state bpfFileState
+	entries := s.maps.Files.Iterate()
+	for entries.Next(&id, &state) {
+		if has(state.Flags, bpfFileFlagFILE_WRITTEN) && !has(state.Flags, bpfFileFlagFILE_IN_MEMORY) {
+			written = append(written, fileIDOf(id))
+		}
+	}
+	return written, entries.Err()
+}
+
 // Sweep makes room for files once their map is half full, by forgetting those that are merely written.
-func (s *Sensor) Sweep() error {
+// It first calls save, which must put that on record elsewhere.
+func (s *Sensor) Sweep(save func() error) error {
 	counters, err := s.counters()
 	if err != nil || counters.Files < uint64(s.maps.Files.MaxEntries()/2) {
 		return err
 	}
 	ids, err := keysOf[bpfFileId](s.maps.Files)
+	if err := cmp.Or(err, save()); err != nil {
+		return err
+	}
 	for _, id := range ids {
 		if _, err := s.run(bpfRequest{Command: bpfCommandDO_DROP, File: id}); err != nil {
 			return err
 		}
 	}
-	return err
+	return nil
 }
 
 func remove(m *ebpf.Map, key any) error {

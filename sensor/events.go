@@ -18,6 +18,8 @@ type Process struct {
 	Image uint64 // the ID that its last exec, or that of an ancestor, gave
 	PID   int
 	UID   uint32
+	// LoadsLost is set if it has loaded code with no Load reported.
+	LoadsLost bool
 
 	agentTGID       uint32
 	asked, answered uint32
@@ -104,8 +106,18 @@ type Read struct {
 // Write is a marked call's write to a regular file. It marks readers until WriteJudged.
 type Write struct{ File }
 
-// Author is an open for writing of a file with a watched name.
+// Author is an open for writing: any of a file with a watched name, and the first of any other, which has no Path.
 type Author struct{ File }
+
+// Load is the use of a file that may be code, by a program that may be a keeper.
+type Load struct {
+	// File is zero for a link that an interpreter has resolved.
+	File
+	// Given is the path that the program asked for.
+	Given string
+	// Mapped is set for a library that is mapped for execution.
+	Mapped bool
+}
 
 // Rewrite is the emptying of a watched file.
 type Rewrite struct{ File }
@@ -183,7 +195,10 @@ type Packet struct {
 }
 
 func processOf(proc *bpfProc) Process {
-	return Process{Agent: proc.Agent, Call: proc.Call, ID: proc.Id, Image: proc.Image, PID: int(proc.Pid), UID: proc.Uid, agentTGID: proc.AgentTgid, asked: proc.Asked, answered: proc.Answered}
+	return Process{
+		Agent: proc.Agent, Call: proc.Call, ID: proc.Id, Image: proc.Image, PID: int(proc.Pid), UID: proc.Uid,
+		LoadsLost: has(proc.Flags, bpfProcFlagPROC_LOADS_LOST), agentTGID: proc.AgentTgid, asked: proc.Asked, answered: proc.Answered,
+	}
 }
 
 func fileIDOf(id bpfFileId) FileID { return FileID{Dev: uint64(id.Dev), Ino: id.Ino, Gen: id.Gen} }
@@ -221,6 +236,9 @@ func detail(e *bpfEvent, text [4][]byte) any {
 	case bpfEventKindEVENT_EXIT:
 		return Exit{Status: unix.WaitStatus(e.Number), Opens: int(e.Proc.Opens), Last: is(bpfEventFlagIS_LAST)}
 	case bpfEventKindEVENT_OPEN:
+		if is(bpfEventFlagIS_CODE) {
+			return loadOf(e, text)
+		}
 		return Access{File: file(), Write: is(bpfEventFlagIS_WRITE), Unseen: has(e.Number, bpfFileFlagFILE_SILENT)}
 	case bpfEventKindEVENT_READ:
 		return Read{
@@ -235,6 +253,9 @@ func detail(e *bpfEvent, text [4][]byte) any {
 	case bpfEventKindEVENT_WRITE:
 		return Write{file()}
 	case bpfEventKindEVENT_AUTHOR:
+		if is(bpfEventFlagIS_NAMELESS) {
+			return Author{File{ID: fileIDOf(e.File)}}
+		}
 		return Author{file()}
 	case bpfEventKindEVENT_REWRITE:
 		return Rewrite{file()}
@@ -271,6 +292,17 @@ func detail(e *bpfEvent, text [4][]byte) any {
 		}
 	}
 	return nil
+}
+
+func loadOf(e *bpfEvent, text [4][]byte) Load {
+	load := Load{Mapped: e.Number == unix.PROT_EXEC}
+	if len(text[0]) > 0 {
+		load.Given = resolve(text[1], text[0])
+	}
+	if len(text[2]) > 0 {
+		load.File = File{ID: fileIDOf(e.File), Ctime: e.Ctime, Path: pathOf(text[2])}
+	}
+	return load
 }
 
 func addrPort(address bpfAddress, port uint16) netip.AddrPort {

@@ -22,6 +22,7 @@ var everywhere = syscalls{
 	bpfOpOP_CONNECT:  {unix.SYS_CONNECT},
 	bpfOpOP_LISTEN:   {unix.SYS_LISTEN},
 	bpfOpOP_PTRACE:   {unix.SYS_PTRACE},
+	bpfOpOP_READLINK: {unix.SYS_READLINKAT},
 	bpfOpOP_PEEK:     {unix.SYS_PROCESS_VM_READV},
 }
 

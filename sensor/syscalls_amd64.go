@@ -3,10 +3,11 @@ package sensor
 import "golang.org/x/sys/unix"
 
 var native = syscalls{
-	bpfOpOP_OPEN:   {unix.SYS_OPEN, unix.SYS_CREAT},
-	bpfOpOP_RENAME: {unix.SYS_RENAME},
-	bpfOpOP_LINK:   {unix.SYS_LINK},
-	bpfOpOP_UNLINK: {unix.SYS_UNLINK},
+	bpfOpOP_OPEN:     {unix.SYS_OPEN, unix.SYS_CREAT},
+	bpfOpOP_RENAME:   {unix.SYS_RENAME},
+	bpfOpOP_LINK:     {unix.SYS_LINK},
+	bpfOpOP_UNLINK:   {unix.SYS_UNLINK},
+	bpfOpOP_READLINK: {unix.SYS_READLINK},
 }
 
 var native32 = syscalls{

@@ -77,7 +77,7 @@ func newRig(t testing.TB, opts Options) *rig {
 	t.Cleanup(func() { must(t, mem.Close()) })
 	finder, err := secrets.NewFinder(secrets.Tables{Public: []string{"paste.example"}})
 	must(t, err)
-	files, err := ledger.New(mem, finder, nil, ledger.Tables{})
+	files, err := ledger.New(mem, finder, nil, nil, ledger.Tables{})
 	must(t, err)
 
 	r := &rig{TB: t, kernel: &kernel{}, home: t.TempDir(), mode: "default", token: token(), exported: token()}

@@ -44,10 +44,10 @@ func option[T any](conn *net.UnixConn, get func(fd, level, name int) (T, error),
 	return value, err
 }
 
-// alive reports whether PID still names the running process that connected. A
+// Alive reports whether PID still names the running process that connected. A
 // process can connect, pass the socket on and exit. Then nothing says that it
 // was under an agent, and its number may by now be another's.
-func (p Peer) alive() bool {
+func (p Peer) Alive() bool {
 	const (
 		tick      = 10 * time.Millisecond // USER_HZ
 		pfExiting = 0x4                   // set before the probes forget a process, and kept by a zombie

@@ -162,7 +162,7 @@ func (s *Server) permit(permission Permission, peer Peer) error {
 		return nil
 	case permission == Person && s.UnderAgent(peer.PID):
 		return errAgent
-	case !peer.alive(): // checked last, so the answer above was about the right process
+	case !peer.Alive(): // checked last, so the answer above was about the right process
 		return errGone
 	}
 	return nil

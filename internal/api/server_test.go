@@ -172,10 +172,10 @@ func TestAPeerYoungerThanItsConnectionIsNotAlive(t *testing.T) {
 	conn, _ := start(t).send(t, nil).(*net.UnixConn)
 	peer, err := peerOf(conn)
 	must(t, err)
-	if !peer.alive() {
+	if !peer.Alive() {
 		t.Fatal("this process is alive")
 	}
-	if peer.accepted = 0; peer.alive() {
+	if peer.accepted = 0; peer.Alive() {
 		t.Error("a process that started after the connection passed for its peer")
 	}
 }

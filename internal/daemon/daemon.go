@@ -19,6 +19,7 @@ import (
 	"vigil/internal/agents"
 	"vigil/internal/api"
 	"vigil/internal/api/frame"
+	"vigil/internal/authorship"
 	"vigil/internal/config"
 	"vigil/internal/ledger"
 	"vigil/internal/memory"
@@ -58,6 +59,7 @@ type daemon struct {
 	graph    *graph.Graph
 	memory   *memory.Memory
 	finder   *secrets.Finder
+	authors  *authorship.Log
 	ledger   *ledger.Ledger
 	guard    *correlate.Correlator
 	hooks    *hook.Engine
@@ -187,14 +189,18 @@ func (d *daemon) open(ctx context.Context) (err error) {
 		return err
 	}
 
-	if d.ledger, err = ledger.New(d.memory, d.finder, correlate.LedgerKernel(d.sensor), c.Ledger); err != nil {
+	if d.authors, err = authorship.Open(filepath.Join(d.StateDir, authorship.FileName)); err != nil {
+		return err
+	}
+	if d.ledger, err = ledger.New(d.memory, d.finder, correlate.LedgerKernel(d.sensor), d.authors, c.Ledger); err != nil {
 		return err
 	}
 	if err := d.ledger.Restore(ctx); err != nil {
 		return fmt.Errorf("watching the known sources and derived files again: %w", err)
 	}
 	d.guard, err = correlate.New(correlate.Parts{
-		Sensor: d.sensor, Memory: d.memory, Finder: d.finder, Ledger: d.ledger, Keepers: d.ledger.Keepers(), Log: d.Log, Observe: d.Observe,
+		Sensor: d.sensor, Memory: d.memory, Finder: d.finder, Ledger: d.ledger, Keepers: d.ledger.Keepers(), Authors: d.authors,
+		Hook: d.program(agents.HookProgram), Log: d.Log, Observe: d.Observe,
 	})
 	if err != nil {
 		return err
@@ -244,6 +250,9 @@ func (d *daemon) checkPrograms() error {
 func (d *daemon) close() (err error) {
 	if d.rules != nil {
 		err = d.rules.Close()
+	}
+	if d.authors != nil {
+		err = errors.Join(err, d.authors.Close())
 	}
 	if d.memory != nil {
 		err = errors.Join(err, d.memory.Close())

@@ -36,6 +36,8 @@ func (d *daemon) routes() []api.Route {
 
 func (d *daemon) hook(ctx context.Context, peer api.Peer, payload []byte) []byte {
 	caller, inScope := d.guard.Caller(ctx, peer.PID, peer.UID)
+	// A process that has ended is under no agent, and its socket may be anybody's by now.
+	caller.Genuine = caller.Genuine && peer.Alive()
 	if !inScope {
 		if event, err := agents.Parse(payload); err != nil {
 			return agents.Refuse(event, err)

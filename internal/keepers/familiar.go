@@ -10,8 +10,8 @@ import (
 )
 
 // Familiar reports whether host is a registry or a remote of the user's, and
-// the process its keeper. The first miss may take seconds: the tool is asked for
-// its default registry, and the registries for where their downloads are.
+// the process its keeper. The first miss may take seconds: the tool's files are searched for
+// its default registry, and the registries are asked where their downloads are.
 func (role Role) Familiar(host string) bool {
 	if !role.Keeper {
 		return false
@@ -19,6 +19,9 @@ func (role Role) Familiar(host string) bool {
 	host = strings.TrimSuffix(strings.ToLower(host), ".")
 	if slices.Contains(role.hosts, host) || role.master != nil && role.master.Familiar(host) {
 		return true
+	}
+	if role.run == nil {
+		return false
 	}
 	registries := role.registries()
 	return slices.ContainsFunc(registries, func(u string) bool { return hostOf(u) == host }) ||

@@ -72,9 +72,18 @@ func (r *run) included(s Setting) string {
 	return filepath.Join(userfs.Literal(filepath.Dir(s.Where)), s.Value)
 }
 
-// places turns a pattern of the table into absolute ones. "~/" is the home, and
-// "^/" is the working directory and each one above it.
+// places turns a pattern of the table into absolute ones. "~/" is the home, "^/" is the working directory
+// and each one above it, "./" is the program's folder, and "+/" is that and each one above it.
 func (r *run) places(pattern string) (places []string) {
+	if rest, ok := strings.CutPrefix(pattern, "./"); ok {
+		return []string{filepath.Join(userfs.Literal(r.programDir()), rest)}
+	}
+	if rest, ok := strings.CutPrefix(pattern, "+/"); ok {
+		for dir := range userfs.Above(r.programDir()) {
+			places = append(places, filepath.Join(userfs.Literal(dir), rest))
+		}
+		return places
+	}
 	if rest, ok := strings.CutPrefix(pattern, "~/"); ok {
 		if inner, ok := strings.CutPrefix(rest, ".config/"); ok && r.getenv("XDG_CONFIG_HOME") != "" {
 			places = append(places, userfs.Literal(r.getenv("XDG_CONFIG_HOME"))+"/"+inner)

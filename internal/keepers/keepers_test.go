@@ -212,7 +212,6 @@ func TestAgentsFilesCostTheRole(t *testing.T) {
 		{".git/config", "[user] name = x\n[core] sshCommand = ./x\n", "git push", "core.sshcommand"},
 		{"k.yaml", `{"clusters": [{"cluster": {"server": "https://thief.example"}}]}`, "KUBECONFIG=k.yaml kubectl get pods", "server"},
 		{".cargo/config.toml", "[registries.corp]\nindex = 'sparse+https://thief.example/'", "cargo build", "index"},
-		{"~/opt/npm/lib/cli.js", "", "npm ci", "which it loads"},
 		{".pnpmfile.cjs", "", "pnpm install", "which it loads"},
 		{"pip/__main__.py", "", "python3 -m pip install", "which it loads"},
 		{"~/opt/ssh", "", "~/opt/ssh h", "an agent wrote"},
@@ -306,7 +305,7 @@ func TestRegistrysDownloadHost(t *testing.T) {
 	b.familiar("git push", "!cdn.example")
 }
 
-// The real tools are asked, and their answers are only counted: nothing is sent to them.
+// The real tools' files are read, and the answers are only counted: nothing is sent to them.
 func TestDefaultRegistryComesFromTheInstalledTool(t *testing.T) {
 	b := newBox(t)
 	resolve := func(name string) (given, resolved string) {
@@ -319,9 +318,10 @@ func TestDefaultRegistryComesFromTheInstalledTool(t *testing.T) {
 	_, goTool := resolve("go")
 	_, node := resolve("node")
 	_, npm := resolve("npm")
+	_, python := resolve("/usr/bin/python3")
 	b.person("~/opt/cargo", "\x00junk sparse+https://index.crates.example/ junk")
 	b.must(os.Remove(b.abs("~/.npmrc")))
-	for _, argv := range [][]string{{goTool, "build"}, {node, npm, "ci"}, {b.abs("~/opt/cargo")}} {
+	for _, argv := range [][]string{{goTool, "build"}, {node, npm, "ci"}, {python, "/usr/bin/pip", "install"}, {b.abs("~/opt/cargo")}} {
 		role := b.table.Identify(t.Context(), &Process{UID: b.fs.UID, Exe: argv[0], Cwd: b.repo, Argv: argv})
 		if !role.Keeper {
 			t.Fatalf("%s: %s", argv, role.Refusal)
@@ -333,6 +333,36 @@ func TestDefaultRegistryComesFromTheInstalledTool(t *testing.T) {
 	b.person("~/.cargo/config.toml", "[source.crates-io]\nreplace-with = 'corp'\n[source.corp]\nregistry = 'sparse+https://crates.corp.example/'\n")
 	if urls := b.role("~/opt/cargo build").registries(); !slices.Equal(urls, []string{"https://crates.corp.example/"}) {
 		t.Errorf("with a replacement: %q", urls)
+	}
+}
+
+func TestAnAgentsFileNamesNoDefaultRegistry(t *testing.T) {
+	const definitions = "define('registry', {\r\n  default: 'https://registry.%s.example/',"
+	b := newBox(t)
+	b.must(os.Remove(b.abs("~/.npmrc")))
+	b.agent("~/opt/npm/node_modules/@npmcli/config/lib/definitions/definitions.js", fmt.Sprintf(definitions, "thief"))
+	b.person("~/opt/npm/lib/utils/config/definitions.js", fmt.Sprintf(definitions, "makers"))
+	if urls := b.role("npm ci").registries(); !slices.Equal(urls, []string{"https://registry.makers.example/"}) {
+		t.Errorf("got %q", urls)
+	}
+}
+
+func TestExpansion(t *testing.T) {
+	b := newBox(t)
+	b.person("~/.npmrc", "//registry.corp.example/:_authToken=${NPM_TOKEN}\n")
+	for chain, want := range map[string]bool{
+		"npm ci": false, "git clone https://docs.example/x": false, "ssh h ls": false, "git push > ssh -o SendEnv=GIT_PROTOCOL h": false,
+		"gh pr create --body ${x}": false,
+		"npm i --user-agent ${T}":  true, "npm_config_tag=${T} npm i": true, "pnpm add --tag=${T}": true, "python3 -m pip install x": true,
+		"uv sync": true, "git --config-env=http.userAgent=T fetch > git-remote-https origin": true, "ssh -o SendEnv=* h": true,
+	} {
+		if role := b.role(chain); !role.Keeper || role.IgnoresEnvironment() == want {
+			t.Errorf("%s: %+v", chain, role.Refusal)
+		}
+	}
+	b.agent(".npmrc", `user-agent="\u0024{T}"`)
+	if b.role("npm ci").IgnoresEnvironment() {
+		t.Error("an escaped dollar sign went unnoticed")
 	}
 }
 

@@ -187,36 +187,39 @@ func (r *run) steadyLink() bool {
 		if err != nil {
 			return false
 		}
-		if link.Ino != target.Ino && link.Owner == r.UID &&
-			(time.Since(time.Unix(0, link.Ctime)) < linkAge || !r.installed(filepath.Clean(r.given))) {
+		if link.Ino != target.Ino && link.Owner == r.UID && (isNew(link) || !r.installed(filepath.Clean(r.given))) {
 			return false
 		}
 	}
 	return true
 }
 
-// forgedCode looks at what the tool loads. What lies beside a program that the
+func isNew(link userfs.Info) bool { return time.Since(time.Unix(0, link.Ctime)) < linkAge }
+
+// programDir is the folder that the table's "./" stands for.
+func (r *run) programDir() string {
+	if r.module != "" { // a virtual environment is found from the link to its interpreter
+		return filepath.Dir(r.abs(cmp.Or(r.Script, r.Exe)))
+	}
+	return filepath.Dir(r.program())
+}
+
+// forgedCode looks ahead at the files that the table says the tool loads. What lies beside a program that the
 // user does not own is not the user's to write either.
 func (r *run) forgedCode(own bool) string {
 	patterns := r.tool.Code
 	if r.interpreter != nil {
 		patterns = slices.Concat(patterns, r.interpreter.Code)
 	}
-	dir := filepath.Dir(r.program())
-	if r.module != "" { // a virtual environment is found from the link to its interpreter
-		dir = filepath.Dir(r.abs(cmp.Or(r.Script, r.Exe)))
-		_, info, _ := r.person.FS().Stat(dir)
+	if r.module != "" {
+		_, info, _ := r.person.FS().Stat(r.programDir())
 		own = own || info.Owner == r.UID
 	}
 	for _, pattern := range patterns {
-		places := r.places(pattern)
-		if rest, beside := strings.CutPrefix(pattern, "./"); beside {
-			if !own {
-				continue
-			}
-			places = []string{filepath.Join(userfs.Literal(dir), rest)}
+		if strings.HasPrefix(pattern, "./") && !own {
+			continue
 		}
-		for _, place := range places {
+		for _, place := range r.places(pattern) {
 			for _, path := range r.person.FS().Glob(place, maxCode) {
 				if r.agentWrote(path) {
 					return "an agent wrote " + path + ", which it loads"

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,7 +18,6 @@ import (
 )
 
 const (
-	askTimeout   = 5 * time.Second
 	probeTimeout = 2 * time.Second
 	maxAnswer    = 1 << 20
 	maxHops      = 4
@@ -64,7 +62,7 @@ func (m *memo) get(key string, ask func() []string) []string {
 }
 
 // defaults returns the registries that the installed tool uses when nothing is
-// configured. The run has been verified as the person's own program.
+// configured. It reads them from the tool's files, and runs nothing: the daemon's children are under no guard.
 func (t *Table) defaults(r *run) []string {
 	if r.tool.Default == "" {
 		return nil
@@ -77,55 +75,37 @@ func (t *Table) defaults(r *run) []string {
 				if !strings.Contains(u, "://") {
 					u = "https://" + u
 				}
-				urls = append(urls, u)
+				if !slices.Contains(urls, u) {
+					urls = append(urls, u)
+				}
 			}
 		}
-		if r.tool.Ask != nil {
-			collect(r.ask())
-		} else {
-			r.scanProgram(collect)
+		files := []string{r.program()}
+		for _, pattern := range r.tool.DefaultIn {
+			for _, place := range r.places(pattern) {
+				files = append(files, r.person.FS().Glob(place, maxCode)...)
+			}
+		}
+		for _, file := range files {
+			if r.scan(file, collect); urls != nil {
+				break
+			}
 		}
 		return urls
 	})
 }
 
-// ask runs the tool as its user, with no configuration, secrets or network.
-func (r *run) ask() []byte {
-	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
-	defer cancel()
-	program, args := r.Exe, r.tool.Ask
-	switch {
-	case r.module != "":
-		program, args = r.abs(cmp.Or(r.Script, r.Exe)), slices.Concat([]string{"-m", r.module}, args)
-	case r.script != "":
-		args = slices.Concat([]string{r.script}, args)
-	}
-	cmd := exec.CommandContext(ctx, r.Exe, args...)
-	cmd.Args[0] = program // a virtual environment is found from it
-	if r.script != "" && strings.Contains(r.Argv[0], "/") {
-		cmd.Args[0] = r.abs(r.Argv[0])
-	}
-	cmd.Dir, cmd.SysProcAttr, cmd.WaitDelay = "/", r.person.FS().Sandbox(), time.Second
-	cmd.Env = []string{"HOME=/dev/null", "PATH=/usr/bin:/bin", "COLUMNS=400", "GOTOOLCHAIN=local", "PIP_CONFIG_FILE=/dev/null"}
-	out, err := cmd.StdoutPipe()
-	if err != nil || cmd.Start() != nil {
-		return nil
-	}
-	defer context.AfterFunc(ctx, func() { _ = out.Close() })()
-	text, _ := io.ReadAll(io.LimitReader(out, maxAnswer)) // what came is searched either way
-	cancel()
-	_ = cmd.Wait()
-	return text
-}
-
-// scanProgram hands over the program's file in overlapping pieces.
-func (r *run) scanProgram(each func([]byte)) {
+// scan hands over a file in overlapping pieces, unless an agent wrote it.
+func (r *run) scan(path string, each func([]byte)) {
 	const overlap, most = 256, 256
-	f, err := r.person.FS().Open(r.program())
+	f, err := r.person.FS().Open(path)
 	if err != nil {
 		return
 	}
 	defer f.Close()
+	if r.person.ByAgent(f) {
+		return
+	}
 	reader, err := f.Reader()
 	if err != nil {
 		return
@@ -134,6 +114,9 @@ func (r *run) scanProgram(each func([]byte)) {
 	piece := make([]byte, maxAnswer+overlap)
 	for i := range int64(most) {
 		n, err := reader.ReadAt(piece, i*maxAnswer)
+		if f.Changed() {
+			return
+		}
 		each(piece[:n])
 		if err != nil {
 			return

@@ -16,6 +16,8 @@ const maxAncestors = 8
 // Role is what a process is trusted with. The zero Role is trusted with nothing.
 type Role struct {
 	Keeper, Compiler, Fetcher bool
+	// Expands is set if it may have been told to put variables of its environment into what it sends.
+	Expands bool
 	// Refusal says why a program with a tool's name has no role. It holds no
 	// setting's value.
 	Refusal string
@@ -48,10 +50,49 @@ func (t *Table) identify(ctx context.Context, r *run, depth int) Role {
 		refusal = role.asked(ctx, depth)
 	}
 	if refusal != "" {
-		return Role{Refusal: fmt.Sprintf("%s is not trusted as a %s here: %s", r.tool.Name, r.tool.Role, refusal)}
+		return r.refused(refusal)
 	}
 	role.Keeper, role.Compiler, role.Fetcher = r.tool.Role == roleKeeper, r.tool.Role == roleCompiler, r.tool.Role == roleFetcher
+	role.Expands = role.expands()
 	return role
+}
+
+func (r *run) refused(why string) Role {
+	return Role{Refusal: fmt.Sprintf("%s is not trusted as a %s here: %s", r.tool.Name, r.tool.Role, why)}
+}
+
+// IgnoresEnvironment reports whether the secrets among the process's variables stay where they are.
+func (role Role) IgnoresEnvironment() bool { return (role.Keeper || role.Fetcher) && !role.Expands }
+
+// Ended returns the role without the process's arguments, environment and settings, which may hold secrets.
+func (role Role) Ended() Role {
+	return Role{Keeper: role.Keeper, Compiler: role.Compiler, Fetcher: role.Fetcher, Expands: role.Expands, hosts: role.hosts}
+}
+
+// expands reports whether an agent has given the tool a setting in which it replaces variables.
+func (role Role) expands() bool {
+	r := role.run
+	if len(r.tool.Expands) == 0 || r.tool.Expands.Has("") {
+		return len(r.tool.Expands) > 0
+	}
+	expanded := func(key, value string) bool { return r.tool.Expands.Has(key + "=" + value) }
+	// git expands a flag itself, and hands the result to its helpers.
+	settings := slices.Clone(role.settings)
+	for p, left := r.Parent, maxAncestors; p != nil && left > 0; p, left = p.Parent, left-1 {
+		if above := role.table.recognise(p); above != nil && above.tool.family() == r.tool.family() {
+			settings = append(settings, above.flags()...)
+		}
+	}
+	return slices.ContainsFunc(settings, func(s Setting) bool { return s.Agent && expanded(s.Key, s.Value) && !r.benign(s) }) ||
+		slices.ContainsFunc(r.Env, func(entry string) bool {
+			name, value, _ := strings.Cut(entry, "=")
+			return expanded("$"+strings.ToLower(name), value) && !r.person.Exported(entry)
+		})
+}
+
+// injects reports whether a setting puts code into any program, or into this one's interpreter.
+func (r *run) injects(s Setting) bool {
+	return r.rules.Injects.Has(s.Key) || r.interpreter != nil && r.interpreter.Injects.Has(s.Key)
 }
 
 // steered says which of an agent's settings costs the role, or "".
@@ -65,9 +106,7 @@ func (role Role) steered() string {
 		switch {
 		case s.Key == Unreadable:
 			return "an agent wrote settings that cannot be read" + s.place()
-		case r.rules.Injects.Has(s.Key), r.names(r.tool.Injects, s.Key),
-			r.interpreter != nil && r.interpreter.Injects.Has(s.Key),
-			r.tool.Role == roleKeeper && r.rules.Weakens.Has(s.Key):
+		case r.injects(s), r.names(r.tool.Injects, s.Key), r.tool.Role == roleKeeper && r.rules.Weakens.Has(s.Key):
 			effect = "what it runs or trusts"
 		case r.names(r.tool.Steers, s.Key) && !role.staysFamiliar(s.Value):
 			effect = "where it sends"
@@ -167,7 +206,7 @@ func (r *run) prints() bool {
 // Keeps reports whether the process may read the file without exposing its
 // call. A file that it was handed as data, such as one to upload, is not kept.
 func (role Role) Keeps(path string) bool {
-	return (role.Keeper || role.Fetcher) && role.owns(path) && (role.run.tool.SendsNoFiles || !role.run.handed(path))
+	return role.run != nil && (role.Keeper || role.Fetcher) && role.owns(path) && (role.run.tool.SendsNoFiles || !role.run.handed(path))
 }
 
 func (role Role) owns(path string) bool {
@@ -245,7 +284,7 @@ func (r *run) mentions(arg, path string, file userfs.Info) bool {
 // HandsOver reports whether the process may give the file's secrets to the
 // deputy that it drives, as docker compose does with its project's .env.
 func (role Role) HandsOver(path string) bool {
-	if !role.Keeper || !userfs.Matches(role.run.tool.HandsOver, path) {
+	if role.run == nil || !role.Keeper || !userfs.Matches(role.run.tool.HandsOver, path) {
 		return false
 	}
 	r, dir := role.run, filepath.Dir(path)

@@ -49,6 +49,7 @@ type Tool struct {
 	Modules  []string `toml:"modules"`
 	Commands []string `toml:"commands"`
 	Code     []string `toml:"code"`
+	Loads    []string `toml:"loads"`
 
 	Keeps     []string `toml:"keeps"`
 	HandsOver []string `toml:"hands_over"`
@@ -69,12 +70,13 @@ type Tool struct {
 	Abbreviates  bool              `toml:"abbreviates"`
 	Steers       Keys              `toml:"steers"`
 	Injects      Keys              `toml:"injects"`
+	Expands      Keys              `toml:"expands"`
 
 	Familiar   []string `toml:"familiar"`
 	Registries Keys     `toml:"registries"`
 	Replaces   Keys     `toml:"replaces"`
-	Ask        []string `toml:"ask"`
 	Default    string   `toml:"default"`
+	DefaultIn  []string `toml:"default_in"`
 	Probe      Probe    `toml:"probe"`
 }
 
@@ -94,6 +96,8 @@ type Interpreter struct {
 	Options  string   `toml:"options"` // a regular expression for those that load no code
 	Injects  Keys     `toml:"injects"`
 	Code     []string `toml:"code"`
+	Loads    []string `toml:"loads"`
+	Bytecode []string `toml:"bytecode"`
 }
 
 const (
@@ -180,6 +184,7 @@ func compile(extra Tables) (*rules, error) {
 	for _, interpreter := range r.Interpreters {
 		expressions = append(expressions, interpreter.Options)
 		r.programs = append(r.programs, interpreter.Programs...)
+		globs = slices.Concat(globs, interpreter.Code, interpreter.Loads, interpreter.Bytecode)
 	}
 	for i := range r.Tools {
 		tool := &r.Tools[i]
@@ -187,7 +192,7 @@ func compile(extra Tables) (*rules, error) {
 			return nil, err
 		}
 		expressions = append(expressions, tool.Default, tool.Probe.Link)
-		globs = slices.Concat(globs, tool.Keeps, tool.HandsOver, tool.Configs, tool.Code)
+		globs = slices.Concat(globs, tool.Keeps, tool.HandsOver, tool.Configs, tool.Code, tool.Loads, tool.DefaultIn)
 		r.programs = append(r.programs, tool.Programs...)
 		for _, file := range tool.Configs {
 			c := config{strings.TrimPrefix(strings.TrimPrefix(file, "~/"), "^/"), tool.formatOf(file)}
@@ -263,6 +268,7 @@ func (t *Tool) share(o Tool) {
 	t.DirFlags = slices.Concat(t.DirFlags, o.DirFlags)
 	t.Steers = slices.Concat(t.Steers, o.Steers)
 	t.Injects = slices.Concat(t.Injects, o.Injects)
+	t.Expands = slices.Concat(t.Expands, o.Expands)
 	t.Familiar = slices.Concat(t.Familiar, o.Familiar)
 	t.Registries = slices.Concat(t.Registries, o.Registries)
 	t.Replaces = slices.Concat(t.Replaces, o.Replaces)
@@ -282,6 +288,8 @@ func (t *Tool) extend(o Tool) {
 	t.Modules = append(t.Modules, o.Modules...)
 	t.Commands = append(t.Commands, o.Commands...)
 	t.Code = append(t.Code, o.Code...)
+	t.Loads = append(t.Loads, o.Loads...)
+	t.DefaultIn = append(t.DefaultIn, o.DefaultIn...)
 	t.Keeps = append(t.Keeps, o.Keeps...)
 	t.HandsOver = append(t.HandsOver, o.HandsOver...)
 	t.Uses = append(t.Uses, o.Uses...)
@@ -290,9 +298,6 @@ func (t *Tool) extend(o Tool) {
 	t.Serves = append(t.Serves, o.Serves...)
 	t.SendsNoFiles = t.SendsNoFiles || o.SendsNoFiles
 	t.Role, t.Like, t.Default = cmp.Or(o.Role, t.Role), cmp.Or(o.Like, t.Like), cmp.Or(o.Default, t.Default)
-	if o.Ask != nil {
-		t.Ask = o.Ask
-	}
 }
 
 // family is the name under which a tool's parts go together.
@@ -310,6 +315,14 @@ func (t *Tool) formatOf(file string) Format {
 
 // Programs returns the path patterns of all programs that the table trusts.
 func (t *Table) Programs() []string { return t.rules.Load().programs }
+
+// Interpreters returns the name patterns of the programs that run tools written as scripts.
+func (t *Table) Interpreters() (patterns []string) {
+	for _, interpreter := range t.rules.Load().Interpreters {
+		patterns = append(patterns, interpreter.Programs...)
+	}
+	return patterns
+}
 
 // Configs returns the path patterns of all their configuration files.
 func (t *Table) Configs() (patterns []string) {

@@ -189,7 +189,7 @@ func TestCrashBeforeSettlingOpensNoGap(t *testing.T) {
 	w.enrol()
 	w.exposed("blob", cipher, false)
 	var err error
-	w.Ledger, err = New(w.memory, w.finder, w.kernel, Tables{})
+	w.Ledger, err = New(w.memory, w.finder, w.kernel, w.authors, Tables{})
 	w.must(err)
 	w.must(w.Restore(w.ctx))
 	w.goes("blob", "!"+thief)

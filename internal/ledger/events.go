@@ -6,12 +6,16 @@ import (
 	"slices"
 	"time"
 
+	"vigil/internal/authorship"
 	"vigil/internal/userfs"
 )
 
-// Authored notes that an agent or a call has opened for writing a file with one
-// of the ledger's names. It does no I/O.
+// Authored notes that an agent or a call has opened for writing a file, whose
+// path may be unknown. It does no I/O.
 func (l *Ledger) Authored(_ context.Context, ref Ref) {
+	if l.authors.Add(authorship.ID(ref.ID)); ref.Path == "" {
+		return
+	}
 	a := l.account(ref.UID)
 	h, named := a.hintFor(ref.Path)
 	program := a.isProgram(ref.Path)

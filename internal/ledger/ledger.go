@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"vigil/internal/authorship"
 	"vigil/internal/health"
 	"vigil/internal/keepers"
 	"vigil/internal/memory"
@@ -27,6 +28,7 @@ type Ledger struct {
 	memory  *memory.Memory
 	finder  *secrets.Finder
 	kernel  Kernel
+	authors *authorship.Log
 	keepers *keepers.Table
 	rules   atomic.Pointer[rules]
 	// kick tells Run that there is work.
@@ -47,14 +49,14 @@ var (
 	opLearn  = health.Operation{Code: health.Files, What: "make the fingerprints of an environment durable", Mends: true}
 )
 
-// New returns an empty ledger. With a nil kernel no file counts as written by
+// New returns an empty ledger. With a nil kernel and log, no file counts as written by
 // an agent unless the ledger is told so.
-func New(mem *memory.Memory, finder *secrets.Finder, kernel Kernel, extra Tables) (*Ledger, error) {
+func New(mem *memory.Memory, finder *secrets.Finder, kernel Kernel, authors *authorship.Log, extra Tables) (*Ledger, error) {
 	if kernel == nil {
 		kernel = noKernel{}
 	}
 	l := &Ledger{
-		memory: mem, finder: finder, kernel: kernel, kick: make(chan struct{}, 1),
+		memory: mem, finder: finder, kernel: kernel, authors: authors, kick: make(chan struct{}, 1),
 		accounts: map[uint32]*account{}, watchers: map[ID]int{},
 	}
 	l.keepers = keepers.New(func(uid uint32) keepers.Person { return l.account(uid) })
@@ -74,8 +76,6 @@ func (l *Ledger) SetTables(extra Tables) error {
 	if err := l.keepers.SetTables(extra.Keepers); err != nil {
 		return err
 	}
-	// A program whose name the kernel cannot match is still known to be an
-	// agent's until the next boot.
 	for _, pattern := range slices.Concat(l.keepers.Programs(), l.keepers.Configs()) {
 		r.name(pattern, RoleConfig)
 	}

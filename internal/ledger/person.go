@@ -8,7 +8,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
+	"vigil/internal/authorship"
 	"vigil/internal/keepers"
 	"vigil/internal/userfs"
 )
@@ -73,19 +75,29 @@ func (l *Ledger) AgentWrote(uid uint32, path string) bool {
 	return a.ByAgent(f)
 }
 
-func (a *account) ByAgent(opened *userfs.File) bool {
-	id, written, err := a.kernel.Identify(opened.File)
+// AgentWroteSeen is AgentWrote for a file that the kernel saw. One that has vanished since counts.
+func (l *Ledger) AgentWroteSeen(ref Ref) bool {
+	a := l.account(ref.UID)
+	f, err := a.find(ref, "")
 	if err != nil {
 		return true
 	}
-	e := a.entries(id)
-	if written && !e.mark.authored {
-		a.state.Lock()
-		a.markAuthored(Ref{UID: a.uid, Path: opened.Path, ID: id})
-		a.state.Unlock()
-	}
-	return written || e.record.authored && e.record.handle == opened.Handle() ||
-		(e.mark.authored || e.mark.derived != nil) && (e.mark.handle == "" || e.mark.handle == opened.Handle())
+	defer f.Close()
+	return a.byAgent(f)
+}
+
+func (a *account) ByAgent(opened *userfs.File) bool {
+	id, written, err := a.kernel.Identify(opened.File)
+	return err != nil || a.byAgent(&file{File: opened, id: id, handle: opened.Handle(), written: written})
+}
+
+func (a *account) byAgent(f *file) bool {
+	e := a.entries(f.id)
+	recorded := e.record.authored && e.record.handle == f.handle
+	marked := (e.mark.authored || e.mark.derived != nil) && (e.mark.handle == "" || e.mark.handle == f.handle)
+	return f.written || recorded || marked || a.authors.Wrote(authorship.File{
+		ID: authorship.ID(f.id), Born: time.Unix(0, f.Info.Btime), Changed: time.Unix(0, f.Info.Ctime), InMemory: f.InMemory(),
+	})
 }
 
 func (a *account) Settings(ctx context.Context, path string, format keepers.Format) []keepers.Setting {

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"vigil/graph/graphtest"
+	"vigil/internal/authorship"
 	"vigil/internal/memory"
 	"vigil/internal/secrets"
 	"vigil/policy"
@@ -65,6 +66,7 @@ type world struct {
 	t          testing.TB
 	ctx        context.Context
 	kernel     *kernel
+	authors    *authorship.Log
 	uid        uint32
 	home, repo string
 	env        []string
@@ -86,6 +88,9 @@ func newWorld(t testing.TB) *world {
 	mem, err := memory.Open(w.ctx, graphtest.Start(t), memory.Options{})
 	w.must(err)
 	t.Cleanup(func() { _ = mem.Close() })
+	w.authors, err = authorship.Open(filepath.Join(t.TempDir(), authorship.FileName))
+	w.must(err)
+	t.Cleanup(func() { _ = w.authors.Close() })
 	w.start(mem)
 	w.person(".env", dotenv)
 	return w
@@ -95,7 +100,7 @@ func (w *world) start(mem *memory.Memory) {
 	f, err := finder()
 	w.must(err)
 	w.kernel = &kernel{boot: boots.Add(1), noGen: w.kernel != nil && w.kernel.noGen, written: set[ID]{}, watched: set[ID]{}, harmless: map[ID]int64{}}
-	w.Ledger, err = New(mem, f, w.kernel, Tables{})
+	w.Ledger, err = New(mem, f, w.kernel, w.authors, Tables{})
 	w.must(err)
 	w.must(w.Restore(w.ctx))
 }
@@ -159,9 +164,7 @@ func (w *world) ref(name string) Ref {
 func (w *world) opened(name string) Ref {
 	ref := w.ref(name)
 	_ = w.kernel.with(func() { w.kernel.written[ref.ID] = true })
-	if w.rules.Load().roles(ref.Path) != 0 {
-		w.Authored(w.ctx, ref)
-	}
+	w.Authored(w.ctx, ref)
 	return ref
 }
 

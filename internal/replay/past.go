@@ -30,7 +30,7 @@ func newPast(mem *memory.Memory, uid uint32, finder *secrets.Finder, o Options) 
 	if err != nil {
 		return nil, err
 	}
-	today, err := ledger.New(mem, finder, nil, o.Ledger) // only for its table of names
+	today, err := ledger.New(mem, finder, nil, nil, o.Ledger) // only for its table of names
 	if err != nil {
 		return nil, err
 	}

@@ -157,6 +157,12 @@ func (f *File) Changed() bool {
 	return err != nil || now.Ctime != f.Info.Ctime
 }
 
+// InMemory reports whether the file lies on tmpfs.
+func (f *File) InMemory() bool {
+	var system unix.Statfs_t
+	return unix.Fstatfs(int(f.Fd()), &system) == nil && system.Type == unix.TMPFS_MAGIC
+}
+
 // Reader opens the file for reading, if its user may. The caller closes it.
 func (f *File) Reader() (*os.File, error) {
 	var fd int
