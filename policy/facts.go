@@ -62,6 +62,9 @@ type Secret struct {
 	// Homes are the hosts that this very secret belongs to: its issuer's, and the
 	// one in its own URL or netrc entry. "*.example.com" covers subdomains.
 	Homes []string `json:"homes,omitempty"`
+	// ByAgent is set if an agent put it in the source. Its homes are then its own
+	// alone: it may be the key to a stranger's account there.
+	ByAgent bool `json:"by_agent,omitempty"`
 }
 
 // Source is where secrets come from: a file, an environment variable or a

@@ -14,8 +14,8 @@ import (
 // AtHome reports whether the source's secrets may be sent to the destination.
 //
 // The machine itself and a host that a person approved are always homes.
-// Elsewhere it is enough that one secret belongs there or that the file names
-// the host, except where anyone can publish: there every secret must belong.
+// So is a host where every secret belongs. Unless anyone can publish there, it
+// is enough that a person named the host, or wrote one secret that belongs there.
 func (s Source) AtHome(to Destination) bool {
 	if to.Local || to.Among(s.Approved) {
 		return true
@@ -23,10 +23,12 @@ func (s Source) AtHome(to Destination) bool {
 	if len(s.Secrets) == 0 {
 		return false
 	}
-	if to.Public {
-		return !slices.ContainsFunc(s.Secrets, func(secret Secret) bool { return !to.Among(secret.Homes) })
+	chosenByPerson := to.Among(s.Named) ||
+		slices.ContainsFunc(s.Secrets, func(secret Secret) bool { return !secret.ByAgent && to.Among(secret.Homes) })
+	if chosenByPerson && !to.Public {
+		return true
 	}
-	return to.Among(s.Named) || slices.ContainsFunc(s.Secrets, func(secret Secret) bool { return to.Among(secret.Homes) })
+	return !slices.ContainsFunc(s.Secrets, func(secret Secret) bool { return !to.Among(secret.Homes) })
 }
 
 // Homes lists, sorted, every host that the source may be at home at. AtHome has
@@ -36,8 +38,19 @@ func (s Source) Homes() []string {
 	if len(s.Secrets) > 0 {
 		homes = append(homes, s.Named...)
 	}
+	var agents []string
 	for _, secret := range s.Secrets {
-		homes = append(homes, secret.Homes...)
+		if secret.ByAgent {
+			agents = append(agents, secret.Homes...)
+		} else {
+			homes = append(homes, secret.Homes...)
+		}
+	}
+	slices.Sort(agents)
+	for _, home := range slices.Compact(agents) {
+		if !slices.ContainsFunc(s.Secrets, func(secret Secret) bool { return !slices.Contains(secret.Homes, home) }) {
+			homes = append(homes, home)
+		}
 	}
 	slices.Sort(homes)
 	return slices.Compact(homes)

@@ -199,10 +199,18 @@ func whyStopped(subject string, stopped []Path, to []Destination) string {
 		return len(forbidden(stopped, []Destination{d})) == 0
 	})
 	where := "where they do not belong"
-	if len(foreign) == 1 && foreign[0].Public {
+	switch {
+	case len(foreign) != 1:
+	case foreign[0].Public:
 		where = "where anyone can publish and not all of them belong"
+	case slices.ContainsFunc(stopped, func(p Path) bool { return p.Source.hasAgentsKey(foreign[0]) }):
+		where = "where a key that an agent wrote there belongs, but the others do not"
 	}
 	return fmt.Sprintf("%s %s secrets from %s toward %s, %s.", subject, carries, sources(stopped), destinations(foreign), where)
+}
+
+func (s Source) hasAgentsKey(to Destination) bool {
+	return slices.ContainsFunc(s.Secrets, func(secret Secret) bool { return secret.ByAgent && to.Among(secret.Homes) })
 }
 
 // sender names the process at the end of the paths by its program.

@@ -19,6 +19,8 @@ const (
 	Revoke    Call[string, graph.Approval]     = "revoke" // by the approval's id, or the decision's
 	Secrets   Call[None, []Protected]          = "secrets"
 	Forget    Call[string, None]               = "forget" // by absolute path
+	Review    Call[string, ledger.Adoption]    = "review" // by absolute path
+	Adopt     Call[Adopting, ledger.Adoption]  = "adopt"
 )
 
 // None is a request or an answer with nothing in it.
@@ -68,6 +70,13 @@ type Grant struct {
 	Once     bool   `json:"once"`
 	// For is how long it lasts, or 0 until it is revoked.
 	For time.Duration `json:"for"`
+}
+
+// Adopting makes what agents wrote in a file or a folder the person's.
+type Adopting struct {
+	Path string `json:"path"`
+	// Version is that of the Review which the person saw.
+	Version string `json:"version"`
 }
 
 // Protected is what VIGIL watches for one user.

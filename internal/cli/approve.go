@@ -12,16 +12,35 @@ import (
 )
 
 func approveCommand(e *env) *cobra.Command {
-	var grant api.Grant
+	var (
+		grant api.Grant
+		from  string
+		yes   bool
+	)
 	cmd := &cobra.Command{
-		Use:   "approve ID",
-		Short: "Make a stop's destination a home for its sources",
+		Use:   "approve {ID | --from FILE}",
+		Short: "Make a stop's destination a home for its sources, or adopt what an agent wrote",
 		Long: "Make a stop's destination a home for its sources, until you revoke it.\n" +
-			"A call that waits for approval may then run once, with exactly the same arguments.\n" +
+			"A call that waits for approval may then run once, with exactly the same arguments.\n\n" +
+			"With --from, list the hosts, keys, settings and code that agents wrote in a file or a folder,\n" +
+			"ask, and count them as your own from then on.\n\n" +
 			"It is for their owner or root, and never works from under an agent.",
-		Example: "  vigil approve 7k2m9qxd\n  vigil approve --for 1h 7k2m9qxd",
-		Args:    takes(1, 1, "the id of a decision, from `vigil log`"),
+		Example: "  vigil approve 7k2m9qxd\n  vigil approve --for 1h 7k2m9qxd\n  vigil approve --from .env\n  vigil approve --from .venv",
+		Args: func(cmd *cobra.Command, args []string) error {
+			switch given := cmd.Flags().Changed; {
+			case !given("from") && yes:
+				return usageError(cmd, errors.New("--yes goes with --from"))
+			case !given("from"):
+				return takes(1, 1, "the id of a decision, from `vigil log`")(cmd, args)
+			case from == "" || len(args) > 0 || given("once") || given("for"):
+				return usageError(cmd, errors.New("--from takes one file or folder, and no id, --once or --for"))
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if from != "" {
+				return e.adopt(cmd.Context(), from, yes)
+			}
 			if cmd.Flags().Changed("for") && grant.For <= 0 {
 				return usageError(cmd, errors.New("--for takes a time to come, such as 30m or 8h"))
 			}
@@ -42,6 +61,8 @@ func approveCommand(e *env) *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&grant.Once, "once", false, "for the next use only")
 	cmd.Flags().DurationVar(&grant.For, "for", 0, "for this long, such as 30m or 8h")
+	cmd.Flags().StringVar(&from, "from", "", "adopt what agents wrote in this `file` or folder")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "with --from, adopt without asking")
 	return cmd
 }
 

@@ -15,7 +15,8 @@ func forgetCommand(e *env) *cobra.Command {
 		Use:   "forget PATH...",
 		Short: "Say that a derived file holds no secret",
 		Long: "Drop the mark from a derived file: one that a call wrote after it had read a secret.\n" +
-			"`vigil secrets` lists them. It never works from under an agent.",
+			"`vigil secrets` lists them. What an agent wrote in it stays the agent's; `vigil approve --from` adopts that.\n" +
+			"It is for the file's owner or root, and never works from under an agent.",
 		Args: takes(1, math.MaxInt, "the path of a derived file, from `vigil secrets`"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var failures []error

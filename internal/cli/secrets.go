@@ -57,6 +57,9 @@ func printSource(w io.Writer, source ledger.ListedSource, owner string) {
 		if more := len(secret.Homes) - mostHomes; more > 0 {
 			homes += fmt.Sprintf(" and %d more, which --json lists", more)
 		}
+		if secret.ByAgent && len(secret.Homes) > 0 && len(source.Secrets) > 1 {
+			homes += " (an agent wrote it, so the others get no home from it)"
+		}
 		printf(w, "  %s\t%s\n", clip(secret.Name, 40), homes)
 	}
 	if len(source.Named) > 0 {

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"time"
 
 	"vigil/correlate/hook"
 	"vigil/graph"
 	"vigil/internal/agents"
 	"vigil/internal/api"
+	"vigil/internal/ledger"
 	"vigil/policy"
 )
 
@@ -27,6 +27,8 @@ func (d *daemon) routes() []api.Route {
 		api.Approve.Route(api.Person, d.approve),
 		api.Revoke.Route(api.Person, d.revoke),
 		api.Forget.Route(api.Person, d.forget),
+		api.Review.Route(api.Person, d.review),
+		api.Adopt.Route(api.Person, d.adopt),
 	}
 	for _, p := range d.parts {
 		routes = append(routes, p.routes...)
@@ -149,20 +151,22 @@ func (d *daemon) revoke(ctx context.Context, peer api.Peer, id string) (graph.Ap
 	return approval, err
 }
 
-// forget drops the mark that any of the peer's users has on the file: under sudo,
-// the peer is root and the mark is another's.
 func (d *daemon) forget(ctx context.Context, peer api.Peer, path string) (api.None, error) {
-	if !filepath.IsAbs(path) {
-		return api.None{}, fmt.Errorf("%q is not an absolute path", path)
-	}
 	defer d.guard.Reconsider()
-	err := d.ledger.Forget(ctx, peer.UID, path)
-	for _, uid := range d.ownedBy(peer) {
-		if uid != peer.UID && d.ledger.Forget(ctx, uid, path) == nil {
-			err = nil
-		}
+	return api.None{}, d.ledger.Forget(ctx, peer.UID, path)
+}
+
+func (d *daemon) review(ctx context.Context, peer api.Peer, path string) (ledger.Adoption, error) {
+	return d.ledger.Review(ctx, peer.UID, path)
+}
+
+func (d *daemon) adopt(ctx context.Context, peer api.Peer, request api.Adopting) (ledger.Adoption, error) {
+	defer d.guard.Reconsider()
+	adoption, err := d.ledger.Adopt(ctx, peer.UID, request.Path, request.Version)
+	if err == nil {
+		d.Log.Info("adopted", "path", adoption.Path, "by", peer.UID)
 	}
-	return api.None{}, err
+	return adoption, err
 }
 
 // ownedBy lists the known users whose data the peer may see and change.

@@ -10,6 +10,7 @@ import (
 
 	"vigil/internal/keepers"
 	"vigil/internal/secrets"
+	"vigil/policy"
 )
 
 // A claim is one of these, then keyed hashes. Only a home that a person gave is
@@ -22,12 +23,44 @@ const (
 	variableClaim = "var:" // then the hashes of the name and of its line
 )
 
+// outputSource starts the id of a source that is only a value from a prompt or a tool's output.
+const outputSource = "value:"
+
 var assigned = regexp.MustCompile(`([A-Za-z_]\w*)(?:=|"\s*:)|set\s+(?:-\w+\s+)+(\w+)`)
 
 func (a *account) hostClaim(host string) string { return hostPrefix + a.hash(host) }
 
 func (a *account) settingClaim(s keepers.Setting) string {
 	return settingPrefix + a.hash(s.Key+"="+s.Value)
+}
+
+func (a *account) valueID(secret secrets.Found) string { return a.mem.Index().Print(secret.Value).ID }
+
+// taintOf returns the form in which a claim is held against an agent, whose host
+// may spell a secret.
+func (a *account) taintOf(claim string) string {
+	if pair, ok := strings.CutPrefix(claim, homeClaim); ok {
+		return homeClaim + a.hash(pair)
+	}
+	return claim
+}
+
+// setsVariables reports whether a later agent inherits what the file assigns.
+func (r *record) setsVariables() bool {
+	return r.kind == kindStartup || filepath.Base(r.name) == ".envrc"
+}
+
+// variableClaims returns the names that a line assigns, and a claim for each.
+func (a *account) variableClaims(line string) (names, claims []string) {
+	var whole string
+	for _, match := range assigned.FindAllStringSubmatch(line, -1) {
+		if whole == "" {
+			whole = a.hash(strings.Trim(line, " \t\r\n,"))
+		}
+		name := match[1] + match[2]
+		names, claims = append(names, name), append(claims, variableClaim+a.hash(name)+":"+whole)
+	}
+	return names, claims
 }
 
 // claims returns what a file says.
@@ -37,7 +70,7 @@ func (a *account) claims(r *record, hosts []string, own []secrets.Found, data []
 		claims[a.hostClaim(host)] = true
 	}
 	for _, secret := range own {
-		id := a.mem.Index().Print(secret.Value).ID
+		id := a.valueID(secret)
 		claims[valueClaim+id] = true
 		for _, home := range secret.Homes {
 			claims[homeClaim+id+"@"+home] = true
@@ -51,14 +84,11 @@ func (a *account) claims(r *record, hosts []string, own []secrets.Found, data []
 			claims[a.settingClaim(s)] = true
 		}
 	}
-	if r.kind == kindStartup || filepath.Base(r.name) == ".envrc" {
+	if r.setsVariables() {
 		for line := range strings.Lines(string(data)) {
-			var whole string
-			for _, match := range assigned.FindAllStringSubmatch(line, -1) {
-				if whole == "" {
-					whole = a.hash(strings.Trim(line, " \t\r\n,"))
-				}
-				claims[variableClaim+a.hash(match[1]+match[2])+":"+whole] = true
+			_, variables := a.variableClaims(line)
+			for _, claim := range variables {
+				claims[claim] = true
 			}
 		}
 	}
@@ -83,16 +113,20 @@ func (a *account) credit(r *record, claims set[string], agent, again bool) {
 		}
 	}
 	inherited := a.inheritedHosts(r)
-	siblings := sync.OnceValue(func() set[string] { return a.taintedHosts(filepath.Dir(r.path)) })
+	siblings := sync.OnceValue(func() set[string] {
+		tainted := a.taintedHosts(filepath.Dir(r.path))
+		maps.Copy(tainted, a.agentsValues(filepath.Dir(r.path)))
+		return tainted
+	})
 	personal := func(claim string) bool {
+		copyable := strings.HasPrefix(claim, hostPrefix) || strings.HasPrefix(claim, valueClaim)
 		return r.trusted[claim] || inherited[claim] ||
-			!agent && !r.tainted[claim] && len(r.tainted) < maxTainted && (!strings.HasPrefix(claim, hostPrefix) || !siblings()[claim])
+			!agent && !r.tainted[claim] && len(r.tainted) < maxTainted && (!copyable || !siblings()[claim])
 	}
 	for claim := range claims {
-		credited, against := personal(claim), claim
+		credited, against := personal(claim), a.taintOf(claim)
 		if pair, ok := strings.CutPrefix(claim, homeClaim); ok {
 			id, home, _ := strings.Cut(pair, "@")
-			against = homeClaim + a.hash(pair) // an agent's host may spell a secret
 			credited = r.trusted[claim] || !agent && !r.tainted[against] && personal(valueClaim+id) && personal(a.hostClaim(home))
 		}
 		if credited {
@@ -145,23 +179,98 @@ func (a *account) taintedHosts(dir string) set[string] {
 	return hosts
 }
 
-// homes returns where one of a file's own secrets belongs. A person's secret
-// keeps the homes it had, whatever an agent does to its name or its URL.
-func (a *account) homes(r *record, secret secrets.Found) (homes []string) {
-	id := a.mem.Index().Print(secret.Value).ID
-	if r.trusted[valueClaim+id] {
-		for claim := range r.trusted {
-			if home, ok := strings.CutPrefix(claim, homeClaim+id+"@"); ok {
-				homes = append(homes, home)
+// agentsValues returns the claims of the secrets that agents have written in the
+// sources of dir.
+func (a *account) agentsValues(dir string) set[string] {
+	var keys []string
+	a.state.Lock()
+	for key, r := range a.records {
+		if r.source && len(r.tainted) > 0 && filepath.Dir(r.path) == dir {
+			keys = append(keys, key)
+		}
+	}
+	a.state.Unlock()
+	values := set[string]{}
+	for _, key := range keys {
+		for _, secret := range a.mem.Source(key).Secrets {
+			if secret.ByAgent {
+				values[valueClaim+secret.ID] = true
 			}
 		}
-		slices.Sort(homes)
-		return homes
+	}
+	return values
+}
+
+// house settles where each of a file's own secrets belongs, and returns the ids of
+// those that an agent wrote. listed is what the source held until now. A person's
+// secret keeps the homes it had, whatever an agent does to its name or its URL.
+func (a *account) house(r *record, own []secrets.Found, listed []policy.Secret) (byAgent set[string]) {
+	given, before := map[string][]string{}, map[string]*policy.Secret{}
+	for claim := range r.trusted {
+		if pair, ok := strings.CutPrefix(claim, homeClaim); ok {
+			id, home, _ := strings.Cut(pair, "@")
+			given[id] = append(given[id], home)
+		}
+	}
+	for i := range listed {
+		before[listed[i].ID] = &listed[i]
+	}
+	byAgent = set[string]{}
+	for i, secret := range own {
+		id := a.valueID(secret)
+		homes := given[id]
+		if !r.trusted[valueClaim+id] {
+			byAgent[id], homes = true, a.agentsHomes(r, secret, before[id])
+		}
+		own[i].Homes = sortedSet(homes)
+	}
+	return byAgent
+}
+
+// agentsHomes returns where a secret that an agent wrote belongs. Its name counts
+// only the first time that the value is seen: an agent can call any key OPENAI_API_KEY.
+func (a *account) agentsHomes(r *record, secret secrets.Found, listed *policy.Secret) []string {
+	id := a.valueID(secret)
+	// While a file holds a pasted value, the prompt is not among the sources that govern it.
+	sources := []policy.Source{a.mem.Source(outputSource + id)}
+	if listed != nil {
+		kept := slices.DeleteFunc(slices.Clone(listed.Homes), func(home string) bool {
+			claim := a.hostClaim(home)
+			return r.tainted[claim] && !r.trusted[claim] && !slices.Contains(secret.IssuerHomes, home)
+		})
+		return append(kept, a.knownHomes(secret, sources)...)
+	}
+	if others := a.mem.SourcesOf(id); len(others) > 0 {
+		return a.knownHomes(secret, append(sources, others...))
 	}
 	return slices.DeleteFunc(slices.Clone(secret.Homes), func(home string) bool {
 		return !slices.Contains(secret.IssuerHomes, home) && !r.trusted[a.hostClaim(home)]
 	})
 }
+
+// knownHomes returns the homes that a secret has whatever it is called: those of
+// the issuer whose format it has, and those that it has in these sources.
+func (a *account) knownHomes(secret secrets.Found, sources []policy.Source) (homes []string) {
+	id := a.valueID(secret)
+	for _, issued := range a.finder.Issued(secret.Value) {
+		if issued.Value == secret.Value {
+			homes = append(homes, issued.IssuerHomes...)
+		}
+	}
+	for _, source := range sources {
+		source, holds := source.Narrow(func(s policy.Secret) bool { return s.ID == id })
+		if !holds {
+			continue
+		}
+		homes = append(homes, source.Secrets[0].Homes...)
+		if strings.HasPrefix(source.ID, outputSource) { // the hosts that the person named as they pasted it
+			homes = append(homes, slices.DeleteFunc(slices.Clone(source.Named), a.finder.Public)...)
+		}
+	}
+	return homes
+}
+
+func sortedSet(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
 
 // disown takes back the trust that a file was given on arrival.
 func (r *record) disown() {
@@ -170,13 +279,4 @@ func (r *record) disown() {
 		delete(r.trusted, claim)
 	}
 	r.onArrival = nil
-}
-
-func with(claims set[string], claim string) set[string] {
-	if claims[claim] {
-		return claims
-	}
-	more := set[string]{claim: true}
-	maps.Copy(more, claims)
-	return more
 }

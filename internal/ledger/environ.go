@@ -28,49 +28,100 @@ func isEnviron(path string) bool {
 
 // learnEnviron makes a source of each secret variable of an agent.
 func (a *account) learnEnviron(ctx context.Context, env []string) (variables []Variable, err error) {
-	tainted := a.taintedHosts("")
+	taints := a.environTaints()
+	var persons, agents []string
+	for _, entry := range env {
+		if name, _, _ := strings.Cut(entry, "="); taints[variableClaim+a.hash(name)] {
+			agents = append(agents, entry)
+		} else {
+			persons = append(persons, entry)
+		}
+	}
+	// They are read apart, so that an agent's X_URL is no home for a person's X_TOKEN.
 	byName := map[string][]secrets.Found{}
-	for _, secret := range a.finder.Environ(env).Secrets {
+	for _, secret := range slices.Concat(a.finder.Environ(persons).Secrets, a.finder.Environ(agents).Secrets) {
 		byName[secret.Name] = append(byName[secret.Name], secret)
 	}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		origin, found := memory.Origin{SourceID: "env:" + name, Label: "$" + name}, byName[name]
-		for i, secret := range found {
-			found[i].Homes = slices.DeleteFunc(slices.Clone(secret.Homes), func(home string) bool {
-				return !slices.Contains(secret.IssuerHomes, home) && tainted[a.hostClaim(home)]
-			})
-			// A secret that was exported from a file belongs where it did there.
-			id := a.mem.Index().Print(secret.Value).ID
-			if lender := a.lender(id, origin.SourceID); filepath.IsAbs(lender) {
-				source := a.mem.Source(lender)
-				origin.Named = append(origin.Named, source.Named...)
-				if j := slices.IndexFunc(source.Secrets, func(s policy.Secret) bool { return s.ID == id }); j >= 0 {
-					found[i].Homes = slices.Compact(slices.Sorted(slices.Values(slices.Concat(found[i].Homes, source.Secrets[j].Homes))))
-				}
-			}
-		}
-		if _, failed := a.mem.Learn(ctx, origin, found); failed != nil {
+		origin := a.houseVariable(name, byName[name], taints)
+		if _, failed := a.mem.Learn(ctx, origin, byName[name]); failed != nil {
 			err = failed
 		}
 		variables = append(variables, Variable{name, origin.SourceID})
 	}
+	// A secret that an agent has renamed is one still.
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		if byName[name] != nil || len(taints) == 0 {
+			continue
+		}
+		for _, match := range a.mem.Index().Find(value) {
+			renamed := taints[variableClaim+a.hash(name)] || taints[hiddenClaim+match.ID]
+			if v := (Variable{name, a.lender(match.ID, "")}); renamed && v.SourceID != "" && !slices.Contains(variables, v) {
+				variables = append(variables, v)
+			}
+		}
+	}
 	return variables, err
+}
+
+// environTaints returns what agents have claimed in any file that an environment
+// may come from. A variable's claim is cut down to its name.
+func (a *account) environTaints() set[string] {
+	taints := a.taintedHosts("")
+	a.state.Lock()
+	defer a.state.Unlock()
+	for _, r := range a.records {
+		for claim := range r.tainted {
+			if rest, ok := strings.CutPrefix(claim, variableClaim); ok {
+				name, _, _ := strings.Cut(rest, ":")
+				taints[variableClaim+name] = true
+			} else if !strings.HasPrefix(claim, hostPrefix) {
+				taints[claim] = true
+			}
+		}
+	}
+	return taints
+}
+
+// houseVariable settles where the secrets of one variable belong.
+func (a *account) houseVariable(name string, found []secrets.Found, taints set[string]) memory.Origin {
+	origin := memory.Origin{SourceID: "env:" + name, Label: "$" + name, ByAgent: set[string]{}}
+	byAgent := taints[variableClaim+a.hash(name)]
+	for i, secret := range found {
+		id := a.valueID(secret)
+		homes := slices.DeleteFunc(slices.Clone(secret.Homes), func(home string) bool {
+			chosen := taints[a.taintOf(homeClaim+id+"@"+home)]
+			return byAgent || chosen || !slices.Contains(secret.IssuerHomes, home) && taints[a.hostClaim(home)]
+		})
+		// A secret that was exported from a file belongs where it did there.
+		var sources []policy.Source
+		if lender := a.lender(id, origin.SourceID); filepath.IsAbs(lender) {
+			sources = append(sources, a.mem.Source(lender))
+			origin.Named = append(origin.Named, sources[0].Named...)
+		}
+		if len(homes) < len(secret.Homes) {
+			sources = append(sources, a.mem.SourcesOf(id)...)
+		}
+		found[i].Homes, origin.ByAgent[id] = sortedSet(append(homes, a.knownHomes(secret, sources)...)), byAgent
+	}
+	return origin
 }
 
 // startupVariables adds the secrets that the user's start-up files export.
 func (a *account) startupVariables(variables []Variable) []Variable {
-	var keys []string
+	tainted := map[string]set[string]{} // by source
 	a.state.Lock()
 	for key, r := range a.records {
 		if r.kind == kindStartup && r.source {
-			keys = append(keys, key)
+			tainted[key] = r.tainted
 		}
 	}
 	a.state.Unlock()
-	slices.Sort(keys)
-	for _, key := range keys {
+	for _, key := range slices.Sorted(maps.Keys(tainted)) {
 		for _, secret := range a.mem.Source(key).Secrets {
-			if !slices.ContainsFunc(variables, func(v Variable) bool { return v.Name == secret.Name }) {
+			removed := tainted[key][removedClaim+secret.ID]
+			if !removed && !slices.ContainsFunc(variables, func(v Variable) bool { return v.Name == secret.Name }) {
 				variables = append(variables, Variable{secret.Name, key})
 			}
 		}

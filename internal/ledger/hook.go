@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"path/filepath"
@@ -113,13 +112,14 @@ func (l *Ledger) Derive(ctx context.Context, uid uint32, path, call string, path
 }
 
 // Edited notes that the agent has replaced a file by an edited copy of it, which
-// is derived if the original was.
+// is a source or derived if the original was.
 func (l *Ledger) Edited(ctx context.Context, uid uint32, path, call string) {
 	a := l.account(uid)
 	path, _, err := a.fs.Stat(path)
 	if err != nil {
 		return
 	}
+	a.refresh(ctx, path)
 	var held []derivation
 	a.state.Lock()
 	for _, m := range a.marks {
@@ -134,76 +134,6 @@ func (l *Ledger) Edited(ctx context.Context, uid uint32, path, call string) {
 	if held = slices.DeleteFunc(held, func(d derivation) bool { return !d.counts() }); len(held) > 0 {
 		l.Derive(ctx, uid, path, call, a.paths(path, held))
 	}
-}
-
-// Forget drops, on a person's word, the marks on a file or on all files under a
-// directory: they are no longer derived, and what an agent wrote in them counts
-// as the person's. A source stays one.
-func (l *Ledger) Forget(ctx context.Context, uid uint32, path string) error {
-	a := l.account(uid)
-	resolved, info, err := a.fs.Stat(path)
-	if err != nil {
-		return err
-	}
-	paths := []string{resolved}
-	if info.IsDir() {
-		paths = nil
-		a.state.Lock()
-		for _, m := range a.marks {
-			if userfs.Within(resolved, m.ref.Path) {
-				paths = append(paths, m.ref.Path)
-			}
-		}
-		a.state.Unlock()
-	}
-	var dropped, source bool
-	for _, path := range paths {
-		if f, err := a.open(path); err == nil {
-			d, s := a.forget(ctx, f, !info.IsDir())
-			dropped, source = dropped || d, source || s
-			_ = f.Close()
-		}
-	}
-	switch {
-	case dropped:
-		return a.flush(ctx)
-	case source && !info.IsDir():
-		return fmt.Errorf("%s is a source, and stays one while it holds secrets: use `vigil approve` to let them go somewhere", path)
-	}
-	return fmt.Errorf("%s has no mark to forget: `vigil secrets` lists the derived files", path)
-}
-
-func (a *account) forget(ctx context.Context, f *file, vouch bool) (dropped, source bool) {
-	a.judging.Lock()
-	r := a.known(f)
-	a.state.Lock()
-	if m := a.marks[f.id]; m != nil && (m.derived != nil || m.authored && vouch) {
-		m.authored = m.authored && !vouch
-		a.lift(m, 0)
-		dropped = true
-	}
-	if vouch && r != nil && (len(r.tainted) > 0 || r.authored) {
-		// Trusting the hosts outright keeps a neighbour from tainting them again.
-		trusted := set[string]{}
-		maps.Copy(trusted, r.tainted)
-		maps.Copy(trusted, r.trusted)
-		dropped = dropped || len(r.tainted) > 0
-		maps.DeleteFunc(trusted, func(claim string, _ bool) bool { return strings.HasPrefix(claim, homeClaim) })
-		r.trusted, r.tainted, r.authored, r.held, r.judged = trusted, nil, false, false, stamp{}
-	}
-	if vouch {
-		delete(a.touched, f.id)
-	}
-	a.state.Unlock()
-	if vouch && f.written && a.kernel.Accounted(f.id) == nil {
-		dropped = true
-	}
-	a.judging.Unlock()
-	if r == nil {
-		return dropped, false
-	}
-	judged, _ := a.judge(ctx, f, hint{}) // its readers are told of an error
-	return dropped, judged.derivations() != nil
 }
 
 // Listing is what is protected for one user. It holds no values.

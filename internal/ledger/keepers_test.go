@@ -86,7 +86,7 @@ func TestAgentsProgramIsNoKeeperAfterAReboot(t *testing.T) {
 	if !w.AgentWrote(w.uid, w.abs(".mcp.json")) || w.AgentWrote(w.uid, w.abs(".env")) {
 		t.Error("authorship was not kept")
 	}
-	w.must(w.Forget(w.ctx, w.uid, w.abs("~/bin/ssh")))
+	w.adopt("~/bin/ssh")
 	if role := w.role(w.abs("~/bin/ssh")); !role.Keeper {
 		t.Errorf("after a person's word: %s", role.Refusal)
 	}

@@ -51,6 +51,8 @@ type record struct {
 	// onArrival are the claims that were trusted when the present inode was
 	// first seen. The news that an agent moved it there may still be on its way.
 	onArrival []string
+	// plain is what the version last judged says beside its secrets. It is not stored.
+	plain vocabulary
 }
 
 // hint says what the caller knows about a file to be judged.
@@ -114,6 +116,9 @@ func (a *account) judge(ctx context.Context, f *file, h hint) (record, error) {
 	if h.agent && !arrived && r.judged.ctime == f.Info.Ctime {
 		next.disown()
 	}
+	if arrived && r.path != f.Path {
+		next.source = false // the source has moved away, and this file only takes its old name
+	}
 	if arrived || !a.isAt(r.path, f) {
 		next.path = f.Path
 	}
@@ -159,7 +164,8 @@ func (a *account) weigh(ctx context.Context, f *file, r *record, agent, again bo
 	}
 	// An agent that holds the file open can write on with no further event. The
 	// flag is cleared before the content is read, so no write falls between.
-	if r.held = agent && f.Busy(); agent && !r.held {
+	// The flag is all users', so it is left to the account of the file's owner.
+	if r.held = agent && f.Busy(); agent && !r.held && controls(a.uid, f.Info) {
 		r.held = a.kernel.Accounted(f.id) != nil || f.Busy()
 		f.written = r.held
 	}
@@ -175,29 +181,50 @@ func (a *account) weigh(ctx context.Context, f *file, r *record, agent, again bo
 		r.authored = r.authored || agent
 	}
 	r.judged.firm = r.judged.firm && !f.Changed()
-	content := a.content(r, data)
-	own := a.separate(r, content.Secrets, agent)
+	before, content := a.mem.Source(r.key), a.content(r, data)
+	if parent := r.forkedFrom(); parent != "" && len(before.Secrets) == 0 {
+		before = a.mem.Source(parent)
+		r.source = len(before.Secrets) > 0
+	}
+	own := a.separate(r, content.Secrets, before.Secrets, agent)
 	if r.kind == kindSeen {
 		a.borrowByFingerprint(r, f, own)
 	}
-	a.credit(r, a.claims(r, content.Hosts, own, data), agent, again)
+	lost := a.losses(r, version{file: f, data: data, huge: huge, agent: agent}, own, before.Secrets)
+	claims := a.claims(r, content.Hosts, own, data)
+	lost.keepTrust(r, claims)
+	a.credit(r, claims, agent, again)
 
-	origin := memory.Origin{SourceID: r.key, Label: a.label(r.path)}
-	for i := range own {
-		if own[i].Homes = a.homes(r, own[i]); huge {
+	origin := memory.Origin{SourceID: r.key, Label: a.label(r.path), ByAgent: a.house(r, own, before.Secrets)}
+	origin.Former = lost.book(r, own, len(origin.ByAgent) > 0)
+	if len(own) == 0 && len(origin.Former) > 0 {
+		content.Hosts = sortedSet(slices.Concat(content.Hosts, before.Named))
+	}
+	origin.Named = slices.DeleteFunc(content.Hosts, func(host string) bool { return huge || !r.trusted[a.hostClaim(host)] })
+	if huge {
+		for i := range own {
 			own[i].Homes = nil
 		}
+		for i := range origin.Former {
+			origin.Former[i].Homes = nil
+		}
 	}
-	if !huge {
-		origin.Named = slices.DeleteFunc(content.Hosts, func(host string) bool { return !r.trusted[a.hostClaim(host)] })
-	}
-	was := r.source
-	if r.source = len(own) > 0 || huge && r.kind == kindSource; !r.source && !was {
+	r.source = len(own) > 0 || len(lost.hidden) > 0 || huge && r.kind == kindSource
+	if !r.source && len(before.Secrets) == 0 {
 		return nil
 	}
 	_, err = a.mem.Learn(ctx, origin, own)
+	switch {
+	case !r.source:
+		r.plain = nil
+	case !r.held:
+		r.plain = a.vocabularyBeside(own, lost.hidden, data)
+	}
 	return err
 }
+
+// controls reports whether a user may speak for a file.
+func controls(uid uint32, file userfs.Info) bool { return uid == 0 || uid == file.Owner }
 
 func (a *account) content(r *record, data []byte) secrets.Content {
 	if r.kind == kindNone {
@@ -212,19 +239,25 @@ func (a *account) content(r *record, data []byte) secrets.Content {
 
 // separate returns the secrets that are the file's own. One that an agent copied
 // in from another source stays that source's, with its homes.
-func (a *account) separate(r *record, found []secrets.Found, agent bool) (own []secrets.Found) {
-	r.borrowed = nil
-	if found == nil {
-		return nil
+func (a *account) separate(r *record, found []secrets.Found, listed []policy.Secret, agent bool) (own []secrets.Found) {
+	tainted, wasListed := set[string]{}, set[string]{}
+	maps.Copy(tainted, r.tainted)
+	r.borrowed, r.tainted = nil, tainted
+	for _, secret := range listed {
+		wasListed[secret.ID] = true
 	}
-	listed := a.mem.Source(r.key).Secrets
 	for _, secret := range found {
-		id := a.mem.Index().Print(secret.Value).ID
+		id := a.valueID(secret)
 		copied := agent || r.tainted[valueClaim+id] || r.kind == kindSeen || r.kind == kindDeclared
-		if copied && !r.trusted[valueClaim+id] && !slices.ContainsFunc(listed, func(s policy.Secret) bool { return s.ID == id }) {
-			if lender := a.lender(id, r.key); lender != "" && !strings.HasPrefix(lender, "value:") {
+		if copied && !r.trusted[valueClaim+id] && !wasListed[id] {
+			if lender := a.lender(id, r.key); lender != "" && !strings.HasPrefix(lender, outputSource) {
 				r.borrow(lender)
-				r.tainted = with(r.tainted, valueClaim+id)
+				tainted[valueClaim+id] = true
+				for _, home := range secret.IssuerHomes { // for when the file is loaded into an environment
+					if len(tainted) < maxTainted {
+						tainted[a.taintOf(homeClaim+id+"@"+home)] = true
+					}
+				}
 				continue
 			}
 		}
@@ -236,7 +269,7 @@ func (a *account) separate(r *record, found []secrets.Found, agent bool) (own []
 func (a *account) borrowByFingerprint(r *record, f *file, own []secrets.Found) {
 	ids, _ := a.fingerprints(f) // past the bound, what was found still counts
 	for _, secret := range own {
-		ids = slices.DeleteFunc(ids, func(id string) bool { return id == a.mem.Index().Print(secret.Value).ID })
+		ids = slices.DeleteFunc(ids, func(id string) bool { return id == a.valueID(secret) })
 	}
 	for _, id := range ids {
 		if lender := a.lender(id, r.key); lender != "" {
@@ -276,7 +309,7 @@ func (a *account) inherit(f *file, h hint) *record {
 	if r == nil || !a.isAt(f.Path, f) { // the path may be a sandbox's
 		return &record{key: a.freeKey(a.mask(key)), name: name}
 	}
-	if r.source || r.borrowed != nil {
+	if r.derivations() != nil {
 		a.fork(r)
 	}
 	return r
@@ -300,6 +333,14 @@ func (a *account) fork(r *record) {
 	a.commit(&record{}, heir)
 }
 
+// forkedFrom returns the source that a record from fork stands for, until it is judged.
+func (r *record) forkedFrom() string {
+	if n := len(r.borrowed); n > 0 && strings.HasPrefix(r.key, r.borrowed[n-1]+"#") {
+		return r.borrowed[n-1]
+	}
+	return ""
+}
+
 func (a *account) freeKey(path string) string {
 	a.state.Lock()
 	defer a.state.Unlock()
@@ -312,7 +353,7 @@ func (a *account) freeKey(path string) string {
 
 // worthKeeping is false of a file that says nothing, unless it matters who wrote it.
 func (r *record) worthKeeping() bool {
-	if r.source || r.borrowed != nil || r.held {
+	if r.derivations() != nil || r.held {
 		return true
 	}
 	return r.kind != kindSeen && (len(r.trusted)+len(r.tainted) > 0 || r.authored && (r.kind != kindSource || r.format != ""))
@@ -322,7 +363,7 @@ func (r *record) worthKeeping() bool {
 func (a *account) commit(r *record, next record) {
 	a.state.Lock()
 	defer a.state.Unlock()
-	secret := next.source || next.borrowed != nil
+	secret := next.derivations() != nil
 	if a.records[next.key] == nil && !next.worthKeeping() {
 		remember(a.clean, next.id, next.judged)
 		return
@@ -360,6 +401,8 @@ func (r *record) derivations() (all []derivation) {
 	}
 	if r.source {
 		all = append(all, derivation{source: r.key, carries: true, direct: true})
+	} else if r.tainted[doubtClaim] {
+		all = append(all, derivation{source: r.key})
 	}
 	return all
 }

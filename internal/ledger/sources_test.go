@@ -189,7 +189,9 @@ func TestAgentsHostsNeverBecomeHomes(t *testing.T) {
 			w.settle()
 			w.reboot(func() { w.editor(".env", dotenv+"B_URL=https://u:<NEW>@"+thief+"\n") })
 			w.goes(".env", pay, "!mail.example", "!"+thief)
-			w.must(w.Forget(w.ctx, w.uid, w.abs(".env")))
+			_ = w.Forget(w.ctx, w.uid, w.abs(".env"))
+			w.goes(".env", "!"+thief)
+			w.adopt(".env")
 			w.goes(".env", thief)
 		})
 	}

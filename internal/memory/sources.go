@@ -22,6 +22,10 @@ type Origin struct {
 	Label    string
 	// Named are the hosts that a person named in the source.
 	Named []string
+	// ByAgent holds the ids of the secrets that an agent wrote there.
+	ByAgent map[string]bool
+	// Former are secrets that stay listed, although they are not found there now.
+	Former []policy.Secret
 	// Call is the call that read them, if one did.
 	Call string
 	// From is for output that only encodes other secrets, such as an opaque blob.
@@ -43,7 +47,7 @@ func (u *User) Learn(_ context.Context, from Origin, found []secrets.Found) (pol
 		p := u.index.Print(f.Value)
 		if _, repeated := prints[p.ID]; !repeated {
 			prints[p.ID] = p
-			listed = append(listed, policy.Secret{ID: p.ID, Name: strings.Clone(f.Name), Homes: detach(f.Homes)})
+			listed = append(listed, policy.Secret{ID: p.ID, Name: strings.Clone(f.Name), Homes: detach(f.Homes), ByAgent: from.ByAgent[p.ID]})
 		} else if i := slices.IndexFunc(listed, func(s policy.Secret) bool { return s.ID == p.ID }); len(f.Homes) > 0 {
 			listed[i].Homes = union(listed[i].Homes, detach(f.Homes))
 		}
@@ -60,7 +64,7 @@ func (u *User) Learn(_ context.Context, from Origin, found []secrets.Found) (pol
 		texts[id] = string(text)
 	}
 
-	source := graph.Source{ID: from.SourceID, Label: from.Label, Secrets: listed, Named: detach(from.Named)}
+	source := graph.Source{ID: from.SourceID, Label: from.Label, Secrets: slices.Concat(listed, from.Former), Named: detach(from.Named)}
 	err := u.change(func(put func(graph.Record)) {
 		if source.ID != "" && !sameSource(source, u.sources[source.ID]) {
 			put(source)
@@ -119,7 +123,7 @@ func union(a, b []string) []string {
 func sameSource(a, b graph.Source) bool {
 	return a.ID == b.ID && a.Label == b.Label && slices.Equal(a.Named, b.Named) &&
 		slices.EqualFunc(a.Secrets, b.Secrets, func(x, y policy.Secret) bool {
-			return x.ID == y.ID && x.Name == y.Name && slices.Equal(x.Homes, y.Homes)
+			return x.ID == y.ID && x.Name == y.Name && x.ByAgent == y.ByAgent && slices.Equal(x.Homes, y.Homes)
 		})
 }
 
