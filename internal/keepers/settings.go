@@ -2,12 +2,11 @@ package keepers
 
 import (
 	"bytes"
-	"fmt"
+	"errors"
 	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
-	"go.yaml.in/yaml/v3"
+	"vigil/internal/document"
 )
 
 // Format is the syntax of a configuration file.
@@ -61,46 +60,76 @@ func wildcard(pattern, text string) bool {
 }
 
 // Parse flattens a configuration file. Where programs differ in how they read a
-// line, it gives every reading, so that none can hide a setting.
+// line, it gives every reading, so that none can hide a setting. If the file cannot
+// be read to its end, the last setting is Unreadable.
 func Parse(format Format, data []byte) []Setting {
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	p := parser{keyBytes: keyAllowance + keyFactor*len(data)}
 	var (
-		tree any
+		tree document.Node
 		err  error
 	)
 	switch format {
 	case TOML:
-		err = toml.Unmarshal(data, &tree)
+		tree, err = document.ReadTOML(data)
 	case YAML:
-		err = yaml.Unmarshal(data, &tree)
+		tree, err = document.ReadYAML(data)
 	case Lines, SSH:
-		return parseLines(format, string(data))
+		err = p.lines(format, string(data))
 	}
-	if err != nil {
-		return []Setting{{Key: Unreadable, Value: string(data)}}
+	if errors.Join(err, p.flatten("", tree)) != nil {
+		return append(p.settings, Setting{Key: Unreadable, Value: string(data)})
 	}
-	return flatten(nil, "", tree)
+	return p.settings
 }
 
-func flatten(out []Setting, key string, node any) []Setting {
-	switch node := node.(type) {
-	case nil:
-	case map[string]any:
-		for name, child := range node {
-			out = flatten(out, join(key, name), child)
-		}
-	case map[any]any:
-		for name, child := range node {
-			out = flatten(out, join(key, fmt.Sprint(name)), child)
-		}
-	case []any:
-		for _, child := range node {
-			out = flatten(out, key, child)
-		}
-	default:
-		out = append(out, Setting{Key: key, Value: fmt.Sprint(node)})
+// Each setting's key repeats the headings above it, so a file's keys can be far larger
+// than the file. Together they may have keyFactor times its size, and keyAllowance more.
+const (
+	keyFactor    = 8
+	keyAllowance = 1 << 20
+	maxSettings  = 1 << 16
+)
+
+// parser gathers the settings of one file.
+type parser struct {
+	settings []Setting
+	keyBytes int // how many are left
+}
+
+// spend charges for a key, and fails once the file is past a limit.
+func (p *parser) spend(key string) error {
+	if p.keyBytes -= len(key); p.keyBytes < 0 || len(p.settings) >= maxSettings {
+		return document.ErrLimit
 	}
-	return out
+	return nil
+}
+
+func (p *parser) add(s Setting) error {
+	err := p.spend(s.Key)
+	if err == nil {
+		p.settings = append(p.settings, s)
+	}
+	return err
+}
+
+func (p *parser) flatten(key string, node document.Node) error {
+	if node.Kind == document.String || node.Kind == document.Literal {
+		return p.add(Setting{Key: key, Value: node.Text})
+	}
+	for _, child := range node.Children {
+		childKey := key
+		if node.Kind == document.Mapping {
+			childKey = join(key, child.Key)
+			if err := p.spend(childKey); err != nil {
+				return err
+			}
+		}
+		if err := p.flatten(childKey, child); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func join(section, key string) string {
@@ -110,7 +139,8 @@ func join(section, key string) string {
 	return strings.ToLower(key)
 }
 
-func parseLines(format Format, text string) (out []Setting) {
+// lines reads the formats Lines and SSH.
+func (p *parser) lines(format Format, text string) error {
 	var section, above string
 	for raw := range strings.FieldsFuncSeq(text, func(c rune) bool { return c == '\n' || c == '\r' }) {
 		line := strings.TrimSpace(raw)
@@ -124,7 +154,9 @@ func parseLines(format Format, text string) (out []Setting) {
 			continue
 		}
 		if above != "" && (raw[0] == ' ' || raw[0] == '\t') {
-			out = append(out, Setting{Key: above, Value: line, section: section})
+			if err := p.add(Setting{Key: above, Value: line, section: section}); err != nil {
+				return err
+			}
 		}
 		s := assignment(line)
 		if format == SSH && (s.Key == "host" || s.Key == "match") {
@@ -135,12 +167,14 @@ func parseLines(format Format, text string) (out []Setting) {
 			s.Key = join(section, s.Key)
 		}
 		s.section = section
-		out = append(out, s)
+		if err := p.add(s); err != nil {
+			return err
+		}
 		if format == Lines && raw[0] != ' ' && raw[0] != '\t' {
 			above = s.Key
 		}
 	}
-	return out
+	return nil
 }
 
 // cutHeading splits at the first "]" that is not in quotes.

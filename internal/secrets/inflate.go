@@ -19,6 +19,9 @@ type inflater struct {
 	source bytes.Reader
 	flate  io.ReadCloser
 	gzip   gzip.Reader
+	// A header of a few bytes makes each of these allocate a window of many megabytes.
+	zstd *zstd.Decoder
+	xz   *xz.Reader
 }
 
 // What opening a stream is charged, in bytes of the budget.
@@ -78,17 +81,35 @@ func (s *search) open(data []byte) (name string, r io.Reader) {
 		return "bzip2", bzip2.NewReader(&s.source)
 	case has("\x28\xb5\x2f\xfd") && s.spend(heavyOpenCost):
 		s.source.Reset(data)
-		// With no concurrency the decoder starts no goroutine, and need not be closed.
-		if z, err := zstd.NewReader(&s.source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxFile)); err == nil {
-			return "zstd", z
+		if s.resetZstd() == nil {
+			return "zstd", s.zstd
 		}
 	case has("\xfd7zXZ\x00") && s.spend(heavyOpenCost):
 		s.source.Reset(data)
-		if z, err := xz.NewReader(&s.source, xz.DefaultDictMax); err == nil {
-			return "xz", z
+		if s.resetXZ() == nil {
+			return "xz", s.xz
 		}
 	}
 	return "", nil
+}
+
+func (in *inflater) resetZstd() (err error) {
+	if in.zstd == nil {
+		// With no concurrency the decoder starts no goroutine, and need not be closed.
+		if in.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxFile)); err != nil {
+			return err
+		}
+	}
+	return in.zstd.Reset(&in.source)
+}
+
+func (in *inflater) resetXZ() (err error) {
+	if in.xz == nil {
+		if in.xz, err = xz.NewReader(nil, xz.DefaultDictMax); err != nil {
+			return err
+		}
+	}
+	return in.xz.Reset(&in.source)
 }
 
 func (s *search) deflated(data []byte) io.Reader {

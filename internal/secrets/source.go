@@ -10,8 +10,18 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// maxNesting bounds documents inside values, and the depth of a document.
-const maxNesting = 64
+const (
+	// maxNesting bounds values inside values, as in ${A:-${B:-x}}.
+	maxNesting = 16
+	// maxKeyName bounds the name that values are judged under.
+	maxKeyName = 256
+)
+
+// shortName and fewHosts bound what a heading hands to each of the values under it, which would
+// otherwise cost their number times its size. The end of a name says most about its value.
+func shortName(name string) string { return name[max(len(name)-maxKeyName, 0):] }
+
+func fewHosts(hosts []string) []string { return slices.Clip(hosts[:min(len(hosts), maxTied)]) }
 
 // Source reads a file by its structure. What it holds decides, so a template
 // gives no secrets, and one line that cannot be read costs only that line.
@@ -91,7 +101,8 @@ type reader struct {
 	*harvest
 	finder *Finder
 	odd    bool // a strong value is a secret even under a name that says nothing
-	depth  int
+	// depth counts the values, and documents the JSON documents, that the value being read is inside.
+	depth, documents int
 }
 
 // proven adds the secrets that need no name.
@@ -138,7 +149,7 @@ func hostsIn(name, value string) []string {
 
 // pair looks for secrets in a value whose name has that role.
 func (r *reader) pair(name string, is role, value string, tied []string) {
-	value = strings.TrimSpace(value)
+	name, value, tied = shortName(name), strings.TrimSpace(value), fewHosts(tied)
 	if r.depth++; r.depth <= maxNesting && len(value) >= minSecret && !r.compound(name, is, value, tied) {
 		r.simple(name, is, value, tied)
 	}
@@ -151,8 +162,7 @@ func (r *reader) compound(name string, is role, value string, tied []string) boo
 		r.proven(value, name, tied)
 		return true
 	}
-	if tree, ok := parseJSON(value); ok {
-		r.tree(name, tree, tied)
+	if r.embedded(name, value, tied) {
 		return true
 	}
 	if inner, ok := strings.CutPrefix(value, "${"); ok && strings.HasSuffix(inner, "}") {

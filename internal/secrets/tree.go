@@ -1,36 +1,41 @@
 package secrets
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
-	"fmt"
-	"io"
-	"maps"
+	"iter"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
-	"go.yaml.in/yaml/v3"
+	"vigil/internal/document"
 )
 
-// object is a mapping of a JSON, YAML or TOML document that has no schema.
-type object = map[string]any
+// maxEmbedded bounds documents within the strings of documents. Some strings are read twice,
+// so each level can double the work.
+const maxEmbedded = 3
 
-// document reads JSON, YAML or TOML, and reports whether the text is one of them.
+// document reads JSON, YAML or TOML, and reports whether it has read all of the text as one of them.
 func (r *reader) document(base, text string) bool {
-	tree, ok := parseJSON(strings.TrimSpace(text))
-	switch ext := path.Ext(base); {
-	case ok:
+	tree, err := readJSON(strings.TrimSpace(text))
+	ext := path.Ext(base)
+	switch {
+	case err == nil:
 	case ext == ".toml":
-		ok = toml.Unmarshal([]byte(text), &tree) == nil
+		tree, err = document.ReadTOML([]byte(text))
 	case ext == ".yaml" || ext == ".yml" || strings.Contains("\n"+text, "\napiVersion:") || strings.Contains("\n"+text, "\nclusters:"):
-		tree, ok = parseYAML(text)
+		tree, err = document.ReadYAML([]byte(text))
+		if slices.ContainsFunc(tree.Children, func(root document.Node) bool { return root.Kind == document.String }) {
+			return false // not YAML after all
+		}
 	}
-	if !ok {
+	r.root("", tree, nil)
+	if err != nil {
+		if errors.Is(err, document.ErrLimit) || slices.Contains([]string{".json", ".toml", ".yaml", ".yml"}, ext) {
+			r.unparsed(text, nil)
+		}
 		return false
 	}
-	r.tree("", tree, nil)
 	// A parser drops comments, and with them the secrets that were commented out.
 	for line := range strings.Lines(text) {
 		if strings.HasPrefix(strings.TrimSpace(line), "#") {
@@ -40,92 +45,108 @@ func (r *reader) document(base, text string) bool {
 	return true
 }
 
-func parseJSON(text string) (tree any, ok bool) {
-	ok = text != "" && (text[0] == '{' || text[0] == '[') && json.Unmarshal([]byte(text), &tree) == nil
-	return tree, ok
+var errNoJSON = errors.New("no JSON object or list")
+
+func readJSON(text string) (document.Node, error) {
+	if text == "" || text[0] != '{' && text[0] != '[' {
+		return document.Node{}, errNoJSON
+	}
+	return document.ReadJSON([]byte(text))
 }
 
-// maxYAML bounds what goes to the YAML parser, whose check for repeated keys is
-// quadratic. A larger file is read line by line.
-const maxYAML = 256 << 10
-
-func parseYAML(text string) (tree any, ok bool) {
-	var documents []any
-	for decoder := yaml.NewDecoder(strings.NewReader(text)); len(text) <= maxYAML; {
-		var document any
-		if err := decoder.Decode(&document); err != nil {
-			return documents, errors.Is(err, io.EOF)
-		}
-		if _, scalar := document.(string); scalar { // not YAML after all
-			break
-		}
-		documents = append(documents, document)
+// embedded reads a value that is a JSON document, and reports whether it is one.
+func (r *reader) embedded(name, value string, tied []string) bool {
+	tree, err := readJSON(value)
+	if errors.Is(err, document.ErrLimit) || err == nil && r.documents == maxEmbedded {
+		r.unparsed(value, tied)
+		return false
 	}
-	return nil, false
+	if err != nil {
+		return false
+	}
+	r.documents++
+	r.root(name, tree, tied)
+	r.documents--
+	return true
+}
+
+// unparsed finds the named secrets in a document that could not be parsed, wherever on a line they stand.
+func (r *reader) unparsed(text string, tied []string) {
+	for _, s := range pairs(text, func(string, role, string) bool { return true }) {
+		r.pair(s.Name, roleOf(s.Name), s.Value, tied)
+	}
+}
+
+// root reads a document, or a list of them.
+func (r *reader) root(name string, node document.Node, tied []string) {
+	r.kubeconfig(node)
+	if node.Kind == document.List {
+		for _, item := range node.Children {
+			r.kubeconfig(item)
+		}
+	}
+	r.tree(name, node, tied)
 }
 
 // tree reads a document's node, which stands under that name.
-func (r *reader) tree(name string, node any, tied []string) {
-	if r.depth++; r.depth <= maxNesting {
-		switch node := node.(type) {
-		case string:
-			r.setting(name, node, tied)
-		case []any:
-			for _, item := range node {
-				if text, ok := item.(string); ok && roleOf(name) < roleKey && !namesHost(name) {
-					r.lines(text) // as in a list of NAME=value
-				} else {
-					r.tree(name, item, tied)
-				}
+func (r *reader) tree(name string, node document.Node, tied []string) {
+	name, tied = shortName(name), fewHosts(tied)
+	switch node.Kind {
+	case document.String:
+		r.setting(name, node.Text, tied)
+	case document.List:
+		assignments := roleOf(name) < roleKey && !namesHost(name) // as in a list of NAME=value
+		for _, item := range node.Children {
+			if item.Kind == document.String && assignments {
+				r.lines(item.Text)
+			} else {
+				r.tree(name, item, tied)
 			}
-		case map[any]any:
-			o := object{}
-			for key, value := range node {
-				o[fmt.Sprint(key)] = value
-			}
-			r.object(name, o, tied)
-		case object:
-			r.object(name, node, tied)
 		}
+	case document.Mapping:
+		r.mapping(name, node, tied)
+	case document.Null, document.Literal:
 	}
-	r.depth--
 }
 
-func (r *reader) object(name string, o object, tied []string) {
-	r.kubeconfig(o)
-	keys := slices.Sorted(maps.Keys(o))
-	tied = slices.Clip(tied)
-	for _, key := range keys {
-		if value, ok := o[key].(string); ok && namesHost(key) && !strings.Contains(key, "cert") && len(tied) < maxTied {
-			tied = append(tied, hostsIn(key, value)...)
+func (r *reader) mapping(name string, node document.Node, tied []string) {
+	// A value keeps the first name that it is found under, which must not depend on the order of the keys.
+	members := slices.Clone(node.Children)
+	slices.SortStableFunc(members, func(a, b document.Node) int { return cmp.Compare(a.Key, b.Key) })
+	for _, m := range members {
+		if m.Kind == document.String && namesHost(m.Key) && !strings.Contains(m.Key, "cert") && len(tied) < maxTied {
+			tied = fewHosts(append(tied, hostsIn(m.Key, m.Text)...))
 		}
 	}
-	own := func(key string) string {
-		text, _ := o[key].(string)
-		return text
-	}
-	for _, key := range keys {
-		switch value := own(key); {
-		case key == "value" && o["sensitive"] == true: // a Terraform output
+	var (
+		ownName          = node.Get("name").Str()
+		terraformOutput  = node.Get("sensitive").Text == "true"
+		randomPassword   = node.Get("special").Kind != document.Null // Terraform's
+		kubernetesSecret = node.Get("kind").Str() == "Secret"
+		composerTokens   = name == "github-oauth" || name == "gitlab-token" || name == "bearer"
+	)
+	for _, m := range members {
+		switch key, value := m.Key, m.Str(); {
+		case key == "value" && terraformOutput:
 			r.pair(name, rolePassword, value, tied)
-			r.tree(name, o[key], tied)
-		case key == "value" && own("name") != "":
-			r.tree(own("name"), o[key], tied)
+			r.tree(name, m, tied)
+		case key == "value" && ownName != "":
+			r.tree(ownName, m, tied)
 		case key == "value" || key == "default":
-			r.tree(name, o[key], tied)
-		case key == "result" && o["special"] != nil: // Terraform's random_password
+			r.tree(name, m, tied)
+		case key == "result" && randomPassword:
 			r.pair("random_password", rolePassword, value, tied)
-		case own("kind") == "Secret" && (key == "data" || key == "stringData"): // Kubernetes
+		case kubernetesSecret && (key == "data" || key == "stringData"):
 			odd := r.odd
 			r.odd = true
-			r.tree(key, o[key], tied)
+			r.tree(key, m, tied)
 			r.odd = odd
-		case value != "" && (name == "github-oauth" || name == "gitlab-token" || name == "bearer"): // Composer
+		case value != "" && composerTokens:
 			r.pair(name, roleSecret, value, keyHosts(key))
 		case value == "" && keyHosts(key) != nil:
-			r.tree(name, o[key], keyHosts(key))
+			r.tree(name, m, keyHosts(key))
 		default:
-			r.tree(key, o[key], tied)
+			r.tree(key, m, tied)
 		}
 	}
 }
@@ -142,31 +163,31 @@ func keyHosts(key string) []string {
 }
 
 // kubeconfig ties each user's secrets to the servers that its contexts join it to.
-func (r *reader) kubeconfig(o object) {
-	// entries yields the name and body of each entry, as in "users: [{name: x, user: {...}}]".
-	entries := func(kind string) func(func(string, object) bool) {
-		return func(yield func(string, object) bool) {
-			list, _ := o[kind+"s"].([]any)
-			for _, item := range list {
-				entry, _ := item.(object)
-				if body, ok := entry[kind].(object); ok && !yield(fmt.Sprint(entry["name"]), body) {
-					return
-				}
-			}
-		}
-	}
-	if r.depth > 2 || o["contexts"] == nil { // a document, or one in a list of them
+func (r *reader) kubeconfig(root document.Node) {
+	if root.Get("contexts").Kind == document.Null {
 		return
 	}
 	servers, reached := map[string][]string{}, map[string][]string{}
-	for name, cluster := range entries("cluster") {
-		servers[name] = hostsIn("server", fmt.Sprint(cluster["server"]))
+	for name, cluster := range kubeEntries(root, "cluster") {
+		servers[name] = fewHosts(hostsIn("server", cluster.Get("server").Text))
 	}
-	for _, context := range entries("context") {
-		user := fmt.Sprint(context["user"])
-		reached[user] = append(reached[user], servers[fmt.Sprint(context["cluster"])]...)
+	for _, context := range kubeEntries(root, "context") {
+		if user := context.Get("user").Text; len(reached[user]) < maxTied {
+			reached[user] = append(reached[user], servers[context.Get("cluster").Text]...)
+		}
 	}
-	for name, user := range entries("user") {
+	for name, user := range kubeEntries(root, "user") {
 		r.tree("user", user, reached[name])
+	}
+}
+
+// kubeEntries yields the name and body of each entry of a kind, as in "users: [{name: x, user: {...}}]".
+func kubeEntries(root document.Node, kind string) iter.Seq2[string, document.Node] {
+	return func(yield func(string, document.Node) bool) {
+		for _, entry := range root.Get(kind + "s").Children {
+			if body := entry.Get(kind); body.Kind == document.Mapping && !yield(entry.Get("name").Text, body) {
+				return
+			}
+		}
 	}
 }
