@@ -39,7 +39,7 @@ func decode[T settings](file string, data []byte) (T, error) {
 	if len(data) > maxSize {
 		return none, &Mistake{File: file, Text: fmt.Sprintf("larger than %d MiB", maxSize>>20)}
 	}
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	text, err := textOf(data)
 	if err != nil {
 		return none, &Mistake{File: file, Text: err.Error()}
 	}
@@ -57,6 +57,11 @@ func decode[T settings](file string, data []byte) (T, error) {
 		return none, &Mistake{file, line, plainly(syntax)}
 	}
 	return none, &Mistake{file, lineOf[T](text, err.Error()), err.Error()}
+}
+
+func textOf(data []byte) (string, error) {
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	return text, err
 }
 
 func check[T settings](text string) (value T, err error) {

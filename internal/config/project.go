@@ -14,6 +14,7 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"vigil/internal/document"
 	"vigil/internal/health"
 	"vigil/internal/userfs"
 )
@@ -25,6 +26,9 @@ const (
 	// rereadAfter spares a burst of hook events the search for the file, and
 	// redeclareAfter the search for the sources that it names.
 	rereadAfter, redeclareAfter = time.Second, 10 * time.Second
+
+	// These are small because the decoder goes through the whole file for each key that it does not know.
+	maxProjectSize, maxProjectKeys = 64 << 10, 16
 
 	maxProjects = 256 // folders remembered, over all users
 	maxPatterns = 100
@@ -65,6 +69,9 @@ func (p Project) validate() error {
 	for _, pattern := range patterns {
 		if _, err := path.Match(pattern, ""); err != nil {
 			return fmt.Errorf("%q is not a valid pattern", pattern)
+		}
+		if err := document.CheckGlob(pattern); err != nil {
+			return fmt.Errorf("pattern %.200q is %w", pattern, err)
 		}
 	}
 	for _, source := range p.Sources {
@@ -152,7 +159,10 @@ func readProject(user *userfs.User, cwd string) (Project, error) {
 		if _, info, err := user.Lstat(file); err != nil || (info.Owner != user.UID && info.Owner != 0) {
 			continue
 		}
-		data, err := user.ReadFile(file, maxSize)
+		data, err := user.ReadFile(file, maxProjectSize)
+		if err == nil {
+			err = checkKeys(data)
+		}
 		if err != nil {
 			if named, ok := errors.AsType[*fs.PathError](err); ok {
 				err = named.Err
@@ -164,6 +174,32 @@ func readProject(user *userfs.User, cwd string) (Project, error) {
 		return project, err
 	}
 	return Project{}, nil
+}
+
+// checkKeys refuses a file that would cost too much to decode. Other mistakes are left to the decoder, which names their line.
+func checkKeys(data []byte) error {
+	text, err := textOf(data)
+	if err != nil {
+		return err
+	}
+	tree, err := document.ReadTOML([]byte(text))
+	if errors.Is(err, document.ErrLimit) {
+		return err
+	}
+	if countKeys(tree) > maxProjectKeys {
+		return fmt.Errorf("more than %d keys; it takes only sources, and ask, deny and send under [tools]", maxProjectKeys)
+	}
+	return nil
+}
+
+// countKeys counts the keys in a tree, and each table of an array as one more.
+func countKeys(node document.Node) (keys int) {
+	for _, child := range node.Children {
+		if keys += countKeys(child); node.Kind == document.Mapping || child.Kind == document.Mapping {
+			keys++
+		}
+	}
+	return keys
 }
 
 func (p *Projects) declareSources(ctx context.Context, user *userfs.User, project Project) (refused error) {

@@ -181,6 +181,9 @@ func (l *lockfile) resolve(from, name string) (location string, ok bool) {
 	}
 }
 
+// maxPeople bounds, in bytes, a list of maintainers. Each is compared with all the others.
+const maxPeople = 32 << 10
+
 // describe adds what the package says of itself, if this very version is installed in dir.
 func (p *Package) describe(dir string, script bool) {
 	if p.Script = p.Script || script; p.Own || p.Maintainers != nil {
@@ -199,7 +202,11 @@ func (p *Package) describe(dir string, script bool) {
 		p.Script = p.Script || manifest.Get("scripts."+event).Exists()
 	}
 	for _, field := range []string{"maintainers", "_npmUser", "author"} {
-		for _, person := range manifest.Get(field).Array() {
+		people := manifest.Get(field)
+		if len(people.Raw) > maxPeople {
+			continue
+		}
+		for _, person := range people.Array() {
 			if name := personOf(person); name != "" && !slices.ContainsFunc(p.Maintainers, func(known string) bool { return strings.EqualFold(known, name) }) {
 				p.Maintainers = append(p.Maintainers, name)
 			}

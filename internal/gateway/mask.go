@@ -8,6 +8,7 @@ import (
 
 	"vigil/internal/api"
 	"vigil/internal/api/frame"
+	"vigil/internal/document"
 	"vigil/internal/secrets"
 )
 
@@ -62,8 +63,11 @@ func (x *exchange) spot(ask api.Spotting) (matches [][]secrets.Match, known soug
 }
 
 // maskJSON masks all the strings in a document of the provider's.
-func (x *exchange) maskJSON(document string) (string, error) {
-	data := []byte(document)
+func (x *exchange) maskJSON(text string) (string, error) {
+	data := []byte(text)
+	if err := document.CheckJSON(data); err != nil {
+		return "", unreadableAnswer(err)
+	}
 	all, err := leaves(data)
 	if err != nil {
 		return "", unreadableAnswer(err)
@@ -75,7 +79,7 @@ func (x *exchange) maskJSON(document string) (string, error) {
 	if masked := redact(data, all, matches); masked != nil {
 		return string(masked), nil
 	}
-	return document, nil
+	return text, nil
 }
 
 // What a flow keeps back. A fragment of a secret is known by 23 letters and digits, which are 46 in hex.

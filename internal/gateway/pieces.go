@@ -3,7 +3,10 @@ package gateway
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"hash/maphash"
+
+	"vigil/internal/document"
 )
 
 // maxPieces is how many pieces are remembered.
@@ -100,6 +103,9 @@ func (s *splitter) take(c byte) bool {
 
 // value reads one piece. If it is the one that followed `after` last time, it is not parsed again.
 func (s *splitter) value(field string, after uint64) error {
+	if len(s.pieces) == document.MaxValues {
+		return fmt.Errorf("the body is %w: more than %d items", document.ErrLimit, document.MaxValues)
+	}
 	s.skipSpace()
 	rest := s.body[s.at:]
 	next, ok := s.successors.Get(after)
@@ -107,6 +113,9 @@ func (s *splitter) value(field string, after uint64) error {
 		raw, err := decoder(rest).ReadValue()
 		if err != nil {
 			return errSyntax // its own words could quote a secret
+		}
+		if err := document.CheckJSON(raw); err != nil {
+			return fmt.Errorf("a part of the body is %w", err)
 		}
 		next = extent{len(raw), maphash.Bytes(s.seed, raw)}
 		if field != "" && bytes.IndexByte([]byte(`{["`), raw[0]) >= 0 { // a number does not show where it ends

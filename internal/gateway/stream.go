@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"vigil/internal/document"
 )
 
 // event is a server-sent event.
@@ -137,6 +139,8 @@ func (s *stream) handle(e event) error {
 		if err := s.follower.end(true); err != nil {
 			return err
 		}
+	case document.CheckJSON([]byte(e.data)) != nil: // the next check recurses
+		return unreadableAnswer("an event is " + document.ErrLimit.Error())
 	case !gjson.Valid(e.data):
 		return unreadableAnswer("an event is no JSON")
 	case get(e.data, "error").IsObject() || get(e.data, "type").Str == "error":

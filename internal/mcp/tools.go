@@ -13,6 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"vigil/internal/api"
+	"vigil/internal/document"
 )
 
 // maxPages bounds a listing that the proxy makes for itself.
@@ -122,6 +123,9 @@ func (r *relay) newTool(entry object) *tool {
 
 // compile reads a schema. It fetches none that this one refers to.
 func compile(raw json.RawMessage) (*jsonschema.Resolved, error) {
+	if err := document.CheckJSON(raw); err != nil {
+		return nil, err
+	}
 	var schema jsonschema.Schema
 	if err := json.Unmarshal(raw, &schema); err != nil {
 		return nil, err
@@ -131,6 +135,14 @@ func compile(raw json.RawMessage) (*jsonschema.Resolved, error) {
 		schema.Schema = draft7 // the nearest to any older one
 	} else {
 		schema.Schema = draft2020
+	}
+	understood, err := json.Marshal(&schema) // as the validator has read it, whatever the case of its keys
+	if err != nil {
+		return nil, err
+	}
+	tree, err := document.ReadJSON(understood)
+	if err := errors.Join(err, checkRefs(tree)); err != nil {
+		return nil, err
 	}
 	return schema.Resolve(nil)
 }

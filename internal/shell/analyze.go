@@ -351,6 +351,9 @@ func (a *analyzer) locate(file string) (string, bool) {
 	if rest, ok := strings.CutPrefix(file, startDir); ok {
 		file = "./" + rest
 	} else if !isRooted(file) {
+		if len(a.dir) > maxPath || !a.spend(len(a.dir)) { // each name holds a copy
+			return "", false
+		}
 		file = a.dir + "/" + file
 	}
 	if strings.Contains(file, Unknown) {
@@ -363,7 +366,7 @@ func (a *analyzer) locate(file string) (string, bool) {
 		return path.Clean(file), true
 	}
 	file = path.Clean(file)
-	for dir := file; dir != "/" && dir != "."; dir = path.Dir(dir) {
+	for dir := file; dir != "/" && dir != "." && a.spend(len(dir)); dir = path.Dir(dir) {
 		if outside, ok := a.mounts[dir]; ok {
 			return path.Join(outside, file[len(dir):]), true
 		}

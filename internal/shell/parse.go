@@ -12,6 +12,7 @@ const (
 	maxScript  = 2 << 20 // bytes in a command
 	maxFrames  = 4000    // of the parser's recursion: some hundreds of nested constructs
 	maxDepth   = 4000    // of a syntax tree, where each && or | is a level
+	maxNodes   = 1 << 18 // in a syntax tree
 	maxNesting = 8       // shells within shells
 )
 
@@ -26,18 +27,19 @@ func parse(script string) (*syntax.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	depth, tooDeep := 0, false
+	depth, nodes, tooLarge := 0, 0, false
 	syntax.Walk(file, func(node syntax.Node) bool {
 		if node == nil {
 			depth--
 			return true
 		}
-		if tooDeep = tooDeep || depth == maxDepth; !tooDeep {
+		nodes++
+		if tooLarge = tooLarge || depth == maxDepth || nodes > maxNodes; !tooLarge {
 			depth++
 		}
-		return !tooDeep
+		return !tooLarge
 	})
-	if tooDeep {
+	if tooLarge {
 		return nil, ErrTooComplex
 	}
 	return file, nil

@@ -17,11 +17,17 @@ import (
 // CMD in a subshell, and Codex ends its wrapper with `exec bash -c CMD`. It reports false for any other argv, a truncated one included.
 func Unwrap(argv []string) (command string, ok bool) { return unwrap(argv, 0) }
 
+// maxShellWords bounds the words of an argv that are tried as the shell. Each try may read all the rest.
+const maxShellWords = 64
+
 func unwrap(argv []string, depth int) (string, bool) {
 	// The shell may come after env, bwrap or a seccomp helper.
 	script, ok := "", false
-	for i := 0; i < len(argv) && !ok; i++ {
-		script, ok = InlineScript(argv[i:])
+	for i, tries := 0, 0; i < len(argv) && !ok && tries < maxShellWords; i++ {
+		if script = ""; isShell(argv[i]) {
+			script, ok = InlineScript(argv[i:])
+			tries++
+		}
 	}
 	if command, ok := unwrapGemini(script); ok && depth == 0 {
 		return command, true

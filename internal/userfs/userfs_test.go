@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -163,6 +164,23 @@ func TestMatchesOnWholeNames(t *testing.T) {
 	} {
 		if Matches(patterns, path) != want {
 			t.Errorf("%s: want %v", path, want)
+		}
+	}
+}
+
+func TestGlobEnds(t *testing.T) {
+	dir := t.TempDir()
+	name := strings.Repeat("a", 40)
+	for _, err := range []error{
+		os.Symlink(".", dir+"/x"), os.Symlink(".", dir+"/y"), os.WriteFile(dir+"/"+name, nil, 0o644),
+	} {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, pattern := range []string{strings.Repeat("*/", 35) + "b*", strings.Repeat("{a,a}", 40) + "b"} {
+		if got := self().Glob(dir+"/"+pattern, 99); got != nil {
+			t.Errorf("%s matches %v", pattern, got)
 		}
 	}
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/sys/unix"
+
+	"vigil/internal/document"
 )
 
 // Limits bounds a walk.
@@ -73,9 +75,26 @@ func (u *User) list(path string, limit int) []fs.DirEntry {
 }
 
 // Glob returns the files that match an absolute pattern. Each "*" or "**" looks
-// at no more than limit entries.
+// at no more than limit entries, and the whole pattern at some times as many. A pattern that
+// [document.CheckGlob] refuses is taken as a plain name.
 func (u *User) Glob(pattern string, limit int) []string {
+	if document.CheckGlob(pattern) != nil {
+		if _, _, err := u.Stat(pattern); err != nil {
+			return nil
+		}
+		return []string{pattern}
+	}
+	// With two links to its own folder, each "*/" would double the entries.
+	left := max(10*limit, 10_000)
+	return u.glob(pattern, limit, &left)
+}
+
+// glob takes the entries that it looks at off left.
+func (u *User) glob(pattern string, limit int, left *int) []string {
 	const deepest = 16
+	if *left <= 0 {
+		return nil
+	}
 	base, rest := doublestar.SplitPattern(pattern)
 	first, more, nested := strings.Cut(rest, "/")
 	var paths []string
@@ -87,6 +106,7 @@ func (u *User) Glob(pattern string, limit int) []string {
 	}
 	if first == "**" {
 		for path, entry := range u.Walk(base, Limits{Depth: deepest, Entries: limit}) {
+			*left--
 			if !entry.IsDir() && doublestar.MatchUnvalidated(pattern, path) {
 				paths = append(paths, path)
 			}
@@ -94,10 +114,11 @@ func (u *User) Glob(pattern string, limit int) []string {
 		return paths
 	}
 	for _, entry := range u.list(base, limit) {
+		*left--
 		switch path := filepath.Join(base, entry.Name()); {
 		case !doublestar.MatchUnvalidated(first, entry.Name()):
 		case nested:
-			paths = append(paths, u.Glob(Literal(path)+"/"+more, limit)...)
+			paths = append(paths, u.glob(Literal(path)+"/"+more, limit, left)...)
 		case !entry.IsDir():
 			paths = append(paths, path)
 		}
