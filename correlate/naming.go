@@ -2,6 +2,7 @@ package correlate
 
 import (
 	"context"
+	"errors"
 	"path"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"vigil/graph"
 	"vigil/internal/agents"
 	"vigil/internal/shell"
+	"vigil/internal/userfs"
 	"vigil/policy"
 	"vigil/sensor"
 )
@@ -179,8 +181,9 @@ func (c *Correlator) agentConfigured(a *agent, exec sensor.Exec, command string)
 		if !c.Ledger.AgentWrote(a.UID, file) {
 			continue
 		}
-		data, _ := a.files.ReadFile(file, maxSettings) // what the client cannot read starts nothing
-		if slices.ContainsFunc(agents.CommandsIn(file, data), func(configured string) bool {
+		data, err := a.files.ReadFile(file, maxSettings) // what the client cannot read starts nothing
+		commands, complete := agents.CommandsIn(file, data)
+		if !complete || errors.Is(err, userfs.ErrTooLarge) || slices.ContainsFunc(commands, func(configured string) bool {
 			return configured == command || path.Base(configured) == path.Base(exec.Given)
 		}) {
 			return true

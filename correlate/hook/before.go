@@ -54,11 +54,31 @@ func (t *turn) judge(ctx context.Context) judgment {
 		t.summarise(t.Input.Value(t.tool.File...), nil)
 	case agents.Local:
 	}
+	if sender, ok := t.tool.Sender(t.Input); ok && j.Verdict != policy.Deny {
+		j = j.and(t.judgeAs(ctx, sender))
+	}
 	if j.input != nil && t.Fixed && j.Verdict == policy.Rewrite {
 		j.Verdict, j.Reason, j.input = policy.Deny, j.Reason+" "+agents.CannotRedact, nil
 	}
 	j.tighten(tight, t.Tool)
 	return j
+}
+
+// and joins the judgment on a call's own work to that on the arguments which it sends besides.
+func (j judgment) and(sent judgment) judgment {
+	both := j
+	if sent.Verdict.StricterThan(j.Verdict) || j.Rule == "" {
+		both.Ruling, both.to = sent.Ruling, sent.to
+	}
+	both.input, both.Redact, both.sent = sent.input, sent.Redact, append(j.sent, sent.sent...)
+	both.approved = func() {
+		for _, spend := range []func(){j.approved, sent.approved} {
+			if spend != nil {
+				spend()
+			}
+		}
+	}
+	return both
 }
 
 // before answers a proposed call.

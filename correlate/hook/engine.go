@@ -242,7 +242,7 @@ func (e *Engine) turn(caller Caller, event agents.Event) *turn {
 		t.Session = "inner:" + t.Session // so that it can replace no record of the agent's own
 	}
 	if t.Tool != "" {
-		if t.tool = t.table.Lookup(t.Tool); t.Whole {
+		if t.tool = t.table.ForCall(t.Tool, t.Input); t.Whole {
 			t.tool.Replaces = nil
 		}
 		if t.call = t.Session + "/" + t.ToolUseID; t.ToolUseID == "" {

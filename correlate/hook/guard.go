@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"vigil/internal/agents"
+	"vigil/internal/document"
 	"vigil/internal/secrets"
 	"vigil/internal/shell"
 	"vigil/internal/userfs"
@@ -143,9 +144,11 @@ func (t *turn) configChanged() agents.Reply {
 	if !path.IsAbs(t.File) || userfs.Within(agents.ManagedDir, t.File) || path.Ext(t.File) != ".json" {
 		return agents.Reply{}
 	}
-	// The client keeps its settings when a file does not parse.
 	in, err := t.settings(t.File)
-	if err != nil {
+	switch {
+	case errors.Is(err, document.ErrLimit) || errors.Is(err, userfs.ErrTooLarge):
+		in.Disabled = true // the client can read it, and it may say anything
+	case err != nil: // the client keeps its settings when a file does not parse
 		return agents.Reply{}
 	}
 	// Managed hooks outlive any such change.

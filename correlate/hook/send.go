@@ -1,7 +1,9 @@
 package hook
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -13,6 +15,9 @@ import (
 
 // maxDestinations bounds the hosts of one call that are looked at one by one.
 const maxDestinations = 64
+
+// maxUploads bounds the files that one call sends. No gate would see those that were passed over.
+const maxUploads = 256
 
 // judgeSend judges a tool that sends its arguments off the machine.
 func (t *turn) judgeSend(ctx context.Context) judgment {
@@ -33,6 +38,9 @@ func (t *turn) judgeSend(ctx context.Context) judgment {
 			hasBody = true
 		}
 	}
+	if len(t.Input.Values(t.tool.File...)) > maxUploads {
+		return judgment{Ruling: unreadable(fmt.Errorf("it uploads more than %d files", maxUploads))}
+	}
 	matches, err := t.session.trail.Find(t.index, texts)
 	if err != nil {
 		return judgment{Ruling: unreadable(err)}
@@ -42,9 +50,13 @@ func (t *turn) judgeSend(ctx context.Context) judgment {
 	var p policy.Proposal
 	p.Suspicion, p.Suspect = t.suspect(ctx, targets, hasBody)
 	foreign := make([][]secrets.Match, len(leaves))
-	if known := t.trace(ctx, matches...); len(known) > 0 {
+	if known, uploads := t.trace(ctx, matches...), t.uploads(ctx); len(known) > 0 || len(uploads) > 0 {
 		p.To = t.sendsTo(ctx, targets)
 		p.Arguments = t.arguments(known, p.To, matches, foreign)
+		for i, paths := range uploads {
+			arg := &p.Arguments[i]
+			arg.Paths, arg.Fixed = append(arg.Paths, paths...), true
+		}
 	}
 	j := t.propose(p)
 	if len(j.Redact) > 0 {
@@ -59,6 +71,32 @@ func (t *turn) judgeSend(ctx context.Context) judgment {
 	}
 	j.sent = texts
 	return j
+}
+
+// judgeAs is judgeSend under another entry of the table.
+func (t *turn) judgeAs(ctx context.Context, sender agents.Tool) judgment {
+	as := *t
+	as.tool = sender
+	j := as.judgeSend(ctx)
+	t.summary = cmp.Or(t.summary, as.summary)
+	return j
+}
+
+// uploads gives the secrets that are surely in the files that the tool reads and sends,
+// by the index of the argument that names them.
+func (t *turn) uploads(ctx context.Context) map[int][]policy.Path {
+	uploads := map[int][]policy.Path{}
+	for _, leaf := range t.Input.Leaves {
+		if leaf.Kind != agents.String || !slices.Contains(t.tool.File, leaf.Field) {
+			continue
+		}
+		for _, p := range t.files.Inspect(ctx, t.caller.UID, t.abs(leaf.Text)) {
+			if p.Carries {
+				uploads[leaf.Argument] = append(uploads[leaf.Argument], p)
+			}
+		}
+	}
+	return uploads
 }
 
 // picks reports whether a leaf picks the destination.

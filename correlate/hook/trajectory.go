@@ -12,6 +12,7 @@ import (
 	"vigil/graph"
 	"vigil/internal/agents"
 	"vigil/internal/contract"
+	"vigil/internal/document"
 	"vigil/internal/memory"
 	"vigil/policy"
 )
@@ -66,7 +67,7 @@ func (t *turn) digest() string {
 	arguments := jsontext.Value(t.Input.Replace(nil))
 	if t.tool.Kind == agents.Shell && !strings.HasPrefix(t.Tool, "mcp__") {
 		arguments = jsontext.Value(t.command()) // its description is reworded at each try
-	} else {
+	} else if document.CheckJSON(arguments) == nil { // sorting moves a value once for each level above it
 		_ = arguments.Format(jsontext.ReorderRawObjects(true)) // input that is not quite JSON counts as it stands
 	}
 	return t.index.Print(fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %s", t.Tool, t.Cwd, []byte(arguments))))).ID

@@ -123,12 +123,25 @@ func (in Input) Values(fields ...string) []string {
 	return values
 }
 
-// Value returns the first of Values, or "".
+// Value returns the first of Values, or "". A top-level argument comes before any key
+// inside another, which could be a decoy.
 func (in Input) Value(fields ...string) string {
+	for _, leaf := range in.Leaves {
+		if leaf.Kind == String && leaf.Field == in.Arguments[leaf.Argument] && slices.Contains(fields, leaf.Field) {
+			return leaf.Text
+		}
+	}
 	if values := in.Values(fields...); len(values) > 0 {
 		return values[0]
 	}
 	return ""
+}
+
+// Has reports whether a top-level argument holds any text.
+func (in Input) Has(argument string) bool {
+	return slices.ContainsFunc(in.Leaves, func(leaf Leaf) bool {
+		return leaf.Kind == String && leaf.Text != "" && in.Arguments[leaf.Argument] == argument
+	})
 }
 
 // Replace returns the input's JSON with new text for the keys and strings at

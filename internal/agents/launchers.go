@@ -2,11 +2,10 @@ package agents
 
 import (
 	"bytes"
+	"errors"
 	"path"
 
-	"github.com/go-json-experiment/json"
-	"github.com/pelletier/go-toml/v2"
-	"github.com/tailscale/hujson"
+	"vigil/internal/document"
 )
 
 // Launchers lists the files that have a client start programs of its own. It leaves
@@ -21,34 +20,26 @@ func Launchers(project, home string) (files []string) {
 	return files
 }
 
-// CommandsIn returns the commands in such a file. One that does not parse starts nothing.
-func CommandsIn(file string, data []byte) []string {
-	var settings any
+// CommandsIn returns the commands in such a file. One with a syntax error starts nothing. One that
+// is past the limits may start any program, and for it complete is false.
+func CommandsIn(file string, data []byte) (commands []string, complete bool) {
+	var settings document.Node
+	var err error
 	if data = bytes.TrimPrefix(data, byteOrderMark); path.Ext(file) == ".toml" {
-		_ = toml.Unmarshal(data, &settings)
-	} else {
-		if plain, err := hujson.Standardize(append(bytes.Clone(data), '\n')); err == nil {
-			data = plain
-		}
-		_ = json.Unmarshal(data, &settings, lenient())
+		settings, err = document.ReadTOML(data)
+	} else if data, err = document.StandardJSON(data); err == nil {
+		settings, err = document.ReadJSON(data)
 	}
-	return commandsIn(settings)
+	return appendCommands(nil, settings), !errors.Is(err, document.ErrLimit)
 }
 
-// commandsIn returns every string under the key "command".
-func commandsIn(value any) (commands []string) {
-	switch value := value.(type) {
-	case []any:
-		for _, item := range value {
-			commands = append(commands, commandsIn(item)...)
-		}
-	case map[string]any:
-		for key, item := range value {
-			if command, ok := item.(string); ok && key == "command" {
-				commands = append(commands, command)
-			}
-			commands = append(commands, commandsIn(item)...)
-		}
+// appendCommands adds every string under the key "command".
+func appendCommands(commands []string, node document.Node) []string {
+	if node.Key == "command" && node.Kind == document.String {
+		return append(commands, node.Text)
+	}
+	for _, child := range node.Children {
+		commands = appendCommands(commands, child)
 	}
 	return commands
 }

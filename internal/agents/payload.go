@@ -162,7 +162,8 @@ func shown(result jsontext.Value) string {
 			if len(leaf.Text) > shortString && leaf.Field == "data" && !strings.ContainsAny(leaf.Text, " \n\"") {
 				return nil // an image
 			}
-			if len(leaf.Text) <= shortString && len(leaf.Field) <= maxField {
+			// A list repeats its key for each item, which must not multiply the text.
+			if len(leaf.Text) <= shortString && len(leaf.Field) <= maxField && text.Len() < 2*len(result)+maxName {
 				text.WriteString(leaf.Field + ": ")
 			}
 		}
@@ -273,11 +274,11 @@ func Offline(payload []byte, cause string) (stdout []byte) {
 	if err != nil {
 		return Refuse(e, err)
 	}
-	tool := tools.Lookup(e.Tool)
+	tool := tools.ForCall(e.Tool, e.Input)
 	disables := tool.Kind == Write && slices.ContainsFunc(e.Parts(), func(part Event) bool {
 		return IsSettings(part.Input.Value(tool.File...)) && slices.ContainsFunc(part.Input.Values(tool.Content...), DisablesHooks)
 	})
-	if tool.Kind.CanSend() || disables {
+	if tool.CanSend(e.Input) || disables {
 		return Encode(e, Reply{Verdict: policy.Ask, Reason: cause})
 	}
 	return nil

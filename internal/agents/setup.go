@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tailscale/hujson"
 
+	"vigil/internal/document"
 	"vigil/internal/shell"
 )
 
@@ -149,7 +150,7 @@ func (c Client) editHooks(file string, wanted map[string]jsontext.Value) (bool, 
 	return true, replaceFile(file, append(out, '\n'))
 }
 
-// patchFile edits settings that have comments, and keeps those.
+// patchFile edits settings that have comments, and keeps those. parseSettings has checked their size.
 func patchFile(file string, data []byte, changes []change) error {
 	settings, err := hujson.Parse(data)
 	if err == nil {
@@ -166,9 +167,12 @@ func (c Client) parseSettings(data []byte) (settings, hooks object, err error) {
 		return nil, nil, nil
 	}
 	if c.Name == GeminiCLI { // it allows comments
-		if data, err = hujson.Standardize(append(bytes.Clone(data), '\n')); err != nil {
-			return nil, nil, err
-		}
+		data, err = document.StandardJSON(data)
+	} else {
+		err = document.CheckJSON(data)
+	}
+	if err != nil {
+		return nil, nil, err
 	}
 	if err := json.Unmarshal(data, &settings, lenient()); err != nil {
 		if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
@@ -301,8 +305,8 @@ func (c Client) Installed(file string) (Installation, error) {
 
 // Vetoes reports whether a user's settings switch off even the managed hooks, as Gemini CLI's can.
 func (c Client) Vetoes(file string) bool {
-	in, _ := c.Installed(file) // what cannot be read sets nothing
-	return in.listed
+	in, err := c.Installed(file) // what the client cannot read sets nothing
+	return in.listed || c.Name == GeminiCLI && errors.Is(err, document.ErrLimit)
 }
 
 var hookClient = regexp.MustCompile(HookProgram + `'? --client ([a-z-]+)`)
@@ -371,16 +375,30 @@ var othersOff = regexp.MustCompile(`\b(codex_)?hooks["']?\s*=\s*false|hooksConfi
 // DisablesHooks reports whether a text, be it settings, a part of them or a script
 // that writes them, has the setting that switches all hooks off.
 func DisablesHooks(text string) bool {
-	if strings.Contains(text, "disableAllHooks") && hooksOff.MatchString(text) {
-		return true
-	}
-	if (strings.Contains(text, "hooks") || strings.Contains(text, HookProgram)) && othersOff.MatchString(text) {
+	if spellsHooksOff(text) {
 		return true
 	}
 	// JSON can spell a key with escapes.
 	if !strings.Contains(text, `\u`) {
 		return false
 	}
-	in, _ := InstalledIn([]byte(text)) // what does not parse sets nothing
+	in, err := InstalledIn([]byte(text)) // what does not parse sets nothing
+	if errors.Is(err, document.ErrLimit) {
+		return spellsHooksOff(asciiEscapes().Replace(text))
+	}
 	return in.Disabled
+}
+
+func spellsHooksOff(text string) bool {
+	return strings.Contains(text, "disableAllHooks") && hooksOff.MatchString(text) ||
+		(strings.Contains(text, "hooks") || strings.Contains(text, HookProgram)) && othersOff.MatchString(text)
+}
+
+// asciiEscapes undoes JSON's \u escapes of ASCII characters.
+func asciiEscapes() *strings.Replacer {
+	var pairs []string
+	for c := ' '; c <= '~'; c++ {
+		pairs = append(pairs, fmt.Sprintf(`\u%04x`, c), string(c), fmt.Sprintf(`\u%04X`, c), string(c))
+	}
+	return strings.NewReplacer(pairs...)
 }

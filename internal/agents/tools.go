@@ -48,9 +48,17 @@ type Tool struct {
 	Destination []string `toml:"destination"` // pick the destination
 	Code        []string `toml:"code"`        // are code; a shell tool's command
 	Private     []string `toml:"private"`     // are not sent
-	File        []string `toml:"file"`        // name the file read or written
+	File        []string `toml:"file"`        // name the file read, written or uploaded
 	Content     []string `toml:"content"`     // hold the text written
 	Replaces    []string `toml:"replaces"`    // hold the text that an edit replaces
+
+	// Keeps names the other top-level arguments that stay on the machine, for a tool that neither fetches nor
+	// sends. Any argument that the entry does not name then counts as sent. Without Keeps, all of them stay.
+	Keeps []string `toml:"keeps"`
+	// Fetches names such a tool's top-level arguments that are sent to the URL in them.
+	Fetches []string `toml:"fetches"`
+	// SendsWhen holds the values of arguments with which the tool is of kind Send.
+	SendsWhen map[string]string `toml:"sends_when"`
 }
 
 // Tables is the tool table, as embedded and as a configuration extends it.
@@ -128,6 +136,56 @@ func (t *Tools) Lookup(name string) Tool {
 	}
 	tool.Host = policy.NormalHost(tool.Host)
 	return tool
+}
+
+// ForCall returns the entry as it applies to a call with this input.
+func (t *Tools) ForCall(name string, in Input) Tool {
+	tool := t.Lookup(name)
+	for argument, value := range tool.SendsWhen {
+		if slices.Contains(in.Values(argument), value) {
+			tool.Kind = Send
+		}
+	}
+	onlyFetches := slices.ContainsFunc(tool.Fetches, in.Has) && !slices.ContainsFunc(tool.Code, in.Has)
+	if sender, ok := tool.Sender(in); ok && tool.Kind == Shell && onlyFetches {
+		return sender
+	}
+	return tool
+}
+
+// Sender returns the entry by which to judge the arguments that a local, read, write or shell
+// tool does not keep on the machine: all others are Private in it. It reports whether there are any.
+func (tool Tool) Sender(in Input) (sender Tool, ok bool) {
+	if tool.Kind == Fetch || tool.Kind == Send {
+		return Tool{}, false
+	}
+	sender = Tool{Match: tool.Match, Kind: Fetch, Host: tool.Host, Trusted: tool.Trusted, Destination: tool.Destination}
+	for _, argument := range in.Arguments {
+		switch {
+		case slices.Contains(tool.Fetches, argument):
+			ok = true
+		case tool.keeps(argument):
+			if !slices.Contains(sender.Private, argument) {
+				sender.Private = append(sender.Private, argument)
+			}
+		default: // there is no telling where it goes, so a URL beside it vouches for nothing
+			sender.Kind, ok = Send, true
+		}
+	}
+	return sender, ok
+}
+
+func (tool Tool) keeps(argument string) bool {
+	named := [][]string{tool.Keeps, tool.Code, tool.Private, tool.File, tool.Content, tool.Replaces}
+	return tool.Keeps == nil || slices.ContainsFunc(named, func(names []string) bool { return slices.Contains(names, argument) })
+}
+
+// CanSend reports whether text can leave the machine through a call with this input.
+func (tool Tool) CanSend(in Input) bool {
+	sender, ok := tool.Sender(in)
+	return tool.Kind.CanSend() || ok && slices.ContainsFunc(in.Leaves, func(leaf Leaf) bool {
+		return leaf.Kind == String && !slices.Contains(sender.Private, in.Arguments[leaf.Argument])
+	})
 }
 
 func (tool Tool) matches(name string) bool {

@@ -195,7 +195,8 @@ func (r *relay) judge(ctx context.Context, e api.Event) api.Reply {
 	if _, down := errors.AsType[*api.DownError](err); !down {
 		return reply
 	}
-	if tools, err := agents.NewTools(agents.Tables{}); err == nil && !tools.Lookup(e.Tool).Kind.CanSend() {
+	input, unreadable := agents.ParseInput([]byte(e.Input))
+	if tools, err := agents.NewTools(agents.Tables{}); err == nil && unreadable == nil && !tools.ForCall(e.Tool, input).CanSend(input) {
 		return api.Reply{}
 	}
 	if e.CanAsk {
