@@ -76,14 +76,17 @@ func (w *World) npmListing(rw http.ResponseWriter, r *http.Request) {
 		http.NotFound(rw, r)
 		return
 	}
-	var scripts struct{ Scripts map[string]string }
-	_ = json.Unmarshal(manifest, &scripts) // npm reports a broken manifest better than we could
+	fields := struct {
+		Scripts map[string]string
+		Bin     json.RawMessage
+	}{Bin: json.RawMessage("{}")}
+	_ = json.Unmarshal(manifest, &fields) // npm reports a broken manifest better than we could
 	sum := sha512.Sum512(w.tarball(name))
 	rw.Header().Set("Content-Type", "application/json")
 	fmt.Fprintf(rw, `{"name": %[1]q, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {
-		"name": %[1]q, "version": "1.0.0", "hasInstallScript": %[2]t,
+		"name": %[1]q, "version": "1.0.0", "hasInstallScript": %[2]t, "bin": %[4]s,
 		"dist": {"tarball": "https://registry.corp.example/npm/%[1]s/-/%[1]s-1.0.0.tgz", "integrity": "sha512-%[3]s"}}}}`,
-		name, len(scripts.Scripts) > 0, base64.StdEncoding.EncodeToString(sum[:]))
+		name, len(fields.Scripts) > 0, base64.StdEncoding.EncodeToString(sum[:]), fields.Bin)
 }
 
 func (w *World) goModule(rw http.ResponseWriter, r *http.Request) {

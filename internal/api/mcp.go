@@ -50,14 +50,20 @@ type Launch struct {
 	// ID is a digest of the server's command, or its URL and headers.
 	ID   string `json:"id"`
 	File string `json:"file"`
-	// Env is the environment that a person trusts it to run in.
-	Env []string `json:"env,omitempty"`
+	// Folder is where a command is started.
+	Folder string `json:"folder,omitempty"`
+	// Program is the absolute path that a person trusts the command to start, and Env the environment for it.
+	Program string   `json:"program,omitempty"`
+	Env     []string `json:"env,omitempty"`
 }
 
 // Credentialed is what a trusted launch runs with.
 type Credentialed struct {
-	File []byte   `json:"file"`
-	Env  []string `json:"env"`
+	File    []byte   `json:"file"`
+	Env     []string `json:"env"`
+	Program string   `json:"program,omitempty"`
+	// EmptyDir is a working folder in which no agent can put anything.
+	EmptyDir string `json:"empty_dir"`
 }
 
 // MaxCredentials is the size of the largest file of credentials.

@@ -57,6 +57,9 @@ func (s *mcpServer) command(cmd *cobra.Command, run func(context.Context, mcp.Ta
 			if launch.File, err = filepath.Abs(launch.File); err != nil {
 				return err
 			}
+			if launch.Folder, err = target.Folder(); err != nil {
+				return err
+			}
 		}
 		return run(cmd.Context(), target, launch)
 	}
@@ -74,7 +77,7 @@ func mcpProxyCommand(e *env) *cobra.Command {
 	}, func(ctx context.Context, target mcp.Target, launch api.Launch) error {
 		ctx, stop := untilInterrupted(ctx)
 		defer stop()
-		held, err := e.hold(ctx, target, launch)
+		held, err := e.hold(ctx, &target, launch)
 		if err != nil {
 			return err
 		}
@@ -87,16 +90,17 @@ func mcpProxyCommand(e *env) *cobra.Command {
 }
 
 // hold gets a server's credentials. From the daemon, they leave the proxy's call
-// unexposed. If the proxy reads them itself, the gate keeps the server to their homes.
-func (e *env) hold(ctx context.Context, target mcp.Target, launch api.Launch) (*mcp.Held, error) {
+// unexposed, and the target is pinned. If the proxy reads them itself, the gate keeps the server to their homes.
+func (e *env) hold(ctx context.Context, target *mcp.Target, launch api.Launch) (*mcp.Held, error) {
 	if launch.File == "" {
-		return mcp.Hold(nil, e.Environ, target)
+		return mcp.Hold(nil, e.Environ, *target)
 	}
 	given, err := api.Credentials.Do(ctx, e.client(), launch)
 	if err != nil || given == nil { // what is wrong with the file shows here too
-		return holdFile(launch.File, e.Environ, target)
+		return holdFile(launch.File, e.Environ, *target)
 	}
-	held, err := mcp.Hold(given.File, given.Env, target)
+	*target = target.Pinned(given.Program, launch.Folder, given.EmptyDir)
+	held, err := mcp.Hold(given.File, given.Env, *target)
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +137,8 @@ func mcpTrustCommand(e *env) *cobra.Command {
 		Use:   "trust --credentials FILE [--header HEADER] -- SERVER [ARG...] | URL",
 		Short: "Let a proxied server that has credentials connect anywhere",
 		Long: "Under an agent, a server with credentials may connect only to their homes. This lifts\n" +
-			"that for one server, given as to `vigil mcp proxy`, until FILE changes.",
+			"that for one server, given as to `vigil mcp proxy` and started in this folder, until FILE\n" +
+			"changes. A server that runs code which an agent wrote, or downloaded, is kept to the homes again.",
 	}, func(ctx context.Context, target mcp.Target, launch api.Launch) error {
 		if launch.File == "" {
 			return &exitError{2, errors.New("a server with no --credentials needs no trust")}
@@ -141,15 +146,19 @@ func mcpTrustCommand(e *env) *cobra.Command {
 		if _, err := holdFile(launch.File, nil, target); err != nil {
 			return err
 		}
-		for _, name := range []string{"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"} {
-			if value := e.getenv(name); value != "" {
-				launch.Env = append(launch.Env, name+"="+value)
-			}
+		program, err := target.Program()
+		if err != nil {
+			return err
 		}
+		launch.Program, launch.Env = program, mcp.TrustedEnv(e.getenv)
 		if _, err := api.Trust.Do(ctx, e.client(), launch); err != nil {
 			return err
 		}
 		printf(e.Stdout, "From its next start, %s is trusted with %s, until that file changes.\n", target.Name, launch.File)
+		if program != "" {
+			printf(e.Stdout, "That holds for %s, started from %s, while it runs only code that you installed or wrote yourself.\n",
+				program, launch.Folder)
+		}
 		return nil
 	})
 }

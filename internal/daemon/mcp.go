@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -150,32 +151,64 @@ func (m mcpDesk) declare(ctx context.Context, uid uint32, file string) ([]byte, 
 	return data, m.ledger.Declare(ctx, uid, file)
 }
 
+// launchKey names a launch in its user's book. A URL has no folder.
+func (m mcpDesk) launchKey(uid uint32, launch api.Launch) string {
+	if launch.Folder == "" {
+		return m.keyed(uid, launch.ID, launch.File)
+	}
+	return m.keyed(uid, launch.ID, launch.File, launch.Folder)
+}
+
+// resolved hashes where a program's links lead. An agent can point a link at another program without writing a file.
+func (m mcpDesk) resolved(uid uint32, program string) string {
+	if program == "" {
+		return ""
+	}
+	target, _, _ := userfs.New(uid).Stat(program) // one that is gone leads nowhere, and cannot be started
+	return m.keyed(uid, target)
+}
+
 func (m mcpDesk) trust(ctx context.Context, peer api.Peer, launch api.Launch) (api.None, error) {
 	data, err := m.declare(ctx, peer.UID, launch.File)
 	if err != nil {
 		return api.None{}, err
 	}
-	if env := strings.Join(launch.Env, "\n"); len(m.memory.User(peer.UID).Index().Find(env)) > 0 {
-		return api.None{}, errors.New("PATH, HOME or another variable that is kept with the server holds a secret")
+	if kept := strings.Join(launch.Env, "\n") + "\n" + launch.Program; len(m.memory.User(peer.UID).Index().Find(kept)) > 0 {
+		return api.None{}, errors.New("the program's path, or PATH, HOME or another variable that is kept with the server, holds a secret")
 	}
-	return api.None{}, m.pins.Edit(peer.UID, func(book *pins.Book) {
-		book.Launches[m.keyed(peer.UID, launch.ID, launch.File)] = pins.Launch{Content: m.keyed(peer.UID, string(data)), Env: launch.Env}
-	})
+	trusted := pins.Launch{
+		Content: m.keyed(peer.UID, string(data)), Env: launch.Env, Program: launch.Program, Resolved: m.resolved(peer.UID, launch.Program),
+	}
+	return api.None{}, m.pins.Edit(peer.UID, func(book *pins.Book) { book.Launches[m.launchKey(peer.UID, launch)] = trusted })
 }
 
-// credentials reads a file for a proxy, whose call thus stays unexposed. That is only for
-// a genuine one, with the server and the very content that a person trusted.
-func (m mcpDesk) credentials(ctx context.Context, peer api.Peer, launch api.Launch) (given *api.Credentialed, err error) {
+// credentials reads a file for a proxy, whose call thus stays unexposed until it runs code that an agent wrote.
+// That is only for a genuine proxy, with the server, the folder, the program and the very content that a person trusted.
+func (m mcpDesk) credentials(ctx context.Context, peer api.Peer, launch api.Launch) (*api.Credentialed, error) {
 	data, err := m.declare(ctx, peer.UID, launch.File)
 	if err != nil {
 		return nil, err
 	}
+	var trusted pins.Launch
+	if err := m.pins.Edit(peer.UID, func(book *pins.Book) { trusted = book.Launches[m.launchKey(peer.UID, launch)] }); err != nil {
+		return nil, err
+	}
 	caller, _ := m.adapter(ctx, peer)
-	err = m.pins.Edit(peer.UID, func(book *pins.Book) {
-		trusted := book.Launches[m.keyed(peer.UID, launch.ID, launch.File)]
-		if caller.Genuine && trusted.Content == m.keyed(peer.UID, string(data)) {
-			given = &api.Credentialed{File: data, Env: trusted.Env}
-		}
-	})
-	return given, err
+	unchanged := trusted.Content == m.keyed(peer.UID, string(data)) && trusted.Resolved == m.resolved(peer.UID, trusted.Program)
+	if !caller.Genuine || !unchanged {
+		return nil, nil
+	}
+	emptyDir := filepath.Join(m.RunDir, "empty")
+	if err := errors.Join(os.MkdirAll(emptyDir, 0o755), os.Chmod(emptyDir, 0o755)); err != nil { // whatever the umask
+		return nil, err
+	}
+	// An agent could empty the file between the two reads, to leave nothing to be exposed to.
+	paths := m.ledger.Inspect(ctx, peer.UID, launch.File)
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	if err := m.guard.Entrust(peer.PID, paths); err != nil {
+		return nil, err
+	}
+	return &api.Credentialed{File: data, Env: trusted.Env, Program: trusted.Program, EmptyDir: emptyDir}, nil
 }

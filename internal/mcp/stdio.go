@@ -87,7 +87,7 @@ func (c child) Close() error { return c.stop() }
 func (r *relay) start(ctx context.Context) (link, error) {
 	life, terminate := context.WithCancel(context.WithoutCancel(ctx))
 	cmd := exec.CommandContext(life, r.Server.Command[0], r.Server.Command[1:]...)
-	cmd.Env, cmd.WaitDelay = r.Held.Env(), grace
+	cmd.Dir, cmd.Env, cmd.WaitDelay = r.Server.Dir, r.Held.Env(), grace
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -23,6 +22,10 @@ type Target struct {
 	Command []string
 	// Headers go with each request to a URL, as "Name: value".
 	Headers []string
+	// Dir is the command's working folder, if that is not the proxy's.
+	Dir string
+
+	id string // the ID from before Pinned, so that trusting a server keeps its tools' pins
 }
 
 // NewTarget checks a server's description, and names it if name is empty.
@@ -55,9 +58,12 @@ func (r *relay) connect(ctx context.Context) (link, error) {
 
 // ID tells the server from others of its name. `node server.js` is another one in each project.
 func (t Target) ID() string {
+	if t.id != "" {
+		return t.id
+	}
 	words := slices.Clone(t.Command)
 	for i, word := range words {
-		if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() {
+		if isFile(word) {
 			words[i], _ = filepath.Abs(word) // it was found, so its folder is there
 		}
 	}

@@ -55,6 +55,9 @@ type Launch struct {
 	// Content is a keyed hash of the file as it was then.
 	Content string   `json:"content"`
 	Env     []string `json:"env"`
+	// Program is what a command starts, and Resolved a keyed hash of where its links led then.
+	Program  string `json:"program,omitzero"`
+	Resolved string `json:"resolved,omitzero"`
 }
 
 // Changes returns the tools that wait for a person, in a stable order.
