@@ -202,9 +202,9 @@ func TestHiddenSecretStaysInAnInodeThatIsReplaced(t *testing.T) {
 	w.agent(".env", "CLIENT_ID=<TOKEN>\n")
 	w.move(".env", "blob")
 	w.agent(".env", "A=1\n")
-	w.goes("blob", "!"+thief)
+	w.exposes("blob", ".env#2")
 	w.reboot()
-	w.goes("blob", "!"+thief)
+	w.exposes("blob", ".env#2")
 }
 
 func TestPaddingDoesNotEndASource(t *testing.T) {
