@@ -106,6 +106,7 @@ func (c *checker) checkRows(ctx context.Context) error {
 		}
 	}
 	checkShares(ctx, c)
+	checkPurging(ctx, c)
 	checkPruning(ctx, c)
 	return nil
 }

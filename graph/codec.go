@@ -83,6 +83,14 @@ func encode(out *strings.Builder, v reflect.Value, tuples bool) {
 		out.WriteByte(']')
 	case reflect.Struct:
 		encodeStruct(out, v, tuples)
+	case reflect.Map: // of properties, by names that a query gave
+		var pairs []string
+		for name, value := range v.Seq2() {
+			var text strings.Builder
+			encode(&text, value, true)
+			pairs = append(pairs, name.String()+":"+text.String())
+		}
+		out.WriteString("{" + strings.Join(pairs, ",") + "}")
 	default:
 		out.WriteString(strconv.FormatInt(v.Convert(reflect.TypeFor[int64]()).Int(), 10))
 	}
@@ -155,6 +163,12 @@ func decodeRows[T any](reply any) ([]T, error) {
 }
 
 func decode(to reflect.Value, from any) error {
+	if to.Kind() == reflect.Interface && from != nil { // it takes the type that the graph has
+		value := reflect.New(reflect.TypeOf(from)).Elem()
+		err := decode(value, from)
+		to.Set(value)
+		return err
+	}
 	switch x := from.(type) {
 	case nil:
 		return nil

@@ -100,7 +100,7 @@ func (g *Graph) Prune(ctx context.Context, limits Retention) (pruned Pruned, err
 		}
 	}
 	if pruned.Old > 0 {
-		g.compact(ctx)
+		_ = g.Compact(ctx) // the journal's growth will start the next try
 	}
 	return pruned, nil
 }
@@ -173,14 +173,6 @@ func (g *Graph) gently(ctx context.Context, name string, params any) (deleted in
 	}
 	time.Sleep(time.Since(began))
 	return counts[0].Deleted, nil
-}
-
-// compact has a private server replace its journal with a snapshot, so that what
-// was deleted also leaves the disk.
-func (g *Graph) compact(ctx context.Context) {
-	if client, err := g.connection(); err == nil && g.durable() {
-		_ = client.BgRewriteAOF(ctx).Err() // one is under way already, or the journal's growth will start the next
-	}
 }
 
 // checkPruning comes last, as it leaves no history.

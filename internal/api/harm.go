@@ -38,7 +38,9 @@ type CanaryChange struct {
 // Undoing is a call's checkpoint, with what the call did that no checkpoint covers.
 type Undoing struct {
 	undo.Checkpoint
-	Outside []graph.Effect `json:"outside"`
+	// EmptyRepository is root's, for git to run in.
+	EmptyRepository string         `json:"empty_repository"`
+	Outside         []graph.Effect `json:"outside"`
 	// OutsideUnknown says why those may be incomplete.
 	OutsideUnknown string `json:"outside_unknown,omitempty"`
 }

@@ -78,7 +78,7 @@ func (e *env) undo(ctx context.Context, id string, yes bool) error {
 			printf(e.Stdout, "%s is left as it is, since its present content could not be saved. Move it away and run this again.\n", step.Path)
 		}
 	}
-	restored, err := undo.Restore(ctx, u.Root, safe, func(name string) (content []byte, err error) {
+	restored, err := undo.Restore(ctx, u.Root, u.EmptyRepository, safe, func(name string) (content []byte, err error) {
 		err = api.UndoCopy.Each(ctx, e.client(), name, false, func(piece []byte) error {
 			content = append(content, piece...)
 			return nil

@@ -52,6 +52,8 @@ type daemon struct {
 	self  string // this program
 	since time.Time
 	mute  atomic.Bool
+	// loaded is the memory, for the log, which is written to while that opens.
+	loaded atomic.Pointer[memory.Memory]
 
 	config   *config.File
 	projects *config.Projects
@@ -65,6 +67,7 @@ type daemon struct {
 	hooks    *hook.Engine
 	rules    *rules.Book
 	parts    []part
+	stores   []memory.Store // what parts keep of users' text, to be purged
 
 	contracts contracts
 }
@@ -172,6 +175,10 @@ func (o *Options) claim() (held locks, err error) {
 
 // open builds the parts. The slow ones, the probes and the graph, load side by side.
 func (d *daemon) open(ctx context.Context) (err error) {
+	if d.finder, err = secrets.NewFinder(secrets.Tables{}); err != nil {
+		return err
+	}
+	d.Log = slog.New(maskedLog{d.Log.Handler(), d.maskForLog})
 	var c config.Config
 	loading, loadCtx := errgroup.WithContext(ctx)
 	loading.Go(func() (err error) {
@@ -182,8 +189,7 @@ func (d *daemon) open(ctx context.Context) (err error) {
 	loading.Go(func() (err error) {
 		d.config, c = config.Open(d.ConfigDir, d.StateDir, d.Log)
 		d.mute.Store(c.Mute)
-		d.finder, err = secrets.NewFinder(c.Secrets)
-		return err
+		return d.finder.SetTables(c.Secrets)
 	})
 	if err := loading.Wait(); err != nil {
 		return err

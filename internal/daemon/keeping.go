@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"vigil/graph"
@@ -29,7 +30,7 @@ func (d *daemon) openMemory(ctx context.Context) error {
 		return err
 	}
 	store := graph.Options{Dir: d.StateDir, Expendable: mirrored, Log: d.Log}
-	working := memory.Options{Dir: d.StateDir, Clock: d.Clock, Log: d.Log}
+	working := memory.Options{Dir: d.StateDir, Finder: d.finder, Clock: d.Clock, Log: d.Log}
 	if d.Team.URL != "" {
 		if working.Team, err = team.Join(d.Team, d.ConfigDir, d.StateDir); err != nil {
 			return err
@@ -40,10 +41,11 @@ func (d *daemon) openMemory(ctx context.Context) error {
 		return err
 	}
 	d.memory, err = memory.Open(ctx, d.graph, working)
+	d.loaded.Store(d.memory)
 	return err
 }
 
-// keepingPart prunes history, and reports on the stored state.
+// keepingPart prunes history, purges it of new secrets, and reports on the stored state.
 func (d *daemon) keepingPart() part {
 	return part{
 		configure: func(c config.Config) error {
@@ -52,7 +54,10 @@ func (d *daemon) keepingPart() part {
 			return nil
 		},
 		run: func(ctx context.Context) error {
+			var purging sync.WaitGroup
+			purging.Go(func() { d.memory.Purge(ctx, d.stores...) })
 			d.memory.Retain(ctx)
+			purging.Wait()
 			return nil
 		},
 		warnings: func(api.Peer) (warnings []health.Warning) {
@@ -61,6 +66,10 @@ func (d *daemon) keepingPart() part {
 				warnings = append(warnings, health.Warning{Code: health.HistoryDamaged, Text: fmt.Sprintf(
 					"FalkorDB could not load its data, so history starts afresh. Fingerprints, files and approvals were kept. "+
 						"The damaged data is in %s; delete it, or use `vigil restore`.", kept.SetAside)})
+			}
+			if kept.Purge != nil && kept.Down == nil {
+				warnings = append(warnings, health.Warning{Code: health.NotPurged, Text: fmt.Sprintf(
+					"What was stored before a secret became known may still hold it: %v.", kept.Purge)})
 			}
 			if kept.Sharing != nil && kept.Down == nil {
 				warnings = append(warnings, health.Warning{Code: health.NotSharing, Text: fmt.Sprintf(

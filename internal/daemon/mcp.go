@@ -14,7 +14,6 @@ import (
 	"vigil/internal/agents"
 	"vigil/internal/api"
 	"vigil/internal/mcp/pins"
-	"vigil/internal/secrets"
 	"vigil/internal/userfs"
 	"vigil/policy"
 )
@@ -33,6 +32,7 @@ type mcpDesk struct {
 
 func (d *daemon) mcpRoutes() []api.Route {
 	m := mcpDesk{d, &pins.Store{Dir: filepath.Join(d.StateDir, "mcp")}}
+	d.stores = append(d.stores, m)
 	return []api.Route{
 		api.Check.Route(api.Self, m.check).Large(),
 		api.PinTools.Route(api.Self, m.pinTools).Large(),
@@ -61,10 +61,15 @@ func (m mcpDesk) keyed(uid uint32, texts ...string) string {
 
 // storable masks a text and then shortens it.
 func (m mcpDesk) storable(uid uint32, text string, size int) string {
-	if text = secrets.Mask(text, m.memory.User(uid).Index(), m.finder); len(text) > size {
+	if text = m.memory.User(uid).Mask(text); len(text) > size {
 		return fmt.Sprintf("%s… and %d more bytes", strings.ToValidUTF8(text[:size], ""), len(text)-size)
 	}
 	return text
+}
+
+// Purge makes the pins a memory.Store.
+func (m mcpDesk) Purge(_ context.Context, uid uint32) error {
+	return m.pins.Edit(uid, func(book *pins.Book) { book.Purge(m.memory.User(uid).Mask) })
 }
 
 // pinTools pins the tools that are new, and names those that differ from their pins.
@@ -173,7 +178,7 @@ func (m mcpDesk) trust(ctx context.Context, peer api.Peer, launch api.Launch) (a
 	if err != nil {
 		return api.None{}, err
 	}
-	if kept := strings.Join(launch.Env, "\n") + "\n" + launch.Program; len(m.memory.User(peer.UID).Index().Find(kept)) > 0 {
+	if kept := strings.Join(launch.Env, "\n") + "\n" + launch.Program; m.memory.User(peer.UID).Mask(kept) != kept {
 		return api.None{}, errors.New("the program's path, or PATH, HOME or another variable that is kept with the server, holds a secret")
 	}
 	trusted := pins.Launch{

@@ -17,7 +17,6 @@ import (
 	"vigil/internal/health"
 	"vigil/internal/resolver"
 	"vigil/internal/rules"
-	"vigil/internal/secrets"
 )
 
 func (d *daemon) rulesPart() part {
@@ -102,8 +101,7 @@ func (d *daemon) brief(ctx context.Context, peer api.Peer, id string, settings c
 	if err != nil && !errors.Is(err, graph.ErrNotFound) {
 		return api.Briefing{}, err
 	}
-	index := d.memory.User(peer.UID).Index()
-	text := advisor.Brief(decision, calls, func(text string) string { return secrets.Mask(text, index, d.finder) })
+	text := advisor.Brief(decision, calls, d.memory.User(peer.UID).Mask)
 	url, err := settings.URL()
 	return api.Briefing{Decision: decision.ID, Text: text, URL: url, Model: settings.Model}, err
 }

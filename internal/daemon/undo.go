@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -33,17 +32,15 @@ type undoer struct {
 
 func (d *daemon) newUndoer() *undoer {
 	u := &undoer{daemon: d}
-	u.store, u.broken = undo.Open(filepath.Join(d.StateDir, "checkpoints"), filepath.Join(d.RunDir, "git"), u)
+	u.store, u.broken = undo.Open(filepath.Join(d.StateDir, "checkpoints"), filepath.Join(d.RunDir, "git"), undo.Secrets{
+		Finder: d.finder,
+		Index:  func(uid uint32) *secrets.Index { return d.memory.User(uid).Index() },
+		Marked: func(ctx context.Context, uid uint32, path string) bool {
+			return len(d.ledger.Inspect(ctx, uid, path)) > 0
+		},
+	})
+	d.stores = append(d.stores, u.store)
 	return u
-}
-
-func (u *undoer) Mask(uid uint32, text string) string {
-	return secrets.Redact(text, u.memory.User(uid).Index().Find(text))
-}
-
-func (u *undoer) Holds(ctx context.Context, uid uint32, path string, content []byte) bool {
-	known, err := u.memory.User(uid).Index().FindIn(bytes.NewReader(content))
-	return err != nil || len(known) > 0 || len(u.finder.Issued(string(content))) > 0 || len(u.ledger.Inspect(ctx, uid, path)) > 0
 }
 
 func (u *undoer) before(caller hook.Caller, call hook.Announcement) {
@@ -75,7 +72,9 @@ func (u *undoer) find(ctx context.Context, peer api.Peer, id string) (undo.Check
 	call := u.callOf(ctx, peer, id)
 	for _, c := range u.store.List(peer.UID) {
 		if id != "" && (c.ID == id || c.ToolUseID == id || c.Call == call) {
-			return c, nil
+			var err error
+			c.Root, err = u.store.Locate(userfs.New(peer.UID), c)
+			return c, err
 		}
 	}
 	return undo.Checkpoint{}, fmt.Errorf("you have no checkpoint for %q; `vigil undo` lists them", id)
@@ -125,7 +124,7 @@ func (u *undoer) describe(ctx context.Context, peer api.Peer, id string) (api.Un
 	defer cancel()
 	_ = u.memory.Flush(ctx) // the query reports a graph that is down
 	effects, err := u.graph.Effects(ctx, peer.UID, c.Call)
-	undoing := api.Undoing{Checkpoint: c, Outside: slices.DeleteFunc(effects, func(e graph.Effect) bool {
+	undoing := api.Undoing{Checkpoint: c, EmptyRepository: u.store.EmptyRepository(), Outside: slices.DeleteFunc(effects, func(e graph.Effect) bool {
 		return !e.Connected && (userfs.Within(c.Root, e.Target) || userfs.Within("/tmp", e.Target))
 	})}
 	if err != nil {

@@ -45,6 +45,7 @@ var (
 	GraphDown       = define("graph-down", Degraded)
 	StateUnwritable = define("state-unwritable", Degraded)
 	NotSharing      = define("not-sharing", Degraded)
+	NotPurged       = define("not-purged", Degraded)
 	EventsLost      = define("events-lost", Degraded)
 	MapFull         = define("map-full", Degraded)
 	FilesUnmarked   = define("files-unmarked", Degraded)

@@ -32,6 +32,12 @@ func BenchmarkHistory(b *testing.B) {
 			b.Run("restart", func(b *testing.B) { benchmarkRestart(b, s) })
 			benchmarkDecisions(b, s)
 			benchmarkReads(b, s)
+			b.Run("purge", func(b *testing.B) {
+				for b.Loop() {
+					_, err := s.graph.Purge(b.Context(), func(uid uint32) graph.Masker { return s.User(uid).Mask })
+					must(b, err)
+				}
+			})
 		})
 	}
 }

@@ -35,9 +35,10 @@ func canonicalID(typed string) string {
 	return strings.NewReplacer("o", "0", "i", "1", "l", "1").Replace(strings.ToLower(strings.TrimSpace(typed)))
 }
 
-// Decide gives a decision its ID, UID, Seq and Time, and a stop its Advice. It can
-// be read back at once, and is written behind.
+// Decide masks a decision, and gives it its ID, UID, Seq and Time, and a stop its Advice.
+// It can be read back at once, and is written behind.
 func (u *User) Decide(d graph.Decision) graph.Decision {
+	d = graph.Masker(u.Mask).Decision(d)
 	d.ID, d.UID, d.Summary = newID(), u.uid, clip(d.Summary)
 	if d.Advice == "" && d.Verdict != "" && d.Verdict != policy.Allow {
 		d.Advice = policy.Advice(d.ID, d.Ruling, d.To)

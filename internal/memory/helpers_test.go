@@ -44,7 +44,9 @@ func (s *store) reopen(t testing.TB) {
 	if _, timed := t.(*testing.B); !timed { // a benchmark starts as the daemon does
 		must(t, s.graph.Started(t.Context()))
 	}
-	s.Memory, err = memory.Open(t.Context(), s.graph, memory.Options{Dir: s.dir})
+	finder, err := secrets.NewFinder(secrets.Tables{})
+	must(t, err)
+	s.Memory, err = memory.Open(t.Context(), s.graph, memory.Options{Dir: s.dir, Finder: finder})
 	must(t, err)
 }
 

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"vigil/graph"
+	"vigil/internal/secrets"
 	"vigil/internal/statedir"
 	"vigil/internal/team"
 )
@@ -32,6 +33,8 @@ type Options struct {
 	Dir string
 	// Team is set if the graph is a team's.
 	Team *team.Team
+	// Finder recognises the secrets that are masked before they have been learned. It may be nil.
+	Finder *secrets.Finder
 	// Clock gives the time of day. The default is the system's.
 	Clock func() time.Time
 	// Log is told when writes fail. It may be nil.
@@ -66,6 +69,11 @@ type Memory struct {
 	retentionSet, grown chan struct{}
 	earliest            atomic.Int64 // of all that the clock has read, in microseconds
 
+	finder    *secrets.Finder
+	indexes   atomic.Pointer[[]*secrets.Index] // every user's
+	newValues chan struct{}                    // there may be something to purge
+	unpurged  atomic.Pointer[error]            // of the last purge
+
 	team     *team.Team
 	learned  chan struct{} // there is something to exchange with the team
 	unshared atomic.Pointer[error]
@@ -89,6 +97,7 @@ func Open(ctx context.Context, g *graph.Graph, o Options) (*Memory, error) {
 	m := &Memory{
 		graph: g, dir: o.Dir, key: key, clock: o.Clock, team: o.Team, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
 		lapsed: make(chan struct{}, 1), retentionSet: make(chan struct{}, 1), grown: make(chan struct{}, 1), learned: make(chan struct{}, 1),
+		finder: o.Finder, newValues: make(chan struct{}, 1),
 		numbered: make(chan struct{}), users: map[uint32]*User{}, followers: map[chan graph.Decision]uint32{},
 	}
 	if m.clock == nil {
@@ -216,6 +225,11 @@ func (m *Memory) User(uid uint32) *User {
 	if m.users[uid] == nil {
 		m.users[uid] = newUser(m, uid)
 		signal(m.learned) // the team may know this one already
+		var indexes []*secrets.Index
+		for _, u := range m.users {
+			indexes = append(indexes, u.index)
+		}
+		m.indexes.Store(&indexes)
 	}
 	return m.users[uid]
 }
@@ -240,6 +254,8 @@ type Health struct {
 	Spool error
 	// Sharing says why fingerprints are not exchanged with the team, though the graph is up.
 	Sharing error
+	// Purge says why newly learned values have not been taken out of what is stored.
+	Purge error
 	// SetAside is where history went that FalkorDB could not load, if any did.
 	SetAside string
 	// Backlog is the number of records that the graph does not have yet.
@@ -256,6 +272,9 @@ func (m *Memory) Health() Health {
 	health, status := m.writer.health(), m.graph.Status()
 	health.Down = cmp.Or(status.Err, health.Down)
 	health.Sharing, health.SetAside = m.sharingError(), status.SetAside
+	if err := m.unpurged.Load(); err != nil {
+		health.Purge = *err
+	}
 	health.Queries, health.Writes = status.Reads, status.Writes
 	return health
 }

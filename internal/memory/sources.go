@@ -64,6 +64,7 @@ func (u *User) Learn(_ context.Context, from Origin, found []secrets.Found) (pol
 		texts[id] = string(text)
 	}
 
+	from.Label = u.Mask(from.Label)
 	source := graph.Source{ID: from.SourceID, Label: from.Label, Secrets: slices.Concat(listed, from.Former), Named: detach(from.Named)}
 	err := u.change(func(put func(graph.Record)) {
 		if source.ID != "" && !sameSource(source, u.sources[source.ID]) {
@@ -88,6 +89,7 @@ func (u *User) Learn(_ context.Context, from Origin, found []secrets.Found) (pol
 			if len(sources) > len(v.Sources) {
 				put(graph.Value{ID: secret.ID, Print: texts[secret.ID], Sources: sources, Reader: cmp.Or(from.Call, v.Reader)})
 				u.index.Add(prints[secret.ID])
+				signal(u.memory.newValues)
 			}
 		}
 	})

@@ -75,6 +75,7 @@ func (u *User) addPrint(v graph.Value) error {
 		return err
 	}
 	u.index.Add(fingerprint)
+	signal(u.memory.newValues)
 	return nil
 }
 
@@ -121,6 +122,10 @@ func (u *User) change(edit func(put func(graph.Record))) error {
 
 // PutFiles replaces the records of these files, durably.
 func (u *User) PutFiles(_ context.Context, files ...graph.File) error {
+	files = slices.Clone(files)
+	for i := range files {
+		files[i] = graph.Masker(u.Mask).File(files[i])
+	}
 	return u.change(func(put func(graph.Record)) {
 		for _, f := range files {
 			if !reflect.DeepEqual(f, u.files[f.ID]) {
@@ -170,8 +175,9 @@ func Kept[T graph.Fact](u *User) (facts []T) {
 }
 
 // Record adds history: a graph.Session, Call, Process, Access, Connect, Read or
-// Contains, with its text already masked. It never blocks, and fills in a zero Time.
+// Contains. It masks the texts, never blocks, and fills in a zero Time.
 func (u *User) Record(record graph.Record) {
+	record = graph.Masker(u.Mask).Record(record)
 	switch r := record.(type) {
 	case graph.Session:
 		r.Time = u.orNow(r.Time)

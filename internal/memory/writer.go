@@ -38,13 +38,14 @@ type fact struct {
 // writer carries records to the graph from one goroutine, which sleeps while
 // there are none.
 type writer struct {
-	memory *Memory
-	graph  *graph.Graph
-	log    *slog.Logger
-	wake   chan struct{} // something is queued
-	soon   chan struct{} // it should not wait long
-	hurry  chan struct{} // somebody waits for it
-	begun  chan error    // how the first reconciliation went
+	memory  *Memory
+	graph   *graph.Graph
+	log     *slog.Logger
+	wake    chan struct{}   // something is queued
+	soon    chan struct{}   // it should not wait long
+	hurry   chan struct{}   // somebody waits for it
+	rewrite chan chan error // somebody waits for the spool and the mirror to be rewritten
+	begun   chan error      // how the first reconciliation went
 
 	disk  sync.Mutex // guards spool, and is taken before mu
 	spool *spool     // nil if nothing is to be kept on disk
@@ -65,7 +66,7 @@ func newWriter(m *Memory, s *spool, spooled []graph.Entry) *writer {
 	w := &writer{
 		memory: m, graph: m.graph, log: m.log, spool: s, begun: make(chan error, 1), facts: map[slot]fact{},
 		wake: make(chan struct{}, 1), soon: make(chan struct{}, 1), hurry: make(chan struct{}, 1),
-		progress: make(chan struct{}),
+		progress: make(chan struct{}), rewrite: make(chan chan error),
 	}
 	w.stage(spooled...)
 	w.unsynced = nil
@@ -206,10 +207,10 @@ func (w *writer) serve(ctx context.Context, epoch <-chan struct{}) {
 		} else if w.health().Backlog > 0 {
 			full, err = w.round(ctx)
 		}
-		wake, again := w.wake, (<-chan time.Time)(nil)
+		wake, rewrite, again := w.wake, w.rewrite, (<-chan time.Time)(nil)
 		switch {
 		case err != nil:
-			wake, again, pause = nil, time.After(pause), min(2*pause, longestRetryPause)
+			wake, rewrite, again, pause = nil, nil, time.After(pause), min(2*pause, longestRetryPause)
 		case full:
 			wake, again, pause = nil, time.After(0), retryPause
 		}
@@ -218,6 +219,11 @@ func (w *writer) serve(ctx context.Context, epoch <-chan struct{}) {
 		case <-epoch:
 			return
 		case <-again:
+		case done := <-rewrite:
+			w.disk.Lock()
+			err := w.compact()
+			w.disk.Unlock()
+			done <- errors.Join(err, w.memory.rewriteMirror())
 		case <-wake:
 			w.gather(ctx)
 			pause = retryPause

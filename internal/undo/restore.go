@@ -1,23 +1,20 @@
 package undo
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
-	"crypto/sha1" //nolint:gosec // git's name for a blob
 	"errors"
 	"fmt"
+	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 )
 
-func blobOf(content []byte) string {
-	return fmt.Sprintf("%x", sha1.Sum(append(fmt.Appendf(nil, "blob %d\x00", len(content)), content...))) //nolint:gosec // as above
-}
-
 // Restore carries out a plan with the rights of the calling process, and returns how many files it put back.
 // It writes nothing outside root, whatever links have been planted, and goes on past a file that fails.
-func Restore(ctx context.Context, root string, steps []Step, copyOf func(name string) ([]byte, error)) (restored int, err error) {
+// It runs nothing but the system's git, in the [Store.EmptyRepository].
+func Restore(ctx context.Context, root, emptyRepository string, steps []Step, copyOf func(name string) ([]byte, error)) (restored int, err error) {
 	if err := os.MkdirAll(root, 0o777); err != nil {
 		return 0, err
 	}
@@ -26,10 +23,18 @@ func Restore(ctx context.Context, root string, steps []Step, copyOf func(name st
 		return 0, err
 	}
 	defer tree.Close()
+	committed := objectsOf(root, emptyRepository)
+	open := func(entry Entry) (io.ReadCloser, error) {
+		if entry.Copy == "" {
+			return committed.open(ctx, entry)
+		}
+		content, err := copyOf(entry.Copy)
+		return io.NopCloser(bytes.NewReader(content)), err
+	}
 	for _, step := range steps {
-		content, failure := contentOf(ctx, root, step.Entry, copyOf)
+		content, failure := open(step.Entry)
 		if failure == nil {
-			failure = put(tree, step.Entry, content)
+			failure = errors.Join(put(tree, step.Entry, content), content.Close())
 		}
 		if failure != nil {
 			err = errors.Join(err, fmt.Errorf("%s: %w", step.Path, failure))
@@ -40,33 +45,21 @@ func Restore(ctx context.Context, root string, steps []Step, copyOf func(name st
 	return restored, err
 }
 
-func contentOf(ctx context.Context, root string, entry Entry, copyOf func(string) ([]byte, error)) ([]byte, error) {
-	if entry.Copy != "" {
-		return copyOf(entry.Copy)
-	}
-	args := []string{"-C", root, "cat-file", "--filters", "--path=" + entry.Path, entry.Blob}
-	if entry.Mode == modeLink {
-		args = []string{"-C", root, "cat-file", "blob", entry.Blob}
-	}
-	content, err := exec.CommandContext(ctx, "git", args...).Output()
-	if err != nil {
-		return nil, fmt.Errorf("git no longer has its content, blob %.12s: %w", entry.Blob, err)
-	}
-	return content, nil
-}
-
-func put(tree *os.Root, entry Entry, content []byte) (err error) {
+func put(tree *os.Root, entry Entry, content io.Reader) (err error) {
 	if err := tree.MkdirAll(filepath.Dir(entry.Path), 0o777); err != nil {
 		return err
 	}
 	fresh := filepath.Join(filepath.Dir(entry.Path), ".vigil-undo-"+rand.Text())
 	switch entry.Mode {
 	case modeLink:
-		err = tree.Symlink(string(content), fresh)
+		var target []byte
+		if target, err = io.ReadAll(content); err == nil {
+			err = tree.Symlink(string(target), fresh)
+		}
 	case modeExecutable:
-		err = tree.WriteFile(fresh, content, 0o777)
+		err = create(tree, fresh, content, 0o777)
 	default:
-		err = tree.WriteFile(fresh, content, 0o666)
+		err = create(tree, fresh, content, 0o666)
 	}
 	if err == nil {
 		err = tree.Rename(fresh, entry.Path)
@@ -75,4 +68,13 @@ func put(tree *os.Root, entry Entry, content []byte) (err error) {
 		_ = tree.Remove(fresh) // it may never have been made
 	}
 	return err
+}
+
+func create(tree *os.Root, name string, content io.Reader, mode os.FileMode) error {
+	file, err := tree.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Close())
 }

@@ -25,6 +25,7 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"vigil/internal/userfs"
 )
@@ -45,6 +46,8 @@ type Entry struct {
 	Mode string `json:"mode"`
 	Blob string `json:"blob,omitempty"`
 	Copy string `json:"copy,omitempty"`
+	// Size is the low 32 bits of the size that a Blob had in the work tree, or 0 if that is not known.
+	Size uint32 `json:"size,omitempty"`
 }
 
 // Checkpoint is a work tree as it was before a call.
@@ -69,24 +72,22 @@ func (c Checkpoint) Saves(path string) bool {
 
 const tooMany = " more files: too many"
 
-// Secrets is what the store must know to keep secrets out of itself.
-type Secrets interface {
-	// Holds reports whether a file is a source or derived, or has a secret in its content.
-	Holds(ctx context.Context, uid uint32, path string, content []byte) bool
-	Mask(uid uint32, text string) string
-}
-
 // Store keeps every user's checkpoints, in a folder that only root can read.
 type Store struct {
 	dir, emptyRepository string
 	secrets              Secrets
+	searched             *lru.Cache[string, bool] // see holdsSecret
 	mu                   sync.Mutex
 }
 
 // Open keeps checkpoints in dir. It makes an empty git repository at the public path.
 func Open(dir, public string, secrets Secrets) (*Store, error) {
-	return &Store{dir: dir, emptyRepository: public, secrets: secrets}, makeEmptyRepository(public)
+	searched, err := lru.New[string, bool](2 * maxFiles)
+	return &Store{dir: dir, emptyRepository: public, secrets: secrets, searched: searched}, errors.Join(err, makeEmptyRepository(public))
 }
+
+// EmptyRepository returns what [Restore] must be given.
+func (s *Store) EmptyRepository() string { return s.emptyRepository }
 
 func (s *Store) path(uid uint32, names ...string) string {
 	return filepath.Join(s.dir, strconv.Itoa(int(uid)), filepath.Join(names...))
@@ -126,45 +127,86 @@ func (s *Store) Take(ctx context.Context, user *userfs.User, dir string, c Check
 	if err := os.MkdirAll(s.path(user.UID, "objects"), 0o700); err != nil {
 		return c, err
 	}
-	c.Format, c.ID, c.Time, c.Root, c.Objects = Format, strings.ToLower(rand.Text()[:8]), time.Now(), t.root, []string{""}
-	slices.Sort(t.others)
-	room, others := int64(maxBytes), slices.Compact(t.others)
-	for i, name := range others {
-		if i >= maxFiles || ctx.Err() != nil {
-			c.Unsaved = append(c.Unsaved, strconv.Itoa(len(others)-i)+tooMany)
-			break
+	c.Format, c.ID, c.Time = Format, strings.ToLower(rand.Text()[:8]), time.Now()
+	c.Root, c.Summary = s.mask(user.UID, t.root), s.mask(user.UID, c.Summary)
+	if c.Unsaved, err = s.copyRest(ctx, user, t); err != nil {
+		return c, err
+	}
+	var entries []Entry
+	for _, name := range slices.Sorted(maps.Keys(t.committed)) {
+		if shown := s.mask(user.UID, name); shown != name {
+			c.Unsaved = append(c.Unsaved, shown+maySecret)
+		} else {
+			entries = append(entries, t.committed[name])
 		}
-		content, mode, err := read(user, filepath.Join(t.root, name), min(room, maxFileBytes))
-		switch {
+	}
+	err = s.save(user.UID, &c, entries)
+	return c, errors.Join(err, s.prune(user.UID))
+}
+
+// copyRest stores the files whose content git lacks, and adds them to t.committed. It returns those that it left out.
+func (s *Store) copyRest(ctx context.Context, user *userfs.User, t tree) (unsaved []string, _ error) {
+	slices.Sort(t.others)
+	room, names, tried := int64(maxBytes), append(slices.Compact(t.others), t.doubtful...), 0
+	for i, name := range names {
+		if tried >= maxFiles || ctx.Err() != nil {
+			return append(unsaved, strconv.Itoa(len(names)-i)+tooMany), nil
+		}
+		file, shown := filepath.Join(t.root, name), s.mask(user.UID, name)
+		content, mode, err := read(user, file, min(room, maxFileBytes))
+		if blob := t.indexed[name].Blob; err == nil && blob != "" && blob == blobOf(content) {
+			t.committed[name] = Entry{Path: name, Mode: mode, Blob: blob, Size: uint32(len(content))}
+			continue
+		}
+		switch tried++; {
 		case errors.Is(err, fs.ErrNotExist):
 		case errors.Is(err, userfs.ErrTooLarge):
-			c.Unsaved = append(c.Unsaved, s.secrets.Mask(user.UID, name)+": too large")
+			unsaved = append(unsaved, shown+": too large")
 		case err != nil:
-			c.Unsaved = append(c.Unsaved, s.secrets.Mask(user.UID, name)+": not a file that can be read")
-		case s.secrets.Mask(user.UID, name) != name || s.secrets.Holds(ctx, user.UID, filepath.Join(t.root, name), content):
-			c.Unsaved = append(c.Unsaved, s.secrets.Mask(user.UID, name)+": may hold a secret")
+			unsaved = append(unsaved, shown+": not a file that can be read")
+		case shown != name || t.encrypted[name] || s.holdsSecret(user.UID, name, content) || s.secrets.Marked(ctx, user.UID, file):
+			unsaved = append(unsaved, shown+maySecret)
 		default:
 			object, err := s.put(user.UID, content)
 			if err != nil {
-				return c, err
+				return nil, err
 			}
 			room -= int64(len(content))
-			t.committed[name], c.Objects = Entry{Path: name, Mode: mode, Copy: object}, append(c.Objects, object)
+			t.committed[name] = Entry{Path: name, Mode: mode, Copy: object}
 		}
 	}
-	var list bytes.Buffer
-	entries := slices.SortedFunc(maps.Values(t.committed), func(a, b Entry) int { return strings.Compare(a.Path, b.Path) })
-	if err := gob.NewEncoder(&list).Encode(entries); err != nil {
-		return c, err
+	return unsaved, nil
+}
+
+// save writes a checkpoint whose copies are in the store, and sets its Objects.
+func (s *Store) save(uid uint32, c *Checkpoint, entries []Entry) error {
+	var encoded bytes.Buffer
+	if err := gob.NewEncoder(&encoded).Encode(entries); err != nil {
+		return err
 	}
-	if c.Objects[0], err = s.put(user.UID, list.Bytes()); err != nil {
-		return c, err
+	list, err := s.put(uid, encoded.Bytes())
+	if err != nil {
+		return err
+	}
+	c.Objects = []string{list}
+	for _, entry := range entries {
+		if entry.Copy != "" {
+			c.Objects = append(c.Objects, entry.Copy)
+		}
 	}
 	header, err := json.Marshal(c)
 	if err != nil {
-		return c, err
+		return err
 	}
-	return c, errors.Join(renameio.WriteFile(s.path(user.UID, c.ID+".json"), header, 0o600), s.prune(user.UID))
+	return renameio.WriteFile(s.path(uid, c.ID+".json"), header, 0o600)
+}
+
+func (s *Store) entries(uid uint32, c Checkpoint) (entries []Entry, err error) {
+	list, err := s.Object(uid, c.Objects[0])
+	if err == nil {
+		err = gob.NewDecoder(bytes.NewReader(list)).Decode(&entries)
+	}
+	return entries, err
 }
 
 // read returns a regular file's content, or a link's target.
@@ -210,23 +252,35 @@ func (s *Store) prune(uid uint32) error {
 		return err
 	}
 	var err error
-	all, used := s.List(uid), map[string]bool{}
-	for i, c := range all {
-		if i < len(all)-keep {
-			err = errors.Join(err, os.Remove(s.path(uid, c.ID+".json")))
-			continue
-		}
+	all := s.List(uid)
+	for ; len(all) > keep; all = all[1:] {
+		err = errors.Join(err, s.remove(uid, all[0]))
+	}
+	return errors.Join(err, s.sweep(uid, all))
+}
+
+func (s *Store) remove(uid uint32, c Checkpoint) error {
+	return os.RemoveAll(s.path(uid, c.ID+".json"))
+}
+
+// sweep deletes the objects that none of the checkpoints uses.
+func (s *Store) sweep(uid uint32, kept []Checkpoint) error {
+	used := map[string]bool{}
+	for _, c := range kept {
 		for _, object := range c.Objects {
 			used[object] = true
 		}
 	}
-	objects, listErr := os.ReadDir(s.path(uid, "objects"))
+	objects, err := os.ReadDir(s.path(uid, "objects"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
 	for _, object := range objects {
 		if !used[object.Name()] {
 			err = errors.Join(err, os.Remove(s.path(uid, "objects", object.Name())))
 		}
 	}
-	return errors.Join(err, listErr)
+	return err
 }
 
 // Step is one file that differs from its checkpoint.
@@ -238,22 +292,24 @@ type Step struct {
 
 // Plan returns what it takes to put a checkpoint's files back. Files that have appeared since are left alone.
 func (s *Store) Plan(ctx context.Context, user *userfs.User, c Checkpoint) (steps []Step, err error) {
-	list, err := s.Object(user.UID, c.Objects[0])
+	root, err := s.Locate(user, c)
 	if err != nil {
 		return nil, err
 	}
-	var entries []Entry
-	if err := gob.NewDecoder(bytes.NewReader(list)).Decode(&entries); err != nil {
+	entries, err := s.entries(user.UID, c)
+	if err != nil {
 		return nil, err
 	}
-	now, _ := s.survey(ctx, user, c.Root) // with no tree left, everything is missing
+	now, _ := s.survey(ctx, user, root) // with no tree left, everything is missing
 	for _, entry := range entries {
-		name := filepath.Join(c.Root, entry.Path)
-		if now.root == c.Root && now.committed[entry.Path] == entry {
+		if indexed := now.indexed[entry.Path]; entry.Size == 0 && entry.Blob == indexed.Blob {
+			entry.Size = indexed.Size // earlier releases kept no size
+		}
+		if now.root == root && now.committed[entry.Path] == entry {
 			continue
 		}
-		content, mode, err := read(user, name, maxFileBytes)
-		if err != nil || mode != entry.Mode || nameOf(content) != entry.Copy && blobOf(content) != entry.Blob {
+		content, mode, err := read(user, filepath.Join(root, entry.Path), maxFileBytes)
+		if err != nil || mode != entry.Mode || !entry.matches(content) {
 			steps = append(steps, Step{entry, errors.Is(err, fs.ErrNotExist)})
 		}
 	}

@@ -1,14 +1,18 @@
 package undo
 
 import (
-	"bytes"
 	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
+	"vigil/internal/secrets"
 	"vigil/internal/userfs"
 )
 
@@ -24,27 +28,27 @@ func TestDestructive(t *testing.T) {
 	}
 }
 
-type marked struct{}
-
-func (marked) Mask(_ uint32, text string) string { return text }
-
-func (marked) Holds(_ context.Context, _ uint32, _ string, content []byte) bool {
-	return bytes.Contains(content, []byte("SECRET"))
-}
-
 type project struct {
 	testing.TB
 	*Store
-	user *userfs.User
-	dir  string
+	user  *userfs.User
+	dir   string
+	known *secrets.Index
 }
 
 func newProject(t testing.TB, script string) project {
-	store, err := Open(t.TempDir(), t.TempDir(), marked{})
+	finder, err := secrets.NewFinder(secrets.Tables{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := project{t, store, userfs.New(uint32(os.Geteuid())), t.TempDir()}
+	known := secrets.NewIndex([]byte(rand.Text()))
+	store, err := Open(t.TempDir(), t.TempDir(), Secrets{
+		Finder: finder, Index: func(uint32) *secrets.Index { return known }, Marked: func(context.Context, uint32, string) bool { return false },
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := project{t, store, userfs.New(uint32(os.Geteuid())), t.TempDir(), known}
 	p.sh(script)
 	return p
 }
@@ -74,7 +78,11 @@ func (p project) restore(c Checkpoint) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return Restore(p.Context(), c.Root, steps, func(name string) ([]byte, error) { return p.Object(p.user.UID, name) })
+	root, err := p.Locate(p.user, c)
+	if err != nil {
+		return 0, err
+	}
+	return Restore(p.Context(), root, p.EmptyRepository(), steps, func(name string) ([]byte, error) { return p.Object(p.user.UID, name) })
 }
 
 const picture = `find . -path ./.git -prune -o ! -type d -printf '%p %y %m %l ' -exec cat {} ';' | sort`
@@ -94,25 +102,147 @@ func TestATreeComesBackWithTheIndexUntouched(t *testing.T) {
 	}
 }
 
-func TestSecretsAndLargeFilesAreNamedAndNotStored(t *testing.T) {
-	p := newProject(t, `echo SECRET >key; echo plain >notes; truncate -s 9M big; ln -s key alias`)
-	c := p.take()
-	if got := strings.Join(c.Unsaved, "; "); got != "big: too large; key: may hold a secret" || c.Saves("key") || !c.Saves("notes") {
-		t.Errorf("unsaved: %s", got)
-	}
-	if found := p.sh("grep -rl SECRET " + p.Store.dir + " || true"); found != "" {
-		t.Errorf("a secret is stored in %s", found)
+// token returns 36 random letters and digits.
+func token() string {
+	noise := sha256.Sum256([]byte(rand.Text()))
+	return strings.NewReplacer("+", "q", "/", "Z").Replace(base64.StdEncoding.EncodeToString(noise[:]))[:36]
+}
+
+func (p project) wantNotStored(secret string) {
+	p.Helper()
+	if found := p.sh("grep -rl " + secret + " " + p.Store.dir + " || true"); found != "" {
+		p.Errorf("a secret is stored in %s", found)
 	}
 }
 
-func TestARepositoryCannotRunCodeOrRedirectTheRestore(t *testing.T) {
-	p := newProject(t, `mkdir src; echo a >src/a; commit; git config core.fsmonitor 'touch ran; false'
-		git config filter.x.clean 'touch ran; cat'; echo '* filter=x' >.gitattributes; touch -d 2001-01-01 src/a`)
+func (p project) wantUnsaved(c Checkpoint, want ...string) {
+	p.Helper()
+	if !slices.Equal(c.Unsaved, want) {
+		p.Errorf("unsaved: %q\nwant     %q", c.Unsaved, want)
+	}
+}
+
+func TestSecretsAndLargeFilesAreNamedAndNotStored(t *testing.T) {
+	secret := token()
+	p := newProject(t, "S="+secret+`; echo a >ghp_$S.txt; commit; echo plain >notes; truncate -s 9M big; ln -s database.yml alias
+		printf 'production:\n  password: %s\n' $S >database.yml; echo "URL = 'postgres://app:$S@db/shop'" >settings.py
+		echo "mysqldump -p$S shop" >dump.sh; mkdir ghp_$S; echo a >ghp_$S/a`)
+	c := p.take()
+	p.wantUnsaved(c, "big: too large", "database.yml"+maySecret, "dump.sh"+maySecret, secrets.Marker+"/a"+maySecret,
+		"settings.py"+maySecret, secrets.Marker+".txt"+maySecret)
+	if c.Saves("database.yml") || !c.Saves("notes") {
+		t.Error("Saves disagrees with what is unsaved")
+	}
+	p.wantNotStored(secret)
+}
+
+func TestAValueLearnedLaterIsPurged(t *testing.T) {
+	secret := token()
+	p := newProject(t, "mkdir "+secret+" other")
+	p.dir += "/" + secret
+	p.sh("S=" + secret + `; echo a >$S.txt; commit; echo "see $S" >notes; echo kept >draft`)
+	if _, err := p.Take(t.Context(), p.user, p.dir, Checkpoint{Summary: "rm " + secret}); err != nil {
+		t.Fatal(err)
+	}
+	p.sh("grep -rq " + secret + " " + p.Store.dir)
+
+	p.known.Add(p.known.Print(secret))
+	if err := p.Purge(t.Context(), p.user.UID); err != nil {
+		t.Fatal(err)
+	}
+	p.wantNotStored(secret)
+	c := p.List(p.user.UID)[0]
+	slices.Sort(c.Unsaved)
+	p.wantUnsaved(c, secrets.Marker+".txt"+maySecret, "notes"+maySecret)
+	p.sh("rm draft")
+	if restored, err := p.restore(c); restored != 1 || err != nil || p.sh("cat draft") != "kept\n" {
+		t.Errorf("the rest of the checkpoint: restored %d, %v", restored, err)
+	}
+}
+
+func TestNoPlantedProgramRuns(t *testing.T) {
+	planted := t.TempDir()
+	p := newProject(t, "P="+planted+`; echo a >a; echo b >b; echo lost >lost; touch -d 2020-01-01 *; commit
+		printf '#!/bin/sh\necho "$0 $*" >>%s/ran; cat\n' $P >$P/run; chmod +x $P/run
+		for name in git git-remote-x post-checkout post-index-change reference-transaction; do cp $P/run $P/$name; done
+		lost=$(git rev-parse :lost); rm -f .git/objects/$(echo $lost | sed 's,..,&/,')
+		for key in core.fsmonitor core.pager core.sshCommand filter.x.clean filter.x.smudge diff.x.textconv; do
+			git config $key $P/run; git config -f $P/.gitconfig $key $P/run
+		done
+		git config core.hooksPath $P; git config remote.origin.url ssh://a.example/a; git config remote.origin.promisor true
+		echo 'a filter=x diff=x' >.gitattributes; echo 'b filter=x' >.git/info/attributes; touch -d 2001-01-01 a`)
+	t.Setenv("PATH", planted+":"+os.Getenv("PATH"))
+	t.Setenv("HOME", planted)
+	t.Setenv("GIT_EXEC_PATH", planted)
+	t.Setenv("GIT_CONFIG_PARAMETERS", "'filter.x.smudge'='"+planted+"/run'")
+	c := p.take()
+	p.sh("rm a b lost")
+	restored, err := p.restore(c)
+	if restored != 2 || p.sh("cat a b") != "a\nb\n" || !strings.Contains(fmt.Sprint(err), "lost: git no longer has its content") {
+		t.Errorf("restored %d, %v", restored, err)
+	}
+	if ran, err := os.ReadFile(planted + "/ran"); err == nil {
+		t.Errorf("planted programs ran:\n%s", ran)
+	}
+}
+
+func TestARestoreFollowsNoLinkOutOfTheTree(t *testing.T) {
+	p := newProject(t, `mkdir src; echo a >src/a; commit`)
 	c := p.take()
 	elsewhere := t.TempDir()
-	p.sh("test ! -e ran; rm -r src .gitattributes; git config --unset core.fsmonitor; ln -s " + elsewhere + " src")
+	p.sh("rm -r src; ln -s " + elsewhere + " src")
 	if _, err := p.restore(c); err == nil || p.sh("ls "+elsewhere) != "" {
 		t.Errorf("the restore followed a link out of the tree: %v", err)
+	}
+}
+
+// lfs is a clean filter that stores files as Git LFS does.
+const lfs = `cat >.git/lfs-clean <<'END'
+cat >.git/in; sum=$(sha256sum <.git/in | cut -c-64); dir=.git/lfs/objects/$(echo $sum | sed 's,\(..\)\(..\).*,\1/\2,')
+printf 'version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %d\n' $sum $(wc -c <.git/in); mkdir -p $dir; mv .git/in $dir/$sum
+END
+git config filter.lfs.clean 'sh .git/lfs-clean'; `
+
+func TestConvertedFilesComeBackByteForByte(t *testing.T) {
+	p := newProject(t, `umask 022; git init -q; `+lfs+`git config core.autocrlf true; git config filter.rot.clean 'tr a-z n-za-m'
+		printf 'large filter=lfs\nturned filter=rot\nid ident\nwide working-tree-encoding=UTF-16LE\n' >.gitattributes
+		printf 'a\r\nb\r\n' >dos; printf 'a\nb\n' >unix; seq 1000 >large; echo hello >turned; echo '$Id: 1 $' >id; printf 'a\0' >wide
+		echo old >assumed; touch empty; touch -d 2020-01-01 * .gitattributes; commit; git update-index --assume-unchanged assumed; echo new >assumed`)
+	before, c := p.sh("cksum *"), p.take()
+	if len(c.Objects) != 5 {
+		t.Errorf("%d copies, but only assumed, id, turned and wide need one", len(c.Objects)-1)
+	}
+	p.sh("rm *")
+	if restored, err := p.restore(c); err != nil || p.sh("cksum *") != before {
+		t.Errorf("restored %d, %v:\n%s\nwant\n%s", restored, err, p.sh("cksum *"), before)
+	}
+	if steps, err := p.Plan(t.Context(), p.user, c); len(steps) > 0 || err != nil {
+		t.Errorf("still to do: %v, %v", steps, err)
+	}
+}
+
+func TestWhatCannotComeBackExactlyIsSaid(t *testing.T) {
+	p := newProject(t, `git init -q; `+lfs+`git config core.autocrlf true; git config filter.git-crypt.clean 'tr a-z n-za-m'
+		printf 'large filter=lfs\nprivate filter=git-crypt\n' >.gitattributes; seq 1000 >large; printf 'a\r\nb\n' >mixed; echo diary >private
+		touch -d 2020-01-01 *; commit`)
+	c := p.take()
+	p.wantUnsaved(c, "private"+maySecret)
+	p.sh("rm -r large mixed .git/lfs")
+	restored, err := p.restore(c)
+	for _, want := range []string{"large: its content cannot be restored", "mixed: its exact bytes cannot be restored"} {
+		if restored != 0 || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("restored %d, %v; want %q", restored, err, want)
+		}
+	}
+}
+
+func TestALinkedWorkTreeComesBack(t *testing.T) {
+	p := newProject(t, `mkdir main; cd main; echo a >a; commit; git worktree add -q ../linked`)
+	p.dir += "/linked"
+	c := p.take()
+	p.sh("rm a")
+	if restored, err := p.restore(c); restored != 1 || err != nil || len(c.Objects) != 1 {
+		t.Errorf("restored %d from %d copies, %v", restored, len(c.Objects)-1, err)
 	}
 }
 

@@ -70,6 +70,20 @@ func (b *Book) Changes() (changed []*Pin) {
 	return changed
 }
 
+// Purge masks the book's texts again. Tools stay pinned, as that goes by digests. A launch whose program or environment
+// holds a secret is no longer trusted.
+func (b *Book) Purge(mask func(string) string) {
+	for _, pin := range b.Tools {
+		for _, text := range []*string{&pin.Server, &pin.Tool, &pin.Accepted.Text, &pin.Offered.Text} {
+			*text = mask(*text)
+		}
+	}
+	maps.DeleteFunc(b.Launches, func(_ string, launch Launch) bool {
+		kept := append([]string{launch.Program}, launch.Env...)
+		return slices.ContainsFunc(kept, func(text string) bool { return mask(text) != text })
+	})
+}
+
 // Store is a folder with a Book for each user. It is safe for concurrent use.
 type Store struct {
 	Dir string
