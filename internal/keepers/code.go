@@ -2,7 +2,6 @@ package keepers
 
 import (
 	"cmp"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -56,7 +55,7 @@ func (c *Code) Runs(path string) bool {
 
 // Refusal is the role of a run that has loaded an agent's file.
 func (c *Code) Refusal(path string) Role {
-	return c.run.refused(fmt.Sprintf("an agent wrote %s, which it loads", path))
+	return c.run.refused(byAnAgent(path, whichItLoads))
 }
 
 // Loaded notes that the run has loaded a file of the person's.

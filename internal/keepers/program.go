@@ -134,7 +134,7 @@ func (r *run) command() string {
 // forged says why the code that runs may not be the tool's, or "".
 func (r *run) forged() string {
 	if r.Written {
-		return "an agent wrote " + r.Exe
+		return byAnAgent(r.Exe, "")
 	}
 	for _, option := range r.options {
 		if r.interpreter.Options == "" || !r.rules.patterns[r.interpreter.Options].MatchString(option) {
@@ -158,7 +158,7 @@ func (r *run) forged() string {
 		_ = f.Close()
 		switch {
 		case written:
-			return "an agent wrote " + path
+			return byAnAgent(path, "")
 		case f.Path != path:
 			return path + " has been replaced by a link"
 		case f.Info.Owner == r.UID && !r.installed(path):
@@ -167,6 +167,13 @@ func (r *run) forged() string {
 		own = own || f.Info.Owner == r.UID
 	}
 	return r.forgedCode(own)
+}
+
+const whichItLoads = ", which it loads"
+
+// byAnAgent words the refusal for an agent's file, with the way forward.
+func byAnAgent(path, relation string) string {
+	return fmt.Sprintf("an agent wrote %s%s. The user can delete that, or vouch for it or its folder with `vigil approve --from`.", path, relation)
 }
 
 // installed tells a user's own tools from files that only have a tool's name.
@@ -222,7 +229,7 @@ func (r *run) forgedCode(own bool) string {
 		for _, place := range r.places(pattern) {
 			for _, path := range r.person.FS().Glob(place, maxCode) {
 				if r.agentWrote(path) {
-					return "an agent wrote " + path + ", which it loads"
+					return byAnAgent(path, whichItLoads)
 				}
 			}
 		}

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"vigil/internal/authorship"
 	"vigil/internal/keepers"
 	"vigil/internal/userfs"
 )
@@ -93,7 +94,7 @@ func (l *Ledger) Adopt(ctx context.Context, caller uint32, path, version string)
 	for a := range changed {
 		errs = append(errs, a.flush(ctx))
 	}
-	return adoption, errors.Join(errs...)
+	return adoption, errors.Join(append(errs, l.authors.Save())...)
 }
 
 func (l *Ledger) review(ctx context.Context, caller uint32, path string) (Adoption, []candidate, error) {
@@ -314,6 +315,7 @@ func (c candidate) credit(f *file) bool {
 			remember(a.touched, f.id, ref)
 		}
 		a.markAuthored(ref)
+		a.authors.Add(authorship.ID(f.id))
 		return false
 	}
 	if r == nil {
@@ -349,5 +351,6 @@ func (a *account) vouch(f *file) {
 	}
 	delete(a.touched, f.id)
 	a.state.Unlock()
+	a.authors.Vouch(authorship.ID(f.id))
 	_ = a.kernel.Accounted(f.id) // if the flag stays, so does the distrust
 }
