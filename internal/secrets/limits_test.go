@@ -62,6 +62,16 @@ func TestAMergedHostThatIsOverriddenIsNoHome(t *testing.T) {
 	}
 }
 
+func TestJSONWithCommentsKeepsItsHomes(t *testing.T) {
+	m := newMaker()
+	secret, former := m.token(24), m.token(24)
+	text := "{\n// \"password\": \"" + former + "\",\n\"host\": \"db.corp.example\",\n\"password\": \"" + secret + "\",\n}\n"
+	content := newFinder().Source("appsettings.json", []byte(text))
+	if !holds(content, secret) || !holds(content, former) || !slices.Equal(content.Secrets[0].Homes, []string{"db.corp.example"}) {
+		t.Errorf("found %+v", content.Secrets)
+	}
+}
+
 // A sensitive Terraform output is read twice, so each one inside another doubled the work.
 func TestDocumentsWithinDocuments(t *testing.T) {
 	text := `"` + newMaker().token(24) + `"`

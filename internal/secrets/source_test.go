@@ -48,7 +48,7 @@ var sourceCases = []struct {
 	{"docker", ".docker/config.json", `{"auths":{"https://images.corp.example/v1/":{"auth":"<LOGIN>"},"other.example":{}},"credsStore":"desktop"}`,
 		"<A>", "images.corp.example", "images.corp.example"},
 	{"broken json", "secrets.json", "{\n // ours\n \"apiKey\": \"<A>\",\n}", "<A>", "", ""},
-	{"broken json on one line", "config.json", `{"auths":{"a.example":{"auth":"<LOGIN>"},},"token":"<B>"}`, "<A> <B>", "", ""},
+	{"broken json on one line", "config.json", `{"auths":{"a.example":{"auth":"<LOGIN>"},},"token":"<B>"}`, "<A> <B>", "a.example", "a.example"},
 	{"gh", "gh/hosts.yml", "forge.example:\n  users:\n    dev:\n      oauth_token: <A>\n  oauth_token: <A>\n  user: dev\n", "<A>", "forge.example", "forge.example"},
 	{"kubeconfig", ".kube/config", `apiVersion: v1
 clusters:

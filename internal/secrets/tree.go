@@ -21,6 +21,10 @@ func (r *reader) document(base, text string) bool {
 	ext := path.Ext(base)
 	switch {
 	case err == nil:
+	case ext == ".json": // with comments, perhaps, which are then read as lines
+		if plain, err := document.StandardJSON([]byte(text)); err == nil {
+			tree, _ = document.ReadJSON(plain) // it has just been parsed
+		}
 	case ext == ".toml":
 		tree, err = document.ReadTOML([]byte(text))
 	case ext == ".yaml" || ext == ".yml" || strings.Contains("\n"+text, "\napiVersion:") || strings.Contains("\n"+text, "\nclusters:"):
