@@ -31,7 +31,7 @@ func flagsOf(word string) (passwordFlags, bool) {
 		return passwordFlags{letters: "p"}, true // login is a subcommand of docker, podman, helm, az, oc and more
 	case "redis-cli", "valkey-cli", "redis-benchmark":
 		return passwordFlags{letters: "a"}, true
-	case "sqlcmd", "bcp", "zip", "unzip", "ipmitool", "mosquitto_pub", "mosquitto_sub":
+	case "sqlcmd", "bcp", "zip", "unzip", "ipmitool", "mosquitto_pub", "mosquitto_sub": //nolint:misspell // the broker's name
 		return passwordFlags{letters: "P"}, true
 	case "ldapsearch", "ldapadd", "ldapmodify", "ldapdelete", "ldapwhoami":
 		return passwordFlags{letters: "w"}, true
