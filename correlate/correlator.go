@@ -1,103 +1,161 @@
-// Package correlate ties the kernel's processes to tool calls, works out what each
-// call has been exposed to, and has policy rule on whatever the gate holds.
+// Package correlate is the event loop. It hands each of the kernel's events to the queue of its call, where
+// tree ties it to a tool call, exposure works out what the call has been exposed to, and gate has the engine
+// rule on whatever the kernel holds.
 //
-// The kernel marks a call first and explains afterwards. The correlator reads the
-// explanations in order, judges the call, and only then answers for its sockets, so
-// no verdict depends on how quickly it reads.
+// The kernel marks a call first and explains afterwards. A call's queue reads the explanations in order, judges
+// the call, and only then answers for its sockets. So no verdict depends on how quickly it reads, and a call
+// whose files are slow to judge holds up only itself.
 package correlate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/netip"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"vigil/correlate/exposure"
+	"vigil/correlate/gate"
+	"vigil/correlate/programs"
+	"vigil/correlate/queue"
+	"vigil/correlate/tree"
 	"vigil/internal/authorship"
 	"vigil/internal/health"
-	"vigil/internal/keepers"
 	"vigil/internal/ledger"
-	"vigil/internal/memory"
 	"vigil/internal/resolver"
-	"vigil/internal/secrets"
 	"vigil/sensor"
 )
 
-// tidyEvery is how often, while there are calls, the correlator looks for what a lost event left behind.
-const tidyEvery = 10 * time.Second
+var errStopping = errors.New("vigild is stopping")
+
+// Kernel is the sensor, as the correlator's parts use it.
+type Kernel interface {
+	tree.Kernel
+	exposure.Kernel
+	gate.Kernel
+
+	// Events
+	Watch(ctx context.Context, wake func() (more bool)) error
+	Drain(handle func(sensor.Event)) (more bool, err error)
+	Serve(resolverPort uint16) error
+	SetNames([]sensor.Name) error
+	Health() (sensor.Health, error)
+	InScope(pid int) bool
+
+	// Calls
+	Judge(call uint64, j sensor.Judgement) (sensor.Standing, error)
+	Retire(call uint64) error
+	Calls() (map[uint64]sensor.Standing, error)
+	Processes() ([]sensor.Followed, error)
+	SetNote(id uint64, text []byte) error
+	Note(id uint64) []byte
+	Spare(p sensor.Process, files uint32)
+
+	// Files
+	Undoubt() error
+	ForgetDoubts() error
+	WrittenFiles() ([]sensor.FileID, error)
+	Sweep(save func() error) error
+}
+
+// Files is the ledger, as the correlator's parts use it.
+type Files interface {
+	tree.Files
+	exposure.Files
+	Names() []ledger.Name
+	Startup(path string) bool
+	Moved(ctx context.Context, to ledger.Ref, from string)
+	Settle(ctx context.Context, call string) error
+}
+
+// Tools is the table of keepers, as the correlator's parts use it.
+type Tools interface {
+	tree.Tools
+	Interpreters() []string
+	Remote(uid uint32, cwd, host string) bool
+}
 
 // Parts are what a Correlator works with. The caller owns them.
 type Parts struct {
-	Sensor  *sensor.Sensor
-	Memory  *memory.Memory
-	Finder  *secrets.Finder
-	Ledger  *ledger.Ledger
-	Keepers *keepers.Table
+	Kernel  Kernel
+	Files   Files
+	Tools   Tools
+	Clients tree.Clients
 	Authors *authorship.Log
+	Users   func(uid uint32) tree.User
+	// Mask hides a user's secrets in a text that is to be stored.
+	Mask func(user tree.User, text string) string
+	// Public reports whether anyone can publish at a host.
+	Public func(host string) bool
+	// RuleSet gives the version of a user's own rules.
+	RuleSet func(uid uint32) string
+	// System returns how the machine resolves names now.
+	System func() resolver.System
+	// Resolve looks a name up for the daemon itself.
+	Resolve func(ctx context.Context, host string) []netip.Addr
 	// Hook is the path of the only program whose hook events count as an agent's own.
 	Hook string
-	Log  *slog.Logger
 	// Observe records verdicts and enforces none.
 	Observe bool
+	Log     *slog.Logger
 }
 
 // Correlator is safe for concurrent use.
 type Correlator struct {
-	Parts
-	programs programs
+	parts    Parts
 	resolver *resolver.Server
-	life     context.Context //nolint:containedctx // work that events start lasts as long as the correlator
 	end      context.CancelFunc
-	workers  sync.WaitGroup
-
-	mu      sync.Mutex
-	agents  map[uint64]*agent
-	calls   map[uint64]*call
-	ended   []*call // gated calls with no process left, oldest first
-	dirty   []*call // those with something to tell the kernel, or to rule on
-	askers  recent[asker, asking]
-	books   map[uint32]*recent[netip.Addr, []string] // each user's names for addresses
-	system  systemNames
-	held    uint64
-	seeHold func(time.Duration)
-	harm    atomic.Pointer[Harm]
-	tidier  *time.Timer
-
 	failures health.Failures
+	harm     atomic.Pointer[Harm]
 	// lostLogs is the kernel's count of lost events when the log of authorship last caught up.
 	lostLogs atomic.Uint64
+
+	// group's lock guards all that follows.
+	group   *queue.Group
+	tree    *tree.Tree
+	tracker *exposure.Tracker
+	gate    *gate.Gate
+	calls   map[uint64]*call
+	ended   []*call // gated calls with no process left, oldest first
+	tidier  *time.Timer
+	// resumed is set once the calls of an earlier daemon are known. No event is read before.
+	resumed bool
 }
 
 // New takes over from whatever daemon ran before, and enrols the clients that are already running.
 // Call Run next: it also ends what New starts.
-func New(parts Parts) (_ *Correlator, err error) {
-	c := &Correlator{
-		Parts: parts, agents: map[uint64]*agent{}, calls: map[uint64]*call{},
-		books: map[uint32]*recent[netip.Addr, []string]{},
-	}
-	if c.programs, err = loadPrograms(); err != nil {
+func New(parts Parts) (*Correlator, error) {
+	table, err := programs.Load()
+	if err != nil {
 		return nil, err
 	}
-	if err := c.Sensor.SetNames(c.programs.names(c.Ledger.Names(), c.Keepers.Interpreters())); err != nil {
-		return nil, err
+	life, end := context.WithCancel(context.Background())
+	c := &Correlator{parts: parts, end: end, group: queue.NewGroup(), calls: map[uint64]*call{}}
+	c.tree = tree.New(life, c.group, tree.Parts{
+		Kernel: parts.Kernel, Files: parts.Files, Tools: parts.Tools, Clients: parts.Clients, Programs: table,
+		Users: parts.Users, Mask: parts.Mask, Hook: parts.Hook, Observe: parts.Observe,
+	})
+	c.tracker = exposure.New(c.tree, parts.Kernel, parts.Files, c.check)
+	c.gate = gate.New(c.tree, gate.Parts{
+		Kernel: parts.Kernel, Public: parts.Public, Remote: parts.Tools.Remote, Startup: parts.Files.Startup,
+		RuleSet: parts.RuleSet, System: parts.System, Resolve: parts.Resolve, Check: c.check,
+	})
+	if err = c.setNames(); err == nil {
+		c.resolver, err = resolver.Start(life, c.Lookup)
 	}
-	c.life, c.end = context.WithCancel(context.Background())
-	if c.resolver, err = resolver.Start(c.life, c.lookup); err != nil {
-		c.end()
+	if err != nil {
+		end()
 		return nil, err
 	}
 	c.locked(func() {
-		c.readSystem()
-		if err = c.restore(); err == nil {
-			err = c.Sensor.Serve(c.resolver.Port)
+		c.gate.ReadSystem()
+		if err = c.resume(); err == nil {
+			err = parts.Kernel.Serve(c.resolver.Port)
 		}
-		c.enrolRunning()
-		c.aside(func() {
-			c.check(opLogAuthors, c.logWrittenFiles())
-			c.Authors.Run(c.life, func(err error) { c.check(opLogAuthors, err) })
-		}, nil)
+		c.tree.AdoptRunning(c.dispatch)
+		c.group.Go(c.logAuthors)
 	})
 	if err != nil {
 		c.stop()
@@ -106,147 +164,95 @@ func New(parts Parts) (_ *Correlator, err error) {
 	return c, nil
 }
 
+func (c *Correlator) setNames() error {
+	p := c.parts
+	return p.Kernel.SetNames(c.tree.Programs.Names(p.Files.Names(), p.Clients.Programs(), p.Tools.Interpreters()))
+}
+
 // Run follows the kernel until ctx ends.
 func (c *Correlator) Run(ctx context.Context) error {
 	defer c.stop()
-	return c.Sensor.Watch(ctx, func() bool {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		return c.catchUp()
+	return c.parts.Kernel.Watch(ctx, func() bool {
+		c.group.Lock()
+		defer c.group.Unlock()
+		return c.readEvents()
 	})
 }
 
 func (c *Correlator) stop() {
-	c.locked(c.end)
+	c.end()
 	c.resolver.Close()
-	c.workers.Wait()
+	c.group.Stop()
 }
 
-// locked runs f once all that the kernel has reported is known, and then acts on what f changed.
-// After the correlator has stopped it does nothing.
+// locked runs f with the lock, once all that the kernel has reported is queued. After a stop it does nothing.
 func (c *Correlator) locked(f func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.life.Err() == nil {
-		c.catchUp()
+	c.group.Lock()
+	defer c.group.Unlock()
+	if !c.group.Stopped() {
+		c.readEvents()
 		f()
-		c.flush()
 	}
 }
 
-// aside runs slow work without the lock, and then `then` with it.
-func (c *Correlator) aside(work, then func()) {
-	if c.life.Err() == nil {
-		c.workers.Go(func() {
-			work()
-			if then != nil {
-				c.locked(then)
-			}
-		})
+// readEvents queues what the kernel has reported, and says whether more has come meanwhile.
+func (c *Correlator) readEvents() (more bool) {
+	if !c.resumed {
+		return false
 	}
-}
-
-// catchUp reports whether more events have come meanwhile.
-func (c *Correlator) catchUp() bool {
-	if !c.system.read {
-		return false // New has not got as far as the old daemon's calls
-	}
-	more, err := c.Sensor.Drain(c.handle)
+	more, err := c.parts.Kernel.Drain(c.dispatch)
 	c.check(opReadEvents, err)
-	c.flush()
 	return more
 }
 
-func (c *Correlator) handle(e sensor.Event) {
-	if c.deferred(e) {
-		return
-	}
-	if e.Call == 0 {
-		c.handleAgent(e)
-		return
-	}
-	call := c.callOf(e.Process)
-	if e.Fact {
-		call.facts++
-		c.touch(call)
-	}
-	switch what := e.What.(type) {
-	case sensor.Fork:
-		c.forked(call, e.Process, what)
-	case sensor.Exec:
-		c.executed(call, e.Process, what)
-	case sensor.Exit:
-		c.exited(call, e.Process, what)
-	case sensor.Access:
-		c.accessed(c.processOf(call, e.Process), what)
-	case sensor.Load:
-		c.loaded(c.processOf(call, e.Process), what)
-	case sensor.Read:
-		c.read(c.processOf(call, e.Process), what)
-	case sensor.Write:
-		c.wrote(c.processOf(call, e.Process), what.File)
-	case sensor.Pipe:
-		c.piped(c.processOf(call, e.Process), what)
-	case sensor.Link:
-		c.linked(c.processOf(call, e.Process), what)
-	case sensor.Peek:
-		c.peeked(c.processOf(call, e.Process), what.PID)
-	case sensor.Hand:
-		c.handing(call, e.Process, what.Stopped)
-	case sensor.Sever:
-		c.processOf(call, e.Process).severed = true
-	case sensor.Damage:
-		c.damaged(call, e.Process, what)
-	case sensor.Move:
-		if c.handleFile(e); what.Damage {
-			c.damaged(call, e.Process, sensor.Damage{Path: what.From, To: what.To})
-		}
-	case sensor.Packet:
-		c.sent(c.processOf(call, e.Process), what)
-	default:
-		c.handleFile(e)
-	}
-}
-
-// touch puts a call on the list for the next flush.
-func (c *Correlator) touch(call *call) {
-	if !call.dirty {
-		call.dirty = true
-		c.dirty = append(c.dirty, call)
-	}
-}
-
-// flush judges the calls that have changed, and rules on what was waiting for that.
-func (c *Correlator) flush() {
-	for len(c.dirty) > 0 {
-		call := c.dirty[0]
-		c.dirty, call.dirty = c.dirty[1:], false
-		c.judge(call)
-		// With facts still to come, nothing is ruled on, and above all the call is not forgotten:
-		// the kernel lets the lingering sockets of a call that it does not know send.
-		if call.standing.Unjudged > 0 {
-			continue
-		}
-		c.ruleOnHeld(call)
-		c.ruleOnHands(call)
-		if call.last {
-			c.finish(call)
+// await waits, without the lock, until each of these jobs has run.
+func (c *Correlator) await(ctx context.Context, jobs ...<-chan struct{}) error {
+	for _, done := range jobs {
+		select {
+		case <-done:
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-c.tree.Life.Done():
+			return errStopping
 		}
 	}
+	return nil
 }
 
-// Reconsider voids every clearance, after a change to approvals, files or configuration.
+// ask runs a question as a job of a call, behind all that the call has done so far, and waits for its answer.
+// It reports false if there is no such call, or no answer came.
+func ask[T any](ctx context.Context, c *Correlator, id uint64, question func(*call) T) (answer T, ok bool) {
+	answers := make(chan T, 1)
+	var done <-chan struct{}
+	c.locked(func() {
+		if k := c.calls[id]; k != nil {
+			done = k.Queue.Do(func() { answers <- question(k) })
+		}
+	})
+	if done == nil || c.await(ctx, done) != nil {
+		return answer, false
+	}
+	return <-answers, true
+}
+
+// Reconsider voids every clearance, after a change to approvals or files.
 func (c *Correlator) Reconsider() {
-	c.locked(func() { c.reconsider() })
+	var jobs []<-chan struct{}
+	c.locked(func() {
+		for _, k := range c.calls {
+			if k.exposure.Gated() && !k.HasEnded() {
+				jobs = append(jobs, k.Queue.Do(k.gate.Reconsider))
+			}
+		}
+	})
+	// A call that is still busy by then is marked, so its clearances do not hold meanwhile.
+	ctx, cancel := context.WithTimeout(c.tree.Life, patience)
+	defer cancel()
+	_ = c.await(ctx, jobs...)
 }
 
-func (c *Correlator) reconsider() {
-	c.check(opSetNames, c.Sensor.SetNames(c.programs.names(c.Ledger.Names(), c.Keepers.Interpreters())))
-	for _, call := range c.calls {
-		if call.gated() && !call.over {
-			call.grown = true
-			clear(call.decided)
-			c.touch(call)
-		}
-	}
+// Reconfigure is Reconsider after a change to the tables.
+func (c *Correlator) Reconfigure() {
+	c.locked(func() { c.check(opSetNames, c.setNames()) })
+	c.Reconsider()
 }

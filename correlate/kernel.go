@@ -24,7 +24,3 @@ func (k ledgerKernel) Unwatch(id ledger.ID) error   { return k.sensor.Unwatch(se
 func (k ledgerKernel) Harmless(id ledger.ID, ctime int64) error {
 	return k.sensor.Harmless(sensor.FileID(id), ctime)
 }
-
-func refOf(by sensor.Process, file sensor.File) ledger.Ref {
-	return ledger.Ref{UID: by.UID, PID: by.PID, Path: file.Path, ID: ledger.ID(file.ID), Ctime: file.Ctime, Empty: file.Empty}
-}

@@ -9,28 +9,23 @@ import (
 
 // The operations whose failures Status reports. Those with the code Gate fail shut.
 var (
-	opReadEvents   = health.Operation{Code: health.Events, What: "read the kernel's events", Mends: true}
-	opReadCounters = health.Operation{Code: health.Counters, What: "read the kernel's counters", Mends: true}
-	opSetNames     = health.Operation{Code: health.Names, What: "tell the kernel the names of sources and clients", Mends: true}
-	opSetResolvers = health.Operation{Code: health.Resolver, What: "tell the kernel the system's name servers", Mends: true}
-	opSignal       = health.Operation{Code: health.Signals, What: "stop, resume or end a call's process"}
-	opSever        = health.Operation{Code: health.Deputies, What: "cut a call off from a name service"}
-	opAbort        = health.Operation{Code: health.Abort, What: "abort a denied connection, which stayed held"}
-	opFindStopped  = health.Operation{Code: health.Gate, What: "look for processes that wait for a ruling", Mends: true}
-	opJudge        = health.Operation{Code: health.Gate, What: "tell the kernel what a call is exposed to"}
-	opClear        = health.Operation{Code: health.Gate, What: "let an allowed connection through"}
-	opRoute        = health.Operation{Code: health.Gate, What: "open the way to an allowed address"}
-	opSettleFile   = health.Operation{Code: health.Gate, What: "tell the kernel that a file has been judged"}
-	opForget       = health.Operation{Code: health.Gate, What: "forget a call or an agent that has ended"}
-	opSweep        = health.Operation{Code: health.Gate, What: "make room for files in the kernel", Mends: true}
-	opLogAuthors   = health.Operation{Code: health.StateUnwritable, What: "store which files agents have written", Mends: true}
-	opTakeOver     = health.Operation{Code: health.Gate, What: "clear up after the daemon before"}
+	opReadEvents    = health.Operation{Code: health.Events, What: "read the kernel's events", Mends: true}
+	opReadCounters  = health.Operation{Code: health.Counters, What: "read the kernel's counters", Mends: true}
+	opSetNames      = health.Operation{Code: health.Names, What: "tell the kernel the names of sources and clients", Mends: true}
+	opListProcesses = health.Operation{Code: health.Signals, What: "find the processes of a call that is to be frozen"}
+	opFindStopped   = health.Operation{Code: health.Gate, What: "look for processes that wait for a ruling", Mends: true}
+	opJudge         = health.Operation{Code: health.Gate, What: "tell the kernel what a call is exposed to"}
+	opSettleFile    = health.Operation{Code: health.Gate, What: "tell the kernel that a file has been judged"}
+	opForget        = health.Operation{Code: health.Gate, What: "forget a call or an agent that has ended"}
+	opSweep         = health.Operation{Code: health.Gate, What: "make room for files in the kernel", Mends: true}
+	opLogAuthors    = health.Operation{Code: health.StateUnwritable, What: "store which files agents have written", Mends: true}
+	opTakeOver      = health.Operation{Code: health.Gate, What: "clear up after the daemon before"}
 )
 
 // check records how an operation went, for Status.
 func (c *Correlator) check(op health.Operation, err error) {
 	if c.failures.Record(op, err) {
-		c.Log.Warn("could not "+op.What, "code", op.Code, "error", err)
+		c.parts.Log.Warn("could not "+op.What, "code", op.Code, "error", err)
 	}
 }
 
@@ -51,16 +46,16 @@ type Status struct {
 
 // WatchHolds has see told how long each held socket waited for its ruling. It must not block.
 func (c *Correlator) WatchHolds(see func(time.Duration)) {
-	c.locked(func() { c.seeHold = see })
+	c.locked(func() { c.gate.SeeHold = see })
 }
 
 // Status reports every way in which the kernel side is degraded.
 func (c *Correlator) Status() Status {
-	kernel, err := c.Sensor.Health()
+	kernel, err := c.parts.Kernel.Health()
 	c.check(opReadCounters, err)
 	status := Status{Mode: string(kernel.Mode), NoFentry: kernel.NoFentry, Lost: kernel.LostFacts, LostLogs: kernel.LostLogs}
 	c.locked(func() {
-		status.Agents, status.Held = len(c.agents), c.held
+		status.Agents, status.Held = c.tree.Agents(), c.gate.Holds
 		status.Calls = len(c.calls) - len(c.ended)
 	})
 	status.Warnings = append(kernelWarnings(kernel), c.failures.Warnings()...)

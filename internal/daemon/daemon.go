@@ -15,6 +15,7 @@ import (
 
 	"vigil/correlate"
 	"vigil/correlate/hook"
+	"vigil/correlate/tree"
 	"vigil/graph"
 	"vigil/internal/agents"
 	"vigil/internal/api"
@@ -23,6 +24,7 @@ import (
 	"vigil/internal/config"
 	"vigil/internal/ledger"
 	"vigil/internal/memory"
+	"vigil/internal/resolver"
 	"vigil/internal/rootonly"
 	"vigil/internal/rules"
 	"vigil/internal/secrets"
@@ -205,7 +207,11 @@ func (d *daemon) open(ctx context.Context) (err error) {
 		return fmt.Errorf("watching the known sources and derived files again: %w", err)
 	}
 	d.guard, err = correlate.New(correlate.Parts{
-		Sensor: d.sensor, Memory: d.memory, Finder: d.finder, Ledger: d.ledger, Keepers: d.ledger.Keepers(), Authors: d.authors,
+		Kernel: d.sensor, Files: d.ledger, Tools: d.ledger.Keepers(), Clients: agents.Known{}, Authors: d.authors,
+		Users:   func(uid uint32) tree.User { return d.memory.User(uid) },
+		Mask:    func(user tree.User, text string) string { return secrets.Mask(text, user.Index(), d.finder) },
+		RuleSet: func(uid uint32) string { return graph.RuleSet(memory.Kept[graph.Rule](d.memory.User(uid))) },
+		Public:  d.finder.Public, System: resolver.FollowSystem("/etc/resolv.conf"), Resolve: resolver.Addresses,
 		Hook: d.program(agents.HookProgram), Log: d.Log, Observe: d.Observe,
 	})
 	if err != nil {
@@ -274,7 +280,7 @@ func (d *daemon) close() (err error) {
 
 func (d *daemon) followConfig(ctx context.Context) error {
 	d.config.Follow(ctx, func(c config.Config) error {
-		defer d.guard.Reconsider()
+		defer d.guard.Reconfigure()
 		d.mute.Store(c.Mute)
 		return errors.Join(d.finder.SetTables(c.Secrets), d.ledger.SetTables(c.Ledger), d.hooks.SetTables(c.Agents), d.configureParts(c))
 	})

@@ -20,8 +20,8 @@ const (
 	maxLocation = 4096
 )
 
-// InstallEvents are the scripts that npm runs by itself when it installs a package.
-var InstallEvents = []string{"preinstall", "install", "postinstall", "prepublish", "preprepare", "prepare", "postprepare"}
+// installEvents are the scripts that npm runs by itself when it installs a package from a registry.
+var installEvents = []string{"preinstall", "install", "postinstall"}
 
 type lockfile struct {
 	Name, Version   string
@@ -198,7 +198,7 @@ func (p *Package) describe(dir string, script bool) {
 	if fromRegistry && manifest.Get("version").String() != p.Version {
 		return
 	}
-	for _, event := range InstallEvents[:3] { // the others run only for a package from git
+	for _, event := range installEvents {
 		p.Script = p.Script || manifest.Get("scripts."+event).Exists()
 	}
 	for _, field := range []string{"maintainers", "_npmUser", "author"} {

@@ -86,6 +86,9 @@ func (l *Ledger) AgentWroteSeen(ref Ref) bool {
 	return a.byAgent(f)
 }
 
+// PredatesAuthorship reports whether a file last changed before VIGIL logged which files agents write.
+func (l *Ledger) PredatesAuthorship(ctime int64) bool { return l.authors.Predates(time.Unix(0, ctime)) }
+
 func (a *account) ByAgent(opened *userfs.File) bool {
 	id, written, err := a.kernel.Identify(opened.File)
 	return err != nil || a.byAgent(&file{File: opened, id: id, handle: opened.Handle(), written: written})

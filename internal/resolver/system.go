@@ -1,6 +1,7 @@
 package resolver
 
 import (
+	"context"
 	"net"
 	"net/netip"
 	"os"
@@ -41,6 +42,28 @@ func ReadSystem(path string) System {
 		}
 	}
 	return system
+}
+
+// FollowSystem returns a function that gives the configuration at path, which it reads again only after a change.
+// The function is not safe for concurrent use.
+func FollowSystem(path string) func() System {
+	var (
+		system System
+		read   os.FileInfo
+	)
+	return func() System {
+		now, _ := os.Stat(path) // with none, the defaults apply
+		if now == nil || read == nil || !os.SameFile(now, read) || !now.ModTime().Equal(read.ModTime()) {
+			system, read = ReadSystem(path), now
+		}
+		return system
+	}
+}
+
+// Addresses looks a name up as any program would. With no answer it gives none.
+func Addresses(ctx context.Context, host string) []netip.Addr {
+	addrs, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	return addrs
 }
 
 // Server returns the configured form of a server's address, which may have a zone.

@@ -1,0 +1,173 @@
+package correlate
+
+import (
+	"bytes"
+
+	"vigil/correlate/exposure"
+	"vigil/internal/keepers"
+	"vigil/internal/ledger"
+	"vigil/sensor"
+)
+
+const (
+	// maxQueued bounds the bytes of one call's events that wait. Past it they are dropped, which exposes the call.
+	maxQueued = 64 << 20
+	// eventSize is about what an event takes, beside its texts.
+	eventSize = 512
+)
+
+// dispatch hands an event to the queue that deals with it. What needs no order and no I/O is done at once.
+func (c *Correlator) dispatch(e sensor.Event) {
+	switch what := e.What.(type) {
+	case sensor.Author:
+		if e.Call == 0 || what.Path == "" {
+			c.parts.Files.Authored(c.tree.Life, exposure.RefOf(e.Process, what.File))
+			return
+		}
+	case sensor.Move:
+		if c.moved(e.Process, what); e.Call == 0 || !what.Damage {
+			return
+		}
+		e.What = sensor.Damage{Path: what.From, To: what.To}
+	case sensor.Packet:
+		if what.Steered {
+			c.gate.Steered(e.Process, what)
+		}
+		what.Payload = bytes.Clone(what.Payload)
+		e.What = what
+	}
+	if e.Call == 0 {
+		c.agentDid(e)
+	} else {
+		c.callOf(e.Process).enqueue(e)
+	}
+}
+
+func (c *Correlator) agentDid(e sensor.Event) {
+	switch what := e.What.(type) {
+	case sensor.Exec:
+		c.gate.ReadSystem()
+		c.tree.AgentExecuted(e.Process, what)
+	case sensor.Exit:
+		if a := c.tree.Agent(e.Agent); a != nil {
+			a.Exited()
+		}
+	}
+}
+
+// moved has a rename or a link judged.
+func (c *Correlator) moved(by sensor.Process, move sensor.Move) {
+	moves := c.tree.Moves(by.UID)
+	moves.Add(eventSize+len(move.From)+len(move.To), func() {
+		moves.Unlocked(func() {
+			if c.parts.Files.Moved(c.tree.Life, ledger.Ref{UID: by.UID, PID: by.PID, Path: move.To}, move.From); move.Doubt {
+				c.check(opSettleFile, c.parts.Kernel.Undoubt())
+			}
+		})
+	})
+}
+
+// enqueue adds an event to the call's queue, if there is room or nothing else can stand in for it.
+func (k *call) enqueue(e sensor.Event) {
+	if k.Queue.Size() > maxQueued && k.drop(e) {
+		return
+	}
+	if e.Fact {
+		k.queuedFacts++
+	}
+	k.Queue.Add(sizeOf(e), func() { k.handle(e) })
+}
+
+func sizeOf(e sensor.Event) int {
+	size := eventSize
+	switch what := e.What.(type) {
+	case sensor.Exec:
+		for _, texts := range [][]string{what.Argv, what.Env} {
+			for _, text := range texts {
+				size += len(text)
+			}
+		}
+	case sensor.Packet:
+		size += len(what.Payload)
+	}
+	return size
+}
+
+// drop deals with an event as the kernel does with one that it cannot report, and says whether it could.
+func (k *call) drop(e sensor.Event) bool {
+	switch what := e.What.(type) {
+	case sensor.Hand:
+		return false
+	case sensor.Exit:
+		return !what.Last
+	case sensor.Author:
+		k.owner.parts.Files.Authored(k.owner.tree.Life, exposure.RefOf(e.Process, what.File))
+	case sensor.Write:
+		k.exposure.Lost()
+		k.exposure.WroteOutOfTurn(e.Process, what.File)
+	default:
+		k.exposure.Lost()
+	}
+	if e.Fact {
+		k.CountFact()
+	}
+	return true
+}
+
+// handle deals with one of the call's events.
+func (k *call) handle(e sensor.Event) {
+	switch what := e.What.(type) {
+	case sensor.Fork:
+		k.exposure.Forked(k.Forked(e.Process, what), k.Known(what.Parent))
+	case sensor.Exec:
+		if p, announced := k.Executed(e.Process, what); p != nil {
+			k.exposure.Executed(p, what, announced)
+			k.Open()
+		}
+	case sensor.Exit:
+		k.gate.Exiting(e.ID)
+		k.Exited(e.Process, what)
+	case sensor.Hand:
+		k.gate.Held(e.Process, what.Stopped)
+	case sensor.Rewrite:
+		k.exposure.Rewrote(e.Process, what.File)
+	default:
+		k.handleUse(e)
+	}
+	if e.Fact {
+		k.queuedFacts--
+		k.CountFact()
+	}
+}
+
+// handleUse deals with what a running process did.
+func (k *call) handleUse(e sensor.Event) {
+	p := k.ProcessOf(e.Process)
+	if e.LoadsLost && !p.Image.Trust.Revoked {
+		k.exposure.Revoke(p, keepers.Role{})
+	}
+	switch what := e.What.(type) {
+	case sensor.Access:
+		k.exposure.Accessed(p, what)
+	case sensor.Load:
+		k.exposure.Loaded(p, what)
+	case sensor.Author:
+		k.exposure.Authored(p, what.File)
+	case sensor.Read:
+		k.exposure.Read(p, what)
+	case sensor.Write:
+		k.exposure.Wrote(p, what.File)
+	case sensor.Pipe:
+		k.exposure.Piped(p, what)
+	case sensor.Link:
+		k.exposure.Linked(p, what)
+	case sensor.Peek:
+		k.exposure.Peeked(p, what.PID)
+	case sensor.Sever:
+		k.gate.Severed(p)
+	case sensor.Packet:
+		k.gate.Sent(p, what)
+	case sensor.Damage:
+		k.damaged(p, what)
+	}
+}

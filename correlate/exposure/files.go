@@ -1,0 +1,182 @@
+package exposure
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+
+	"vigil/correlate/tree"
+	"vigil/internal/ledger"
+	"vigil/policy"
+	"vigil/sensor"
+)
+
+const (
+	// maxUnseen bounds the mapped files that are remembered for a call. The kernel guards the rest while it knows the call.
+	maxUnseen = 4096
+	// maxDerived bounds the files that a call remembers having derived. Forgetting one only makes its readers stricter.
+	maxDerived = 1 << 17
+)
+
+// writes are the files that a call writes.
+type writes struct {
+	// waiting are settled at the call's next judgement. The first beforeExposure of them came while it was clean.
+	waiting        []write
+	beforeExposure int
+	// unseen are the files that it can write with no event.
+	unseen     []write
+	derived    map[sensor.FileID]bool
+	derivedAny bool
+}
+
+// write is a file that a process has written, or may write unseen.
+type write struct {
+	by   *tree.Process
+	file sensor.File
+	// reported is set if the kernel waits for the write to be judged.
+	reported bool
+}
+
+// RefOf is a file as the ledger is told of it.
+func RefOf(by sensor.Process, file sensor.File) ledger.Ref {
+	return ledger.Ref{UID: by.UID, PID: by.PID, Path: file.Path, ID: ledger.ID(file.ID), Ctime: file.Ctime, Empty: file.Empty}
+}
+
+// Accessed notes an ordinary open.
+func (x *Call) Accessed(p *tree.Process, access sensor.Access) {
+	if access.Unseen && len(x.writes.unseen) < maxUnseen {
+		x.writes.unseen = append(x.writes.unseen, write{by: p, file: access.File})
+	}
+	if p.Image.IsRecorded() {
+		x.call.RecordAccess(p.Image, access.Path, access.Write)
+	}
+}
+
+// Read judges a file that the kernel suspected.
+func (x *Call) Read(p *tree.Process, read sensor.Read) {
+	t, k := x.tracker, x.call
+	if read.Proc {
+		x.readProcess(p, read)
+		return
+	}
+	// A writer whose own event is still to come, or was lost.
+	for _, id := range read.Writers {
+		if writer := x.caughtUp(id); writer == nil || !writer.writes.derived[read.ID] {
+			x.inherit(p, id)
+		}
+	}
+	if read.AnyWriter {
+		x.Linked(p, sensor.Link{})
+	}
+	if read.Orphan && len(read.Writers) == 0 || read.Doubted && t.kernel.Overflowed() {
+		x.ExposeUnknown(p, "unmarked", "a file that was written while VIGIL was overloaded")
+	}
+	var paths []policy.Path
+	k.FileWork(func() {
+		if read.Named || t.kernel.Watched(read.ID) {
+			paths = t.files.Read(t.tree.Life, RefOf(p.Process, read.File))
+		}
+	})
+	if len(paths) == 0 {
+		return
+	}
+	role, kept := k.RoleOf(p.Image), false
+	k.Queue.Unlocked(func() { kept = role.Keeps(read.Path) })
+	switch {
+	case kept:
+		p.Image.Trust.Keep(paths)
+	case t.tree.Programs.IsShell(p.Image.Exe) && exports(k.Agent, paths):
+		p.Image.Sourced = true // a shell loading its start-up file
+	default:
+		k.RecordAccess(p.Image, read.Path, false)
+		x.Expose(p, paths)
+	}
+}
+
+// exports reports whether all these paths come straight from start-up files whose secrets the agent's shells inherit.
+func exports(a *tree.Agent, paths []policy.Path) bool {
+	return !slices.ContainsFunc(paths, func(p policy.Path) bool {
+		return !slices.ContainsFunc(a.Exported, func(v ledger.Variable) bool { return v.SourceID == p.Source.ID })
+	})
+}
+
+var procFile = regexp.MustCompile(`/(\d+)(?:/task/\d+)?/(environ|mem)$`)
+
+// readProcess judges a read of a process's environment or memory.
+func (x *Call) readProcess(p *tree.Process, read sensor.Read) {
+	parts := procFile.FindStringSubmatch(read.Path)
+	if parts == nil {
+		x.ExposeUnknown(p, "memory", "the memory of a process")
+		return
+	}
+	pid, _ := strconv.Atoi(parts[1]) // it is digits
+	switch own, memory := pid == p.PID, parts[2] == "mem"; {
+	case own && memory:
+	case memory:
+		x.Peeked(p, pid)
+	case own: // it may be gone by now, and its environment is known
+		x.exposeVariables(p, variablesIn(x.call.Agent, p.Image))
+	default:
+		var paths []policy.Path
+		x.call.FileWork(func() { paths = x.tracker.files.Read(x.tracker.tree.Life, RefOf(p.Process, read.File)) })
+		x.Expose(p, paths)
+	}
+}
+
+// Wrote derives a file that an exposed call has written. Any other write waits for the call's judgement,
+// which may find that an event was lost.
+func (x *Call) Wrote(p *tree.Process, file sensor.File) {
+	x.call.Open()
+	x.writes.waiting = append(x.writes.waiting, write{by: p, file: file, reported: true})
+	if x.Exposed() {
+		x.SettleWrites()
+	} else {
+		x.writes.beforeExposure, x.call.Mark.Due = len(x.writes.waiting), true
+	}
+}
+
+// SettleWrites derives the files that wait, if the call is exposed, and tells the kernel that they are judged.
+func (x *Call) SettleWrites() {
+	waiting, beforeExposure := x.writes.waiting, x.writes.beforeExposure
+	x.writes.waiting, x.writes.beforeExposure = nil, 0
+	for i, w := range waiting {
+		// What was written before the call's exposure is not derived, however late this is.
+		if x.Exposed() && (i >= beforeExposure || x.allCarry) {
+			role := x.call.RoleOf(w.by.Image)
+			var by []policy.Node
+			if !w.by.Image.Wrapper {
+				by = append(by, x.call.NodeOf(w.by.Image))
+			}
+			x.derive(w.by.Process, w.file, by, role.Keeper || role.Compiler)
+		}
+		if w.reported {
+			x.tracker.check(opSettleFile, x.tracker.kernel.WriteJudged(w.file.ID))
+		}
+	}
+}
+
+// WroteOutOfTurn derives a file at once, for a call whose queue is full and which is exposed for that.
+func (x *Call) WroteOutOfTurn(by sensor.Process, file sensor.File) {
+	x.derive(by, file, nil, false)
+	x.tracker.check(opSettleFile, x.tracker.kernel.WriteJudged(file.ID))
+}
+
+func (x *Call) derive(p sensor.Process, file sensor.File, by []policy.Node, exempt bool) {
+	t, k := x.tracker, x.call
+	t.files.Wrote(t.tree.Life, RefOf(p, file), ledger.Writer{Call: k.Record.ID, Paths: x.sources.through(k, by), Exempt: exempt})
+	t.lastWrites.Add(file.ID, t.tree.Group.Latest())
+	if x.writes.derived == nil || len(x.writes.derived) >= maxDerived {
+		x.writes.derived = map[sensor.FileID]bool{}
+	}
+	x.writes.derived[file.ID], x.writes.derivedAny = true, true
+}
+
+// HasDerived reports whether the call has written a derived file.
+func (x *Call) HasDerived() bool { return x.writes.derivedAny }
+
+// Rewrote ends a file's being derived, if a clean call has emptied it and no exposed one has written it since.
+func (x *Call) Rewrote(by sensor.Process, file sensor.File) {
+	if written, _ := x.tracker.lastWrites.Peek(file.ID); !x.Exposed() && written < x.call.Queue.Current() {
+		x.tracker.files.Rewritten(RefOf(by, file))
+	}
+}

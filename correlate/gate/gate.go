@@ -1,0 +1,148 @@
+// Package gate rules on what the kernel holds for a call: its sockets, its lookups and its ways to a deputy.
+//
+// Everything here runs under the lock of a queue.Group. A call's methods are for the jobs of its own queue.
+package gate
+
+import (
+	"context"
+	"net/netip"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"golang.org/x/sys/unix"
+
+	"vigil/correlate/exposure"
+	"vigil/correlate/tree"
+	"vigil/internal/health"
+	"vigil/internal/resolver"
+	"vigil/sensor"
+)
+
+// Kernel is what the gate needs of the sensor.
+type Kernel interface {
+	Clear(socket sensor.Socket, epoch uint32, reach sensor.Reach) error
+	Abort(sensor.Socket) error
+	Nudge(sensor.Socket)
+	Route(who uint64, to netip.Addr, epoch uint32) error
+	SetResolvers([]netip.Addr) error
+	Signal(sensor.Process, unix.Signal) error
+	Release(sensor.Process)
+}
+
+// Parts are what a Gate works with.
+type Parts struct {
+	Kernel Kernel
+	// Public reports whether anyone can publish at a host.
+	Public func(host string) bool
+	// Remote reports whether a host is a remote of the repository around a folder. It reads files.
+	Remote func(uid uint32, cwd, host string) bool
+	// Startup reports whether something outside any call will run a file.
+	Startup func(path string) bool
+	// RuleSet gives the version of a user's own rules.
+	RuleSet func(uid uint32) string
+	// System returns how the machine resolves names now.
+	System func() resolver.System
+	// Resolve looks a name up for the daemon itself.
+	Resolve func(ctx context.Context, host string) []netip.Addr
+	// Check is told how each request to the kernel went.
+	Check func(health.Operation, error)
+}
+
+// Those with the code Gate fail shut.
+var (
+	opSetResolvers = health.Operation{Code: health.Resolver, What: "tell the kernel the system's name servers", Mends: true}
+	opSignal       = health.Operation{Code: health.Signals, What: "stop, resume or end a call's process"}
+	opSever        = health.Operation{Code: health.Deputies, What: "cut a call off from a name service"}
+	opAbort        = health.Operation{Code: health.Abort, What: "abort a denied connection, which stayed held"}
+	opClear        = health.Operation{Code: health.Gate, What: "let an allowed connection through"}
+	opRoute        = health.Operation{Code: health.Gate, What: "open the way to an allowed address"}
+)
+
+// maxRemembered bounds each cache of sockets and names. What is forgotten is asked again, or judged more strictly.
+const maxRemembered = 8192
+
+// Gate is what the gates of all calls share.
+type Gate struct {
+	Parts
+	// Holds counts the times that a socket has been held. SeeHold, if set, is told how long each waited.
+	Holds   uint64
+	SeeHold func(time.Duration)
+
+	tree   *tree.Tree
+	calls  map[uint64]*Call
+	system resolver.System
+	askers *simplelru.LRU[asker, Asking]
+	// names holds each user's names for addresses, the latest first.
+	names map[uint32]*simplelru.LRU[netip.Addr, []string]
+}
+
+// New returns a gate. Call ReadSystem before it rules.
+func New(t *tree.Tree, parts Parts) *Gate {
+	return &Gate{
+		Parts: parts, tree: t, calls: map[uint64]*Call{},
+		askers: newCache[asker, Asking](), names: map[uint32]*simplelru.LRU[netip.Addr, []string]{},
+	}
+}
+
+func newCache[K comparable, V any]() *simplelru.LRU[K, V] {
+	cache, _ := simplelru.NewLRU[K, V](maxRemembered, nil) // fails only for a size of 0
+	return cache
+}
+
+// Call is the gate of one call.
+type Call struct {
+	gate     *Gate
+	call     *tree.Call
+	exposure *exposure.Call
+
+	streams  *simplelru.LRU[streamKey, *stream]
+	connects int
+	held     []*stream
+	holds    []deputyHold
+	// severed holds the processes that have been cut off from systemd-resolved, and have not turned to DNS since.
+	severed map[uint64]bool
+
+	decided map[cause]bool
+	// granted lists, by host, the sources that a single-use approval let go there.
+	granted map[string][]string
+	remotes *simplelru.LRU[string, remote]
+	guesses *simplelru.LRU[string, *guess]
+	// aliases maps the hosts that SRV records named to the host that was asked about.
+	aliases *simplelru.LRU[string, string]
+}
+
+// Guard starts a call's gate.
+func (g *Gate) Guard(k *tree.Call, x *exposure.Call) *Call {
+	c := &Call{
+		gate: g, call: k, exposure: x, streams: newCache[streamKey, *stream](), severed: map[uint64]bool{},
+		decided: map[cause]bool{}, granted: map[string][]string{},
+		remotes: newCache[string, remote](), guesses: newCache[string, *guess](), aliases: newCache[string, string](),
+	}
+	g.calls[k.ID] = c
+	return c
+}
+
+// Forget drops the gate of a call that has been retired.
+func (g *Gate) Forget(c *Call) {
+	if g.calls[c.call.ID] == c {
+		delete(g.calls, c.call.ID)
+	}
+}
+
+// Reconsider has all that the call does ruled on and recorded afresh, after a change to approvals or configuration.
+func (c *Call) Reconsider() {
+	clear(c.decided)
+	c.call.VoidClearances()
+}
+
+// End leaves the call's sockets with only what a ruling on a lingering one needs.
+func (c *Call) End() {
+	remains := map[*tree.Process]*tree.Process{}
+	for _, s := range c.streams.Values() {
+		if remains[s.process] == nil {
+			remains[s.process] = c.call.Remains(s.process)
+		}
+		s.process = remains[s.process]
+		s.wire.Forget()
+	}
+}

@@ -1,0 +1,91 @@
+package gate
+
+import (
+	"net/netip"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"vigil/correlate/tree"
+	"vigil/internal/resolver"
+	"vigil/policy"
+	"vigil/sensor"
+)
+
+// asker is a socket that has sent the resolver a question.
+type asker struct {
+	from netip.AddrPort
+	tcp  bool
+}
+
+// Asking is the process behind a question, and the server that it meant to ask.
+type Asking struct {
+	sensor.Process
+	server netip.Addr
+}
+
+// ReadSystem follows changes to the system's name servers, as when a laptop joins another network.
+func (g *Gate) ReadSystem() {
+	before := g.system.Servers
+	if g.system = g.System(); !slices.Equal(before, g.system.Servers) {
+		err := g.Kernel.SetResolvers(g.system.Servers)
+		if g.Check(opSetResolvers, err); err != nil {
+			g.system.Servers = nil // so that it is tried again
+		}
+	}
+}
+
+// Steered notes whose question is on its way to the resolver.
+func (g *Gate) Steered(by sensor.Process, packet sensor.Packet) {
+	g.askers.Add(asker{packet.From, packet.Protocol == unix.IPPROTO_TCP}, Asking{by, packet.To.Addr()})
+}
+
+// Asker returns who sent a question, and whether that is known.
+func (g *Gate) Asker(lookup resolver.Lookup) (Asking, bool) {
+	return g.askers.Get(asker{lookup.From, lookup.TCP})
+}
+
+// Lookup rules on a question, or returns slow work to do before it is asked again.
+func (c *Call) Lookup(from Asking, name string) (ruling resolver.Ruling, wait func()) {
+	p, system := c.call.ProcessOf(from.Process), c.gate.system
+	meanings, paths := system.Meanings(name), c.pathsTo(p)
+	if addr, reverse := resolver.Reverse(name); reverse && len(paths) > 0 {
+		// Programs ask for the names of their own addresses and their peers', and do without an answer.
+		if addr.IsPrivate() || system.IsOwn(addr.String()) || len(c.namesOf(addr)) > 0 {
+			return resolver.Ruling{Blocked: true}, nil
+		}
+	}
+	to, allowed := policy.Destination{}, true
+	if len(paths) > 0 && !c.isProxy(0, meanings...) {
+		var names []policy.Destination
+		for _, host := range slices.Backward(meanings) {
+			names = append(names, c.destination(p, host, netip.AddrPort{}))
+		}
+		if to, allowed, wait = c.choose(p, paths, names); wait != nil {
+			return resolver.Ruling{}, wait
+		}
+		if !c.decide(p, policy.LayerDNS, paths, to) && !c.gate.tree.Observe {
+			return resolver.Ruling{Blocked: true}, nil
+		}
+	}
+
+	k := c.call
+	who, epoch := k.ID, k.Mark.Standing.Epoch
+	if to.Familiar || k.Inherits || k.Kind == tree.Bridge { // the verdict is this process's alone
+		who = p.ID
+	}
+	return resolver.Ruling{Server: system.Server(from.server), Answered: func(answer resolver.Answer) {
+		group := c.gate.tree.Group
+		group.Lock()
+		defer group.Unlock()
+		for _, addr := range answer.Addrs {
+			c.learnNames(addr, meanings...)
+			if allowed && c.exposure.Gated() && !group.Stopped() {
+				c.gate.Check(opRoute, c.gate.Kernel.Route(who, addr, epoch))
+			}
+		}
+		for _, target := range answer.Targets {
+			c.aliases.Add(target, meanings[0])
+		}
+	}}, nil
+}

@@ -1,0 +1,216 @@
+package gate
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"vigil/correlate/tree"
+	"vigil/graph"
+	"vigil/internal/wire"
+	"vigil/policy"
+	"vigil/sensor"
+)
+
+const (
+	dnsPort   = 53
+	httpPort  = 80
+	httpsPort = 443
+)
+
+type streamKey struct {
+	cookie uint64
+	to     netip.AddrPort
+}
+
+// stream is what one socket has sent, or tries to send, to one destination.
+type stream struct {
+	sensor.Socket
+	wire    wire.Stream
+	process *tree.Process
+	inbound bool
+	// startUnseen is set when it is not known what it asked for.
+	startUnseen bool
+	hasData     bool      // it has data, and not just a SYN, waiting
+	waiting     bool      // for a ruling
+	since       time.Time // when it began to wait
+	guessed     bool      // its address has been looked for under other names
+}
+
+func (s *stream) tcp() bool { return s.Protocol == unix.IPPROTO_TCP }
+
+// readable reports whether all that it has asked for is known.
+func (s *stream) readable() bool { return !s.startUnseen && s.wire.Err == nil }
+
+// Sent notes a packet, and queues it for a ruling if the kernel holds it.
+func (c *Call) Sent(p *tree.Process, packet sensor.Packet) {
+	if packet.Steered {
+		delete(c.severed, p.ID)
+		return
+	}
+	key := streamKey{packet.Cookie, packet.To}
+	s, known := c.streams.Get(key)
+	if !known || s.Socket != packet.Socket { // a socket can connect twice
+		s = &stream{Socket: packet.Socket, process: p, inbound: packet.Inbound}
+		c.streams.Add(key, s)
+		c.recordConnect(p, packet)
+	}
+	if s.tcp() && !s.inbound && !packet.SYN && !s.startUnseen {
+		s.startUnseen = !s.wire.Feed(packet.Offset, packet.Payload)
+	}
+	if packet.Held {
+		c.gate.Holds++
+		s.hasData = !packet.SYN
+		c.call.Open()
+		c.queue(s)
+	}
+}
+
+// recordConnect stores a tool call's first connections, and those of each install script.
+func (c *Call) recordConnect(p *tree.Process, packet sensor.Packet) {
+	k, addr := c.call, packet.To.Addr()
+	c.connects++
+	if packet.Inbound {
+		return
+	}
+	forScript := !packet.Local && p.Image.Install.Reaches(addr.String())
+	if !forScript && (c.connects > tree.MaxRecorded || k.Kind != tree.ToolCall) {
+		return
+	}
+	to := policy.Destination{Addr: addr, Port: packet.To.Port(), Local: packet.Local}
+	if names := c.namesOf(addr); len(names) > 0 {
+		to.Host = k.Mask(names[0])
+	}
+	k.User.Record(graph.Connect{Process: k.NodeOf(p.Image).ID, To: to})
+}
+
+func (c *Call) queue(s *stream) {
+	if !s.waiting {
+		s.waiting, s.since = true, cmp.Or(s.since, time.Now())
+		c.held = append(c.held, s)
+	}
+	c.call.Mark.Due = true
+}
+
+// RuleOnSockets clears or aborts each held socket. Call it only when all of the call's facts are counted.
+func (c *Call) RuleOnSockets() {
+	g, held := c.gate, c.held
+	c.held = nil
+	for _, s := range held {
+		allowed, wait := c.ruleOnStream(s)
+		if wait != nil {
+			c.call.Queue.Aside(wait, func() {
+				s.waiting = false
+				c.queue(s)
+			})
+			continue
+		}
+		if g.SeeHold != nil {
+			g.SeeHold(time.Since(s.since))
+		}
+		s.waiting, s.since = false, time.Time{}
+		if allowed || g.tree.Observe {
+			c.clear(s, !allowed)
+		} else if s.tcp() {
+			g.Check(opAbort, g.Kernel.Abort(s.Socket))
+		}
+	}
+}
+
+// clear lets a stream go on: as far as it has been read, or to its end if there is no more to learn from it.
+func (c *Call) clear(s *stream, whole bool) {
+	whole = whole || !s.tcp() || s.inbound || s.startUnseen || s.wire.Done()
+	reach := sensor.Reach{All: whole, Until: s.wire.Until()}
+	s.wire.Forget()
+	c.gate.Check(opClear, c.gate.Kernel.Clear(s.Socket, c.call.Mark.Standing.Epoch, reach))
+	if s.tcp() && s.hasData {
+		c.gate.Kernel.Nudge(s.Socket)
+	}
+}
+
+// ruleOnStream rules on everything that a stream has asked for so far, or returns slow work to do first.
+func (c *Call) ruleOnStream(s *stream) (allowed bool, wait func()) {
+	p, addr := s.process, s.To.Addr()
+	paths := c.pathsTo(p)
+	if len(paths) == 0 {
+		return true, nil
+	}
+	if s.To.Port() == dnsPort {
+		c.gate.ReadSystem() // a lookup that was not steered may mean a new server
+	}
+	for _, names := range c.askedBy(s) {
+		to, allowed, wait := c.choose(p, paths, names)
+		if wait == nil && !allowed && !s.guessed && !s.Local && to.Addr == addr {
+			s.guessed, wait = true, c.guessNames(p, paths, s.wire.Names)
+		}
+		if wait != nil {
+			return false, wait
+		}
+		isHome := func(host string) bool { return allows(paths, c.destination(p, host, s.To)) }
+		if !allowed && !s.tcp() && to.Port == httpsPort && slices.ContainsFunc(c.namesOf(addr), isHome) {
+			return false, nil // QUIC to a home: the client falls back on TCP, where the name can be read
+		}
+		if !c.decide(p, policy.LayerSocket, paths, to) {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+// askedBy lists the things that a stream has asked for, each under the names that it may go by.
+func (c *Call) askedBy(s *stream) (asked [][]policy.Destination) {
+	targets := s.wire.Targets
+	for _, target := range targets {
+		asked = append(asked, []policy.Destination{c.proxied(s.process, target.Host, target.Port)})
+	}
+	local := s.Local && s.To.Port() != dnsPort
+	mayBeProxy := local || c.isProxy(s.To.Port(), append([]string{s.To.Addr().String()}, c.namesOf(s.To.Addr())...)...)
+	silentSoFar := !s.wire.Done() && len(s.wire.Names) == 0
+	ownProtocol := s.startUnseen || s.wire.Protocol == wire.HTTP && len(targets) == 0
+	switch {
+	case mayBeProxy && s.readable() && len(targets) > 0:
+		for _, name := range s.wire.Names {
+			asked = append(asked, []policy.Destination{c.proxied(s.process, name, targets[len(targets)-1].Port)})
+		}
+	case mayBeProxy && s.tcp() && s.readable() && (local || silentSoFar):
+		// It has asked for nothing yet, or it is no proxy.
+	case local && s.tcp() && ownProtocol && !c.isProxy(s.To.Port(), "localhost", s.To.Addr().String()):
+		// A local server's own protocol, which need not be followed to its end.
+	default:
+		asked = append(asked, c.askedDirectly(s)...)
+	}
+	return asked
+}
+
+// askedDirectly lists what a stream asks of the address that it goes to. An address that serves a home may serve
+// others too, so a name that the stream gives must be allowed itself, and must be that address's.
+func (c *Call) askedDirectly(s *stream) (asked [][]policy.Destination) {
+	p, addr := s.process, s.To.Addr()
+	known, bare := c.namesOf(addr), c.destination(p, "", s.To)
+	for _, name := range s.wire.Names {
+		if policy.NormalHost(name) == addr.String() {
+			continue
+		}
+		asked = append(asked, []policy.Destination{c.destination(p, name, s.To)})
+		if !slices.Contains(known, policy.NormalHost(name)) {
+			asked = append(asked, []policy.Destination{bare})
+		}
+	}
+	if len(asked) > 0 && s.wire.Err == nil {
+		return asked
+	}
+	// On the web's ports a server goes by the name that it is given, so one must have been read.
+	web := s.To.Port() == httpPort || s.To.Port() == httpsPort
+	unnamed := !s.tcp() || s.startUnseen || s.wire.Done() && s.wire.Protocol != wire.SSH
+	if s.inbound || s.wire.Err != nil || web && unnamed || s.To.Port() == dnsPort {
+		return append(asked, []policy.Destination{bare})
+	}
+	var names []policy.Destination
+	for _, name := range known {
+		names = append(names, c.destination(p, name, s.To))
+	}
+	return [][]policy.Destination{append(names, bare)}
+}

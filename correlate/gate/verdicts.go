@@ -1,0 +1,194 @@
+package gate
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"vigil/correlate/tree"
+	"vigil/graph"
+	"vigil/policy"
+)
+
+const (
+	// maxAllowed and maxCauses bound the different causes that are recorded for one call: those that are
+	// allowed, and all. Later ones are ruled on all the same.
+	maxAllowed, maxCauses = 128, 256
+	// remoteLife is how long a call goes by what the repository's configuration said of a host.
+	remoteLife = 5 * time.Second
+)
+
+// cause is what makes one decision: a call that tries the same thing again gets no second.
+type cause struct {
+	host    string
+	allowed bool
+	script  *tree.InstallScript // of a denial, so that each package is named
+}
+
+// remote says whether a host was a remote of the call's repository at a time.
+type remote struct {
+	is   bool
+	time time.Time
+}
+
+// destination describes a host, an address, or both, as one process sees it.
+func (c *Call) destination(p *tree.Process, host string, addr netip.AddrPort) policy.Destination {
+	host = policy.NormalHost(host)
+	if asked, ok := c.aliases.Get(host); ok && sameSite(asked, host) {
+		host = asked
+	}
+	to := policy.Destination{Host: host, Addr: addr.Addr(), Port: addr.Port()}
+	to.Local = !addr.Addr().IsValid() && c.gate.system.IsOwn(host)
+	to.Public = c.gate.Public(to.Name()) || c.isRemote(to.Name())
+	// The call whose connection a bridge carries has been ruled on already, with its own keeper.
+	origin := c.gate.calls[c.exposure.Origin(p)]
+	to.Familiar = p.Image.Trust.Familiar[to.Name()] || origin != nil && origin.decided[cause{host: to.Name(), allowed: true}]
+	return to
+}
+
+// proxied describes a host that a proxy is asked for.
+func (c *Call) proxied(p *tree.Process, host string, port uint16) policy.Destination {
+	to := c.destination(p, host, netip.AddrPort{})
+	to.Port = port
+	return to
+}
+
+func (c *Call) isRemote(host string) bool {
+	known, _ := c.remotes.Get(host)
+	if time.Since(known.time) > remoteLife {
+		uid, cwd := c.call.Agent.UID, c.call.Agent.Cwd
+		c.call.FileWork(func() { known = remote{c.gate.Remote(uid, cwd, host), time.Now()} })
+		c.remotes.Add(host, known)
+	}
+	return known.is
+}
+
+// sameSite reports whether a service's record points into the domain of the host that was asked about.
+func sameSite(asked, target string) bool {
+	_, domain, _ := strings.Cut(asked, ".")
+	return policy.MatchHost("*."+asked, target) || policy.MatchHost("*."+domain, target)
+}
+
+// pathsTo returns every way from a source to a process.
+func (c *Call) pathsTo(p *tree.Process) []policy.Path { return c.withApprovals(c.exposure.PathsTo(p)) }
+
+// withApprovals gives each source the hosts that are approved now, and those for which the call has spent an approval.
+func (c *Call) withApprovals(paths []policy.Path) []policy.Path {
+	for i := range paths {
+		source := &paths[i].Source
+		if slices.ContainsFunc(c.call.Bounds, func(bound policy.Path) bool { return bound.Source.ID == source.ID }) {
+			continue
+		}
+		source.Approved = slices.Clip(c.call.User.Source(source.ID).Approved)
+		for host, sources := range c.granted {
+			if slices.Contains(sources, source.ID) {
+				source.Approved = append(source.Approved, host)
+			}
+		}
+	}
+	return paths
+}
+
+// rule asks the engine. Nothing else says whether a way out is allowed.
+func rule(layer policy.Layer, paths []policy.Path, to policy.Destination) policy.Ruling {
+	return policy.Connect(policy.Connection{Layer: layer, Paths: paths, To: to})
+}
+
+func allows(paths []policy.Path, to policy.Destination) bool {
+	return rule(policy.LayerSocket, paths, to).Verdict == policy.Allow
+}
+
+// choose returns the first of several names for one destination that is allowed, or else the first of all.
+// If that turns on whether a host is familiar, it returns slow work that finds out, to be done without the lock.
+func (c *Call) choose(p *tree.Process, paths []policy.Path, names []policy.Destination) (to policy.Destination, allowed bool, wait func()) {
+	for _, to := range names {
+		if !allows(paths, to) {
+			continue
+		}
+		if to.Familiar {
+			c.exposure.RelyOnCarriers()
+		}
+		return to, true, nil
+	}
+	trust := &p.Image.Trust
+	for _, to := range names {
+		host := to.Name()
+		to.Familiar = true
+		if _, asked := trust.Familiar[host]; asked || !allows(paths, to) || !c.call.RoleOf(p.Image).Keeper {
+			continue
+		}
+		role := c.call.RoleOf(p.Image)
+		return to, false, func() {
+			familiar := role.Familiar(host)
+			c.gate.tree.Group.Lock()
+			defer c.gate.tree.Group.Unlock()
+			trust.NoteFamiliar(host, familiar)
+		}
+	}
+	return names[0], false, nil
+}
+
+// decide has the engine rule on a way out, records the decision, and reports whether it allows.
+func (c *Call) decide(p *tree.Process, layer policy.Layer, paths []policy.Path, to policy.Destination) bool {
+	k, ruling := c.call, rule(layer, paths, to)
+	if ruling.Verdict == policy.Allow && c.spendApprovals(paths, to) {
+		ruling = rule(layer, c.withApprovals(paths), to) // another call may have spent one first
+	}
+	key, room := cause{host: to.Name(), allowed: ruling.Verdict == policy.Allow}, maxAllowed
+	if !key.allowed {
+		key.script, room = p.Image.Install, maxCauses
+	}
+	if c.decided[key] || len(c.decided) >= room || to.Local {
+		return key.allowed
+	}
+	c.decided[key] = true
+
+	if key.allowed {
+		ruling.Network = policy.Network{}
+	} else {
+		// A name can be the very secret, in a spelling of the call's choice.
+		if shown := k.Mask(to.Host); shown != to.Host {
+			to.Host = shown
+			ruling = rule(layer, paths, to)
+		}
+		if refusal := k.RoleOf(p.Image).Refusal; refusal != "" {
+			ruling.Reason += " " + k.Mask(refusal)
+		}
+		ruling.Reason += key.script.Blame()
+	}
+	ruling.RuleSet = c.gate.RuleSet(k.User.UID())
+	k.Decide(graph.Decision{Layer: layer, To: to, Ruling: ruling})
+	return key.allowed
+}
+
+// spendApprovals uses up single-use approvals, and reports whether any approval covers the destination.
+// The call that spends one keeps it, since one connection takes several rulings.
+func (c *Call) spendApprovals(paths []policy.Path, to policy.Destination) (approved bool) {
+	var sources []string
+	for _, path := range paths {
+		if to.Among(path.Source.Approved) {
+			sources = append(sources, path.Source.ID)
+		}
+	}
+	if len(sources) == 0 {
+		return false
+	}
+	for _, host := range []string{to.Name(), to.Addr.String()} {
+		var spent bool
+		if c.call.Queue.Unlocked(func() { spent = c.call.User.UseApprovals(sources, host) }); spent {
+			c.granted[host] = append(c.granted[host], sources...)
+		}
+	}
+	return true
+}
+
+// Relay rules on what a process has handed to a local program that will pass it on, as if it
+// connected to that host itself. It returns why not, or nothing.
+func (c *Call) Relay(p *tree.Process, host string, port uint16) (refusal string) {
+	paths, to := c.pathsTo(p), c.proxied(p, host, port)
+	if len(paths) == 0 || c.decide(p, policy.LayerSocket, paths, to) {
+		return ""
+	}
+	return rule(policy.LayerSocket, paths, to).Reason + " `vigil log` has the decision."
+}
