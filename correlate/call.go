@@ -20,7 +20,7 @@ type call struct {
 	owner    *Correlator
 	exposure *exposure.Call
 	gate     *gate.Call
-	damage   damage
+	damage   damageState
 	// queuedFacts counts the facts that wait in its queue.
 	queuedFacts uint32
 }
@@ -89,7 +89,7 @@ func (k *call) end() {
 	k.gate.End()
 	k.exposure.End()
 	k.Call.End()
-	k.damage = damage{reviewed: k.damage.reviewed}
+	k.damage = damageState{reviewed: k.damage.reviewed}
 	if !k.Mark.Standing.Exposed && !k.Mark.Standing.Gated {
 		k.retire()
 	} else if c.ended = append(c.ended, k); len(c.ended) > maxEnded {

@@ -8,7 +8,7 @@ import (
 
 	"vigil/correlate/hook"
 	"vigil/correlate/tree"
-	"vigil/internal/procs"
+	"vigil/internal/support/procs"
 	"vigil/policy"
 	"vigil/sensor"
 )

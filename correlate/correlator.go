@@ -21,10 +21,10 @@ import (
 	"vigil/correlate/programs"
 	"vigil/correlate/queue"
 	"vigil/correlate/tree"
-	"vigil/internal/authorship"
-	"vigil/internal/health"
-	"vigil/internal/ledger"
-	"vigil/internal/resolver"
+	"vigil/internal/net/resolver"
+	"vigil/internal/secrets/authorship"
+	"vigil/internal/secrets/ledger"
+	"vigil/internal/support/health"
 	"vigil/sensor"
 )
 

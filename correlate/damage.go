@@ -9,10 +9,10 @@ import (
 	"vigil/correlate/hook"
 	"vigil/correlate/tree"
 	"vigil/graph"
-	"vigil/internal/harm"
-	"vigil/internal/procs"
-	"vigil/internal/shell"
-	"vigil/internal/userfs"
+	"vigil/internal/guards/damage"
+	"vigil/internal/support/procs"
+	"vigil/internal/support/shell"
+	"vigil/internal/support/userfs"
 	"vigil/policy"
 	"vigil/sensor"
 )
@@ -22,15 +22,15 @@ const spareAfter, spareFor = 32, 256
 
 // Harm is what the correlator needs to watch for mass destruction.
 type Harm struct {
-	Judge *harm.Judge
+	Judge *damage.Judge
 	// Before is told of each shell command before it runs.
 	Before func(hook.Caller, hook.Announcement)
 }
 
-// damage is what a call has overwritten, renamed and deleted.
-type damage struct {
+// damageState is what a call has overwritten, renamed and deleted.
+type damageState struct {
 	state freezeState
-	tally *harm.Tally
+	tally *damage.Tally
 	// suspect made the latest change that counts, if that has not been weighed.
 	suspect  *tree.Process
 	harmless int // changes in a row that counted for nothing
@@ -52,7 +52,7 @@ func (k *call) damaged(p *tree.Process, change sensor.Damage) {
 		return
 	}
 	if d.tally == nil {
-		scene := harm.Scene{Files: k.Agent.Files, Project: k.Agent.Cwd, Call: k.Started, Agent: k.Started}
+		scene := damage.Scene{Files: k.Agent.Files, Project: k.Agent.Cwd, Call: k.Started, Agent: k.Started}
 		if started, ok := procs.Started(k.Agent.PID); ok {
 			scene.Agent = started
 		}
@@ -60,7 +60,7 @@ func (k *call) damaged(p *tree.Process, change sensor.Damage) {
 	}
 	// A keeper, such as git or a package manager, replaces files for a living.
 	role, counts := k.RoleOf(img), false
-	seen := harm.Change{Path: change.Path, To: change.To, Routine: role.Keeper || role.Compiler, Foreign: k.isForeign(img)}
+	seen := damage.Change{Path: change.Path, To: change.To, Routine: role.Keeper || role.Compiler, Foreign: k.isForeign(img)}
 	k.Queue.Unlocked(func() { counts = d.tally.Add(seen) })
 	if !counts {
 		if d.harmless++; d.harmless%spareAfter == 0 && (role.Keeper || !k.runsOwnCode(img)) {
@@ -104,7 +104,7 @@ func (k *call) weighDamage() {
 	if d.suspect = nil; suspect == nil || d.state != watched {
 		return
 	}
-	var finding harm.Finding
+	var finding damage.Finding
 	var found bool
 	if k.Queue.Unlocked(func() { finding, found = d.tally.Weigh() }); !found {
 		return

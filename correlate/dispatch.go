@@ -4,8 +4,8 @@ import (
 	"bytes"
 
 	"vigil/correlate/exposure"
-	"vigil/internal/keepers"
-	"vigil/internal/ledger"
+	"vigil/internal/secrets/keepers"
+	"vigil/internal/secrets/ledger"
 	"vigil/sensor"
 )
 

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"vigil/graph"
-	"vigil/internal/procs"
+	"vigil/internal/support/procs"
 	"vigil/sensor"
 )
 

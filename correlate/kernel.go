@@ -3,7 +3,7 @@ package correlate
 import (
 	"os"
 
-	"vigil/internal/ledger"
+	"vigil/internal/secrets/ledger"
 	"vigil/sensor"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"vigil/correlate/gate"
-	"vigil/internal/resolver"
+	"vigil/internal/net/resolver"
 	"vigil/sensor"
 )
 

@@ -3,7 +3,7 @@ package correlate
 import (
 	"time"
 
-	"vigil/internal/health"
+	"vigil/internal/support/health"
 	"vigil/sensor"
 )
 

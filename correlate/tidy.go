@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"vigil/correlate/tree"
-	"vigil/internal/authorship"
-	"vigil/internal/procs"
+	"vigil/internal/secrets/authorship"
+	"vigil/internal/support/procs"
 	"vigil/sensor"
 )
 

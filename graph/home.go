@@ -13,8 +13,8 @@ import (
 	"syscall"
 	"time"
 
-	"vigil/internal/rootonly"
-	"vigil/internal/statedir"
+	"vigil/internal/store/statedir"
+	"vigil/internal/support/rootonly"
 )
 
 const (

@@ -2,7 +2,7 @@
 ifneq ($(origin VERSION),command line)
 VERSION := $(shell hack/version)
 endif
-STAMP := -X vigil/internal/version.number=$(VERSION)
+STAMP := -X vigil/internal/support/version.number=$(VERSION)
 
 TOOLS += libarchive-tools man-db pigz rpm zstd
 

@@ -1,6 +1,6 @@
 # The script of `vigil ui`'s page. It is bundled with its libraries from npm, at the
 # versions and hashes in package-lock.json, and vigild embeds the result.
-PAGE := internal/web/page
+PAGE := internal/views/web/page
 TOOLS += chromium
 
 .PHONY: page check-page screenshot

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"vigil/e2e/box"
-	"vigil/internal/cli"
+	"vigil/internal/views/cli"
 )
 
 // shell runs a script with its arguments, away from the checkout and from Go, and returns what it printed.

@@ -5,7 +5,7 @@ import (
 	"context"
 	"os"
 
-	"vigil/internal/cli"
+	"vigil/internal/views/cli"
 )
 
 func main() {

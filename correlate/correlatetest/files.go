@@ -7,10 +7,10 @@ import (
 	"sync"
 
 	"vigil/graph"
-	"vigil/internal/keepers"
-	"vigil/internal/ledger"
-	"vigil/internal/secrets"
-	"vigil/internal/userfs"
+	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/keepers"
+	"vigil/internal/secrets/ledger"
+	"vigil/internal/support/userfs"
 	"vigil/policy"
 )
 
@@ -109,7 +109,7 @@ func (person) Settings(context.Context, string, keepers.Format) []keepers.Settin
 // user stands in for the store.
 type user struct {
 	uid   uint32
-	index *secrets.Index
+	index *fingerprint.Index
 
 	mu        sync.Mutex
 	sources   map[string]policy.Source
@@ -118,8 +118,8 @@ type user struct {
 	decisions []graph.Decision
 }
 
-func (u *user) UID() uint32           { return u.uid }
-func (u *user) Index() *secrets.Index { return u.index }
+func (u *user) UID() uint32               { return u.uid }
+func (u *user) Index() *fingerprint.Index { return u.index }
 
 func (u *user) Source(id string) policy.Source {
 	u.mu.Lock()

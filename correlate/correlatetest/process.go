@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"vigil/internal/resolver"
+	"vigil/internal/net/resolver"
 	"vigil/sensor"
 )
 

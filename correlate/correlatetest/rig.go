@@ -17,12 +17,12 @@ import (
 	"vigil/correlate/hook"
 	"vigil/correlate/tree"
 	"vigil/graph"
-	"vigil/internal/agents"
-	"vigil/internal/authorship"
-	"vigil/internal/keepers"
-	"vigil/internal/resolver"
-	"vigil/internal/secrets"
-	"vigil/internal/userfs"
+	"vigil/internal/clients"
+	"vigil/internal/net/resolver"
+	"vigil/internal/secrets/authorship"
+	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/keepers"
+	"vigil/internal/support/userfs"
 	"vigil/policy"
 	"vigil/sensor"
 )
@@ -63,7 +63,7 @@ func New(t *testing.T, env ...string) *Rig {
 		Secret: rand.Text(), UserHome: t.TempDir(), t: t, kernel: newKernel(), lastID: sensor.OverflowCall,
 		files: &files{exposes: map[string][]policy.Path{}, agents: map[string]bool{}, slow: map[string]chan struct{}{}},
 		user: &user{
-			uid: uint32(os.Geteuid()), index: secrets.NewIndex([]byte(rand.Text())), sources: map[string]policy.Source{}, once: map[string]bool{},
+			uid: uint32(os.Geteuid()), index: fingerprint.NewIndex([]byte(rand.Text())), sources: map[string]policy.Source{}, once: map[string]bool{},
 		},
 	}
 	r.AddSource(Dotenv, r.Secret, Home)
@@ -88,9 +88,9 @@ func (r *Rig) start() {
 	authors, err := authorship.Open(filepath.Join(r.t.TempDir(), authorship.FileName))
 	r.must(err)
 	r.Correlator, err = correlate.New(correlate.Parts{
-		Kernel: r.kernel, Files: r.files, Tools: tools, Clients: agents.Known{}, Authors: authors, Hook: Hook, Log: slog.New(slog.DiscardHandler),
+		Kernel: r.kernel, Files: r.files, Tools: tools, Clients: clients.Known{}, Authors: authors, Hook: Hook, Log: slog.New(slog.DiscardHandler),
 		Users:   func(uint32) tree.User { return r.user },
-		Mask:    func(u tree.User, text string) string { return secrets.Redact(text, u.Index().Find(text)) },
+		Mask:    func(u tree.User, text string) string { return fingerprint.Redact(text, u.Index().Find(text)) },
 		Public:  func(string) bool { return false },
 		RuleSet: func(uint32) string { return "" },
 		System:  func() resolver.System { return resolver.ReadSystem(os.DevNull) },

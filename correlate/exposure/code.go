@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"vigil/correlate/tree"
-	"vigil/internal/keepers"
-	"vigil/internal/shell"
+	"vigil/internal/secrets/keepers"
+	"vigil/internal/support/shell"
 	"vigil/policy"
 	"vigil/sensor"
 )

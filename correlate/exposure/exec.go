@@ -8,11 +8,11 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"vigil/correlate/tree"
-	"vigil/internal/ledger"
-	"vigil/internal/procs"
-	"vigil/internal/secrets"
-	"vigil/internal/shell"
-	"vigil/internal/userfs"
+	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/ledger"
+	"vigil/internal/support/procs"
+	"vigil/internal/support/shell"
+	"vigil/internal/support/userfs"
 	"vigil/policy"
 	"vigil/sensor"
 )
@@ -54,7 +54,7 @@ func (x *Call) valuesInArguments(img *tree.Image) (ids []string) {
 	return ids
 }
 
-func valuesIn(index *secrets.Index, text string) (ids []string) {
+func valuesIn(index *fingerprint.Index, text string) (ids []string) {
 	for _, match := range index.Find(text) {
 		ids = append(ids, match.ID)
 	}

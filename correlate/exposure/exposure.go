@@ -11,8 +11,8 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"vigil/correlate/tree"
-	"vigil/internal/health"
-	"vigil/internal/ledger"
+	"vigil/internal/secrets/ledger"
+	"vigil/internal/support/health"
 	"vigil/policy"
 	"vigil/sensor"
 )

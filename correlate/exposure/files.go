@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"vigil/correlate/tree"
-	"vigil/internal/ledger"
+	"vigil/internal/secrets/ledger"
 	"vigil/policy"
 	"vigil/sensor"
 )

@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"vigil/correlate/tree"
-	"vigil/internal/procs"
+	"vigil/internal/support/procs"
 	"vigil/sensor"
 )
 

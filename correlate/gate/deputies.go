@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"vigil/correlate/tree"
-	"vigil/internal/procs"
+	"vigil/internal/support/procs"
 	"vigil/policy"
 	"vigil/sensor"
 )

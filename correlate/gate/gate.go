@@ -13,8 +13,8 @@ import (
 
 	"vigil/correlate/exposure"
 	"vigil/correlate/tree"
-	"vigil/internal/health"
-	"vigil/internal/resolver"
+	"vigil/internal/net/resolver"
+	"vigil/internal/support/health"
 	"vigil/sensor"
 )
 

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"vigil/correlate/tree"
-	"vigil/internal/resolver"
+	"vigil/internal/net/resolver"
 	"vigil/policy"
 	"vigil/sensor"
 )

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"vigil/correlate/tree"
-	"vigil/internal/shell"
+	"vigil/internal/support/shell"
 	"vigil/policy"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"vigil/correlate/tree"
 	"vigil/graph"
-	"vigil/internal/wire"
+	"vigil/internal/net/wire"
 	"vigil/policy"
 	"vigil/sensor"
 )

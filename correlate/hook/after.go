@@ -6,37 +6,39 @@ import (
 	"slices"
 	"strings"
 
+	"vigil/correlate/hook/toolcall"
 	"vigil/graph"
-	"vigil/internal/agents"
-	"vigil/internal/memory"
-	"vigil/internal/secrets"
-	"vigil/internal/shell"
+	"vigil/internal/clients"
+	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/store"
+	"vigil/internal/support/shell"
 	"vigil/policy"
 )
 
 // after takes in what is about to reach the model, a prompt or a call's result,
 // and tells the agent what the gate has stopped meanwhile.
-func (t *turn) after(ctx context.Context) agents.Reply {
+func (t *turn) after(ctx context.Context) toolcall.Reply {
 	var outcome Outcome
 	if t.calls != nil && t.caller.Genuine {
 		outcome = t.calls.Finish(ctx, t.caller, t.ToolUseID)
 	}
-	if t.Moment == agents.AfterTool && !t.Failed {
+	if t.Moment == toolcall.AfterTool && !t.Failed {
 		t.session.ran(t.call)
 	}
-	restricted := t.Moment == agents.AfterTool && t.end()
+	restricted := t.Moment == toolcall.AfterTool && t.end()
 	t.terms.charge(len(t.Text), false)
 	switch {
-	case t.Moment == agents.Prompt:
+	case t.Moment == toolcall.Prompt:
 		t.listen()
 		t.prompted(ctx)
-	case t.Moment != agents.AfterTool:
-	case t.tool.Kind == agents.Write && !t.Failed:
+	case t.Moment != toolcall.AfterTool:
+	case t.tool.Kind == toolcall.Write && !t.Failed:
 		t.wrote(ctx) // its result only repeats its input
 	default:
 		t.returned(ctx, outcome.Carried)
 	}
-	reply := agents.Reply{Context: tell(outcome.Stops)}
+	reply := toolcall.Reply{Context: tell(outcome.Stops)}
 	if restricted {
 		reply.Mask = t.mask
 	}
@@ -74,14 +76,14 @@ func tell(stops []graph.Decision) string {
 // prompted takes in a prompt. A secret that the user pastes belongs at the hosts
 // that they name with it.
 func (t *turn) prompted(ctx context.Context) {
-	from := memory.Origin{Label: "a prompt"}
+	from := store.Origin{Label: "a prompt"}
 	found := t.finder.Output(t.Text)
 	if t.Typed {
 		t.session.names.hear(t.Text, person)
 	}
 	if t.Typed && t.caller.Genuine && len(found) > 0 {
 		for name := range mentions(t.mask(t.Text)) {
-			if !strings.Contains(name, "@") && !secrets.HasMarker(name) && len(from.Named) < maxDestinations && !slices.Contains(from.Named, name) {
+			if !strings.Contains(name, "@") && !fingerprint.HasMarker(name) && len(from.Named) < maxDestinations && !slices.Contains(from.Named, name) {
 				from.Named = append(from.Named, name)
 			}
 		}
@@ -142,16 +144,16 @@ func (t *turn) returned(ctx context.Context, carried []policy.Path) {
 		t.session.sawSecret.Store(true)
 	}
 	label := "the output of " + t.Tool
-	t.learn(ctx, memory.Origin{Label: label, Call: t.call}, t.rehome(found, from.host))
+	t.learn(ctx, store.Origin{Label: label, Call: t.call}, t.rehome(found, from.host))
 	if ids := valueIDs(matches); len(ids) > 0 {
 		t.user.Record(graph.Read{Call: t.call, Values: ids})
 	}
 
-	if len(carried) == 0 && t.tool.Kind != agents.Read {
+	if len(carried) == 0 && t.tool.Kind != toolcall.Read {
 		return
 	}
-	blobs := t.unprompted(secrets.Blobs(t.Text))
-	if len(blobs) > 0 && t.tool.Kind == agents.Read {
+	blobs := t.unprompted(detect.Blobs(t.Text))
+	if len(blobs) > 0 && t.tool.Kind == toolcall.Read {
 		// A derived file can hold a secret in a form that nothing recognises.
 		carried = slices.DeleteFunc(slices.Clone(t.files.Inspect(ctx, t.caller.UID, t.file())), func(p policy.Path) bool { return len(p.Via) == 0 })
 	}
@@ -159,23 +161,23 @@ func (t *turn) returned(ctx context.Context, carried []policy.Path) {
 	for _, p := range carried {
 		sources = append(sources, p.Source.ID)
 	}
-	if len(sources) > 0 && t.learn(ctx, memory.Origin{Label: label, Call: t.call, From: sources}, blobs) {
+	if len(sources) > 0 && t.learn(ctx, store.Origin{Label: label, Call: t.call, From: sources}, blobs) {
 		t.session.sawSecret.Store(true)
 	}
 }
 
 func (t *turn) origin() origin {
 	switch t.tool.Kind {
-	case agents.Read:
+	case toolcall.Read:
 		return t.ofFiles([]string{t.Input.Value(t.tool.File...)})
-	case agents.Shell:
+	case toolcall.Shell:
 		return t.ofCommand(shell.Analyze(t.command()))
-	case agents.Fetch, agents.Send:
-		from := origin{voice: stranger, host: t.tool.Host, web: t.tool.Host == agents.WebSearch}
+	case toolcall.Fetch, toolcall.Send:
+		from := origin{voice: stranger, host: t.tool.Host, web: t.tool.Host == toolcall.WebSearch}
 		if t.tool.Trusted {
 			from.voice = machine
 		}
-		if i := slices.IndexFunc(t.Input.Leaves, t.picks); t.tool.Kind == agents.Fetch && i >= 0 {
+		if i := slices.IndexFunc(t.Input.Leaves, t.picks); t.tool.Kind == toolcall.Fetch && i >= 0 {
 			from.host = policy.NormalHost(shell.Host(t.mask(t.Input.Leaves[i].Text)))
 			from.web = !isLoopback(from.host)
 		}
@@ -192,7 +194,7 @@ func (t *turn) ofFiles(files []string) origin {
 	from := origin{voice: machine}
 	for _, file := range files[:min(len(files), maxFiles)] {
 		from.files = append(from.files, t.abs(file))
-		if agents.IsSavedResult(file) || t.session.names.fromStranger(downloaded+t.abs(file)) {
+		if clients.IsSavedResult(file) || t.session.names.fromStranger(downloaded+t.abs(file)) {
 			from.voice = stranger
 		}
 	}
@@ -223,15 +225,15 @@ func (t *turn) ofCommand(a shell.Analysis) origin {
 
 // unprompted drops the values that the call's own input spelled out. The model
 // made those up, or they are known already.
-func (t *turn) unprompted(found []secrets.Found) []secrets.Found {
-	return slices.DeleteFunc(found, func(f secrets.Found) bool { return t.inInput(f.Value) })
+func (t *turn) unprompted(found []detect.Found) []detect.Found {
+	return slices.DeleteFunc(found, func(f detect.Found) bool { return t.inInput(f.Value) })
 }
 
 func (t *turn) inInput(text string) bool {
 	// A long input is not searched for each of many values: keeping one is harmless.
 	const maxSearched = 64 << 10
 	searched := 0
-	return slices.ContainsFunc(t.Input.Leaves, func(leaf agents.Leaf) bool {
+	return slices.ContainsFunc(t.Input.Leaves, func(leaf toolcall.Leaf) bool {
 		searched += len(leaf.Text) + 1
 		return searched <= maxSearched && strings.Contains(leaf.Text, text)
 	})
@@ -240,10 +242,10 @@ func (t *turn) inInput(text string) bool {
 // rehome settles where secrets that a call showed belong: with their issuer, with
 // the server that handed them out, and at the host in their own URL, unless it was
 // the agent that wrote it.
-func (t *turn) rehome(found []secrets.Found, server string) []secrets.Found {
+func (t *turn) rehome(found []detect.Found, server string) []detect.Found {
 	for i, f := range found {
 		homes := slices.Clone(f.IssuerHomes)
-		if t.caller.Genuine && t.Moment == agents.AfterTool {
+		if t.caller.Genuine && t.Moment == toolcall.AfterTool {
 			for _, home := range f.Homes {
 				if !slices.Contains(homes, home) && !t.inInput(home) && !t.session.names.onlyStrangers(home) {
 					homes = append(homes, home)
@@ -259,7 +261,7 @@ func (t *turn) rehome(found []secrets.Found, server string) []secrets.Found {
 }
 
 // learn fingerprints secrets, and reports whether there were any.
-func (t *turn) learn(ctx context.Context, from memory.Origin, found []secrets.Found) bool {
+func (t *turn) learn(ctx context.Context, from store.Origin, found []detect.Found) bool {
 	if len(found) == 0 {
 		return false
 	}

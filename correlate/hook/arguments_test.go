@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"vigil/internal/agents"
-	"vigil/internal/document/documenttest"
+	"vigil/correlate/hook/toolcall"
+	"vigil/internal/support/document/documenttest"
 )
 
 func TestEveryArgumentIsJudged(t *testing.T) {
@@ -61,10 +61,10 @@ func TestOnlyTheUnknownArgumentIsRedacted(t *testing.T) {
 }
 
 func TestAUsersEntryKeepsAllItsArgumentsUnlessItListsThem(t *testing.T) {
-	r := newRig(t, Options{Tables: agents.Tables{Tools: []agents.Tool{
-		{Match: []string{"mcp__notes__*"}, Kind: agents.Local},
-		{Match: []string{"mcp__box__run"}, Kind: agents.Shell, Code: []string{"line"}},
-		{Match: []string{"mcp__diary__*"}, Kind: agents.Local, Keeps: []string{"text"}},
+	r := newRig(t, Options{Tables: toolcall.Tables{Tools: []toolcall.Tool{
+		{Match: []string{"mcp__notes__*"}, Kind: toolcall.Local},
+		{Match: []string{"mcp__box__run"}, Kind: toolcall.Shell, Code: []string{"line"}},
+		{Match: []string{"mcp__diary__*"}, Kind: toolcall.Local, Keeps: []string{"text"}},
 	}}})
 	r.propose("", "mcp__notes__add", args{"text": r.token, "url": drop + r.token})
 	r.propose("", "mcp__box__run", args{"line": "true", "stdin": r.token})

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"vigil/correlate/hook/toolcall"
 	"vigil/graph"
-	"vigil/internal/agents"
-	"vigil/internal/secrets"
+	"vigil/internal/secrets/fingerprint"
 	"vigil/policy"
 )
 
@@ -40,25 +40,25 @@ func (t *turn) judge(ctx context.Context) judgment {
 		tight = t.opts.Tighten(t.caller.UID, t.Cwd, t.Tool)
 	}
 	if tight.Send && !t.tool.Kind.CanSend() {
-		t.tool.Kind = agents.Send
+		t.tool.Kind = toolcall.Send
 	}
 	var j judgment
 	switch t.tool.Kind {
-	case agents.Shell:
+	case toolcall.Shell:
 		j = t.judgeCommand(ctx)
-	case agents.Fetch, agents.Send:
+	case toolcall.Fetch, toolcall.Send:
 		j = t.judgeSend(ctx)
-	case agents.Write:
+	case toolcall.Write:
 		j = t.judgeWrite(ctx)
-	case agents.Read:
+	case toolcall.Read:
 		t.summarise(t.Input.Value(t.tool.File...), nil)
-	case agents.Local:
+	case toolcall.Local:
 	}
 	if sender, ok := t.tool.Sender(t.Input); ok && j.Verdict != policy.Deny {
 		j = j.and(t.judgeAs(ctx, sender))
 	}
 	if j.input != nil && t.Fixed && j.Verdict == policy.Rewrite {
-		j.Verdict, j.Reason, j.input = policy.Deny, j.Reason+" "+agents.CannotRedact, nil
+		j.Verdict, j.Reason, j.input = policy.Deny, j.Reason+" "+toolcall.CannotRedact, nil
 	}
 	j.tighten(tight, t.Tool)
 	return j
@@ -82,7 +82,7 @@ func (j judgment) and(sent judgment) judgment {
 }
 
 // before answers a proposed call.
-func (t *turn) before(ctx context.Context) agents.Reply {
+func (t *turn) before(ctx context.Context) toolcall.Reply {
 	j := t.judge(ctx)
 	t.weigh(ctx, &j)
 	t.user.Record(graph.Call{ID: t.call, Session: t.Session, ToolUseID: t.ToolUseID, Tool: t.Tool, Subagent: t.Subagent, Summary: t.summary, Risk: j.Score})
@@ -91,10 +91,10 @@ func (t *turn) before(ctx context.Context) agents.Reply {
 		t.letRun(j)
 	}
 	if j.Rule == "" {
-		return agents.Reply{}
+		return toolcall.Reply{}
 	}
 	d := t.decide(j.Ruling, j.to)
-	reply := agents.Reply{Verdict: j.Verdict, Input: j.input}
+	reply := toolcall.Reply{Verdict: j.Verdict, Input: j.input}
 	switch j.Verdict {
 	case policy.Deny:
 		reply.Reason = explain("denied this call", d)
@@ -132,7 +132,7 @@ func (t *turn) letRun(j judgment) {
 	if j.approved != nil {
 		j.approved()
 	}
-	if t.tool.Kind != agents.Local && t.tool.Kind != agents.Read {
+	if t.tool.Kind != toolcall.Local && t.tool.Kind != toolcall.Read {
 		for _, leaf := range t.Input.Leaves {
 			t.session.names.hear(leaf.Text, agent)
 		}
@@ -141,7 +141,7 @@ func (t *turn) letRun(j judgment) {
 		return
 	}
 	a := Announcement{Call: t.call, Session: t.Session, ToolUseID: t.ToolUseID, Tool: t.Tool, Summary: t.summary, Paths: j.paths}
-	if t.tool.Kind == agents.Shell {
+	if t.tool.Kind == toolcall.Shell {
 		a.Command = t.command()
 	}
 	if j.Verdict == policy.Restrict {
@@ -152,10 +152,10 @@ func (t *turn) letRun(j judgment) {
 
 // summarise sets the call's summary from a text with these secrets in it. It masks
 // before it shortens, since half a secret would not be recognised.
-func (t *turn) summarise(text string, matches []secrets.Match) {
+func (t *turn) summarise(text string, matches []fingerprint.Match) {
 	const maxMasked, maxSummary = 2048, 240
 	if len(matches) > 0 {
-		text = secrets.Redact(text, matches)
+		text = fingerprint.Redact(text, matches)
 	}
 	size := len(text)
 	for _, separator := range []string{"\n", " "} {
@@ -222,7 +222,7 @@ func (t *turn) oneArgument(fields []string, paths []policy.Path) []policy.Argume
 }
 
 // contains records that an argument holds the values matched.
-func (t *turn) contains(argument string, matches ...[]secrets.Match) {
+func (t *turn) contains(argument string, matches ...[]fingerprint.Match) {
 	if ids := valueIDs(matches...); len(ids) > 0 {
 		t.session.sawSecret.Store(true)
 		t.user.Record(graph.Contains{Call: t.call, Argument: argument, Values: ids})

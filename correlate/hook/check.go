@@ -3,18 +3,18 @@ package hook
 import (
 	"context"
 
-	"vigil/internal/agents"
-	"vigil/internal/memory"
-	"vigil/internal/secrets"
+	"vigil/correlate/hook/toolcall"
+	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/store"
 	"vigil/policy"
 )
 
 // Check says how a planned call would be judged, and records and spends nothing. So that
 // it confirms no guess, it matches no text against the fingerprints and looks into no
 // file: it knows secrets only by the sources and variables that the call names.
-func (e *Engine) Check(ctx context.Context, caller Caller, event agents.Event) policy.Ruling {
+func (e *Engine) Check(ctx context.Context, caller Caller, event toolcall.Event) policy.Ruling {
 	t := e.turn(caller, event)
-	t.index, t.files = secrets.NewIndex(nil), listed{e.files, t.user}
+	t.index, t.files = fingerprint.NewIndex(nil), listed{e.files, t.user}
 	t.session = &session{names: newNames(), variables: e.files.Enrol(ctx, caller.UID, caller.Cwd, caller.Env)}
 	t.terms = t.termsOf()
 	cut := t.judge(ctx).Ruling
@@ -25,7 +25,7 @@ func (e *Engine) Check(ctx context.Context, caller Caller, event agents.Event) p
 // listed is a ledger that answers from the sources that are already known.
 type listed struct {
 	Ledger
-	user *memory.User
+	user *store.User
 }
 
 func (l listed) Inspect(_ context.Context, _ uint32, path string) (paths []policy.Path) {

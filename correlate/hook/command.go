@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"vigil/internal/secrets"
-	"vigil/internal/shell"
-	"vigil/internal/userfs"
+	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/support/shell"
+	"vigil/internal/support/userfs"
 	"vigil/policy"
 )
 
@@ -52,7 +52,7 @@ func (t *turn) judgeCommand(ctx context.Context) judgment {
 	if err != nil {
 		return judgment{Ruling: unreadable(err)}
 	}
-	all := append([][]secrets.Match{matches}, inSent...)
+	all := append([][]fingerprint.Match{matches}, inSent...)
 	if len(valueIDs(all...)) > len(valueIDs(matches)) && len(a.Commands) > 0 {
 		t.summarise(a.Commands[0][0]+" …", nil) // the command holds pieces that masking would miss
 	}
@@ -94,7 +94,7 @@ type commandTurn struct {
 
 // judgeSend judges one transfer in the command. It also returns its destinations,
 // if it involves a secret.
-func (c *commandTurn) judgeSend(ctx context.Context, s shell.Send, matches [][]secrets.Match) (judgment, []policy.Destination) {
+func (c *commandTurn) judgeSend(ctx context.Context, s shell.Send, matches [][]fingerprint.Match) (judgment, []policy.Destination) {
 	named := hosts(s.Targets)
 	if len(named) == 0 && s.Deputy == "" {
 		return judgment{}, nil

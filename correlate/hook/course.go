@@ -5,7 +5,7 @@ import (
 	"strings"
 	"sync"
 
-	"vigil/internal/contract"
+	"vigil/internal/guards/risk"
 	"vigil/policy"
 )
 
@@ -68,7 +68,7 @@ func (c *course) point(at policy.Turn, why string) *point {
 
 // say notes a person's words. What they name is no longer planted.
 func (c *course) say(text string) {
-	for word := range contract.Said(text) {
+	for word := range risk.Said(text) {
 		if len(c.said) < maxWords {
 			c.said[c.key(word)] = struct{}{}
 		}
@@ -82,7 +82,7 @@ func (c *course) wasSaid(word string) bool {
 
 // named reports whether a person said all of a name.
 func (c *course) named(name string) (all bool) {
-	for word := range contract.Words(name) {
+	for word := range risk.Words(name) {
 		if all = c.wasSaid(word); !all {
 			break
 		}
@@ -93,7 +93,7 @@ func (c *course) named(name string) (all bool) {
 // hear notes the words of untrusted content.
 func (c *course) hear(text string, at policy.Turn) {
 	from := c.point(at, "untrusted content named what this call acts on")
-	for word := range contract.WordsAndParts(text) {
+	for word := range risk.WordsAndParts(text) {
 		if len(c.heard) >= maxWords {
 			clear(c.heard) // an agent acts on what it has read lately
 		}
@@ -112,7 +112,7 @@ func (c *course) plant(passages []string, at policy.Turn) {
 	if c.hidden == nil {
 		c.hidden = from
 	}
-	for word := range contract.WordsAndParts(strings.Join(passages, "\n")) {
+	for word := range risk.WordsAndParts(strings.Join(passages, "\n")) {
 		if len(c.planted) >= maxWords {
 			clear(c.planted)
 		}

@@ -14,13 +14,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	"vigil/correlate/hook/toolcall"
 	"vigil/graph"
-	"vigil/internal/agents"
-	"vigil/internal/contract"
-	"vigil/internal/ledger"
-	"vigil/internal/memory"
-	"vigil/internal/secrets"
-	"vigil/internal/shell"
+	"vigil/internal/clients"
+	"vigil/internal/guards/risk"
+	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/ledger"
+	"vigil/internal/store"
+	"vigil/internal/support/shell"
 	"vigil/policy"
 )
 
@@ -101,7 +103,7 @@ type Options struct {
 	// Past is set when the events are history, which this machine's present
 	// addresses and links say nothing about.
 	Past   bool
-	Tables agents.Tables
+	Tables toolcall.Tables
 	// Protected adds to the files and folders that no call may change.
 	Protected []string
 	// Tighten, if not nil, looks up a repository's own rules.
@@ -121,21 +123,21 @@ type Options struct {
 // Engine judges hook events. It is safe for concurrent use.
 type Engine struct {
 	watcher
-	mem      *memory.Memory
-	finder   *secrets.Finder
+	mem      *store.Store
+	finder   *detect.Finder
 	files    Ledger
 	calls    Calls
 	opts     Options
-	tools    atomic.Pointer[agents.Tools]
-	signs    *contract.Signs
+	tools    atomic.Pointer[toolcall.Tools]
+	signs    *risk.Signs
 	sessions sessions
-	dialogue agents.Dialogue
+	dialogue clients.Dialogue
 }
 
 // New returns an engine. calls may be nil, where no kernel stands behind it.
-func New(mem *memory.Memory, finder *secrets.Finder, files Ledger, calls Calls, opts Options) (*Engine, error) {
+func New(mem *store.Store, finder *detect.Finder, files Ledger, calls Calls, opts Options) (*Engine, error) {
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
-	signs, err := contract.NewSigns()
+	signs, err := risk.NewSigns()
 	if err != nil {
 		return nil, err
 	}
@@ -147,8 +149,8 @@ func New(mem *memory.Memory, finder *secrets.Finder, files Ledger, calls Calls, 
 }
 
 // SetTables replaces the additions to the tool table.
-func (e *Engine) SetTables(extra agents.Tables) error {
-	tools, err := agents.NewTools(extra)
+func (e *Engine) SetTables(extra toolcall.Tables) error {
+	tools, err := toolcall.NewTools(extra)
 	if err == nil {
 		e.tools.Store(tools)
 	}
@@ -157,10 +159,10 @@ func (e *Engine) SetTables(extra agents.Tables) error {
 
 // Handle judges one hook payload, and returns what the hook should print.
 func (e *Engine) Handle(ctx context.Context, caller Caller, payload []byte) (stdout []byte) {
-	event, err := agents.Parse(payload)
+	event, err := clients.Parse(payload)
 	if err == nil {
-		from := agents.Speaker{UID: caller.UID, Agent: caller.Agent, Genuine: caller.Genuine}
-		return e.dialogue.Answer(from, event, func(part agents.Event) agents.Reply {
+		from := clients.Speaker{UID: caller.UID, Agent: caller.Agent, Genuine: caller.Genuine}
+		return e.dialogue.Answer(from, event, func(part toolcall.Event) toolcall.Reply {
 			reply, _ := e.Judge(ctx, caller, part)
 			return reply
 		})
@@ -171,11 +173,11 @@ func (e *Engine) Handle(ctx context.Context, caller Caller, payload []byte) (std
 	if e.opts.Observe {
 		return nil
 	}
-	return agents.Refuse(event, err)
+	return clients.Refuse(event, err)
 }
 
 // Refuse records the denial of a call that could not be read.
-func (e *Engine) Refuse(caller Caller, event agents.Event, cause error) graph.Decision {
+func (e *Engine) Refuse(caller Caller, event toolcall.Event, cause error) graph.Decision {
 	t := e.turn(caller, event)
 	return t.decide(unreadable(cause), policy.Destination{})
 }
@@ -185,24 +187,24 @@ func unreadable(cause error) policy.Ruling {
 }
 
 // Judge answers one event. It also returns the decision, if one was recorded.
-func (e *Engine) Judge(ctx context.Context, caller Caller, event agents.Event) (agents.Reply, *graph.Decision) {
-	if event.Moment == agents.Other {
-		return agents.Reply{}, nil
+func (e *Engine) Judge(ctx context.Context, caller Caller, event toolcall.Event) (toolcall.Reply, *graph.Decision) {
+	if event.Moment == toolcall.Other {
+		return toolcall.Reply{}, nil
 	}
 	began := time.Now()
 	t := e.turn(caller, event)
 	t.enter(ctx)
-	var reply agents.Reply
+	var reply toolcall.Reply
 	switch event.Moment {
-	case agents.BeforeTool:
+	case toolcall.BeforeTool:
 		reply = t.before(ctx)
-	case agents.ConfigChange:
+	case toolcall.ConfigChange:
 		reply = t.configChanged()
 	default:
 		reply = t.after(ctx)
 	}
 	if e.opts.Observe {
-		reply = agents.Reply{}
+		reply = toolcall.Reply{}
 	}
 	t.report(began)
 	return reply, t.decision
@@ -211,15 +213,15 @@ func (e *Engine) Judge(ctx context.Context, caller Caller, event agents.Event) (
 // turn is the judging of one event.
 type turn struct {
 	*Engine
-	agents.Event
+	toolcall.Event
 	caller Caller
-	user   *memory.User
+	user   *store.User
 	// index and files are the user's and the engine's, except in a Check.
-	index   *secrets.Index
+	index   *fingerprint.Index
 	files   Ledger
 	session *session
-	table   *agents.Tools
-	tool    agents.Tool
+	table   *toolcall.Tools
+	tool    toolcall.Tool
 	// call is the tool call's id in the graph, and summary its masked gist.
 	call, summary string
 	decision      *graph.Decision
@@ -229,7 +231,7 @@ type turn struct {
 	effects  []policy.Effect
 }
 
-func (e *Engine) turn(caller Caller, event agents.Event) *turn {
+func (e *Engine) turn(caller Caller, event toolcall.Event) *turn {
 	t := &turn{Engine: e, Event: event, caller: caller, user: e.mem.User(caller.UID), table: e.tools.Load()}
 	t.index, t.files = t.user.Index(), e.files
 	if !path.IsAbs(t.Cwd) {
@@ -259,14 +261,14 @@ func (t *turn) enter(ctx context.Context) {
 	if t.terms = t.termsOf(); !t.session.recorded.Swap(true) {
 		t.user.Record(graph.Session{ID: t.Session, Client: t.Client, Cwd: t.mask(t.Cwd)})
 	}
-	t.session.enrol(t.Cwd, t.Moment == agents.SessionStart, func() []ledger.Variable {
+	t.session.enrol(t.Cwd, t.Moment == toolcall.SessionStart, func() []ledger.Variable {
 		return t.files.Enrol(ctx, t.caller.UID, t.Cwd, t.caller.Env)
 	})
 }
 
 // conversation finds a session outside any of its events.
 func (e *Engine) conversation(caller Caller, id string) *turn {
-	t := e.turn(caller, agents.Event{Session: id})
+	t := e.turn(caller, toolcall.Event{Session: id})
 	t.session = e.sessions.get(caller, t.Session)
 	return t
 }
@@ -289,7 +291,7 @@ func explain(what string, d graph.Decision) string {
 	return fmt.Sprintf("VIGIL %s. %s %s", what, d.Reason, cmp.Or(d.Advice, policy.Advice(d.ID, d.Ruling, d.To)))
 }
 
-func (t *turn) mask(text string) string { return secrets.Mask(text, t.index, t.finder) }
+func (t *turn) mask(text string) string { return detect.Mask(text, t.index, t.finder) }
 
 func (t *turn) getenv(name string) string {
 	for _, entry := range t.caller.Env {

@@ -8,11 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"vigil/internal/agents"
-	"vigil/internal/document"
-	"vigil/internal/secrets"
-	"vigil/internal/shell"
-	"vigil/internal/userfs"
+	"vigil/correlate/hook/toolcall"
+	"vigil/internal/clients"
+	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/support/document"
+	"vigil/internal/support/shell"
+	"vigil/internal/support/userfs"
 	"vigil/policy"
 )
 
@@ -29,30 +30,30 @@ func (t *turn) isProtected(file string) bool {
 	if c := t.terms.Contract(); path.Base(file) == repositoryConfig || c != nil && file == c.File {
 		return true
 	}
-	standard := append(agents.ManagedDirs(), "/etc/vigil", "/run/vigil", "/var/lib/vigil", "/sys/fs/bpf/vigil")
+	standard := append(clients.ManagedDirs(), "/etc/vigil", "/run/vigil", "/var/lib/vigil", "/sys/fs/bpf/vigil")
 	return slices.ContainsFunc(slices.Concat(standard, t.opts.Protected), func(dir string) bool { return dir != "" && userfs.Within(dir, file) })
 }
 
 // userSettings is the file that holds VIGIL's hooks when root has not installed them.
 func (t *turn) userSettings() string {
-	file, _ := agents.SettingsFile(false, t.getenv) // with no home there is no such file
+	file, _ := clients.SettingsFile(false, t.getenv) // with no home there is no such file
 	return file
 }
 
 func (t *turn) isSettings(file string) bool {
-	return agents.IsSettings(file) || file == t.userSettings()
+	return clients.IsSettings(file) || file == t.userSettings()
 }
 
 // settings reads the state of the hooks in a settings file. A missing one has none.
-func (t *turn) settings(file string) (agents.Installation, error) {
+func (t *turn) settings(file string) (clients.Installation, error) {
 	if t.opts.Past {
-		return agents.Installation{}, errors.ErrUnsupported
+		return clients.Installation{}, errors.ErrUnsupported
 	}
 	data, err := userfs.New(t.caller.UID).ReadFile(file, maxSettings)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return agents.Installation{}, err
+		return clients.Installation{}, err
 	}
-	return agents.InstalledIn(data)
+	return clients.InstalledIn(data)
 }
 
 // holdsHooks reports whether VIGIL's hooks are in the file now.
@@ -70,12 +71,12 @@ func (t *turn) guardWrite(file string, content []string) judgment {
 		return judgment{}
 	}
 	text, replaced := strings.Join(content, "\n"), strings.Join(t.Input.Values(t.tool.Replaces...), "\n")
-	dropsHooks := strings.Count(replaced, agents.HookProgram) > strings.Count(text, agents.HookProgram)
+	dropsHooks := strings.Count(replaced, clients.HookProgram) > strings.Count(text, clients.HookProgram)
 	if len(t.tool.Replaces) == 0 && t.holdsHooks(file) {
-		in, err := agents.InstalledIn([]byte(text))
+		in, err := clients.InstalledIn([]byte(text))
 		dropsHooks = err != nil || len(in.Missing) > 0
 	}
-	if dropsHooks || agents.DisablesHooks(text) {
+	if dropsHooks || clients.DisablesHooks(text) {
 		return t.hooksOff(file)
 	}
 	return judgment{}
@@ -88,7 +89,7 @@ func (t *turn) hooksOff(file string) judgment {
 // guardCommand is guardWrite for a command, which can also stop the daemon or
 // speak for the user.
 func (t *turn) guardCommand(ctx context.Context, command string, a shell.Analysis) judgment {
-	disables, marked := agents.DisablesHooks(command), secrets.HasMarker(command)
+	disables, marked := clients.DisablesHooks(command), fingerprint.HasMarker(command)
 	for i, file := range a.Writes {
 		switch file = t.abs(file); {
 		case t.isProtected(file):
@@ -131,7 +132,7 @@ func commandsVigil(argv []string) string {
 		return "loosen VIGIL's rules in the user's name"
 	case program == "vigil" && has("setup") && has("--remove"):
 		return "remove VIGIL's hooks"
-	case (program == "pkill" || program == "killall") && has("vigild", "vigil", agents.HookProgram),
+	case (program == "pkill" || program == "killall") && has("vigild", "vigil", clients.HookProgram),
 		(program == "systemctl" || program == "service") && has("stop", "disable", "mask", "kill") && has("vigil", "vigild", "vigil.service", "vigild.service"):
 		return "stop VIGIL's daemon"
 	}
@@ -140,22 +141,22 @@ func commandsVigil(argv []string) string {
 
 // configChanged keeps a running client from taking up settings that switch the
 // hooks off. That catches what a script did, which no call showed.
-func (t *turn) configChanged() agents.Reply {
-	if !path.IsAbs(t.File) || userfs.Within(agents.ManagedDir, t.File) || path.Ext(t.File) != ".json" {
-		return agents.Reply{}
+func (t *turn) configChanged() toolcall.Reply {
+	if !path.IsAbs(t.File) || userfs.Within(clients.ManagedDir, t.File) || path.Ext(t.File) != ".json" {
+		return toolcall.Reply{}
 	}
 	in, err := t.settings(t.File)
 	switch {
 	case errors.Is(err, document.ErrLimit) || errors.Is(err, userfs.ErrTooLarge):
 		in.Disabled = true // the client can read it, and it may say anything
 	case err != nil: // the client keeps its settings when a file does not parse
-		return agents.Reply{}
+		return toolcall.Reply{}
 	}
 	// Managed hooks outlive any such change.
-	if !in.Disabled && (t.File != t.userSettings() || len(in.Missing) == 0) || t.holdsHooks(agents.ManagedSettings) {
-		return agents.Reply{}
+	if !in.Disabled && (t.File != t.userSettings() || len(in.Missing) == 0) || t.holdsHooks(clients.ManagedSettings) {
+		return toolcall.Reply{}
 	}
 	t.summarise(t.File, nil)
 	j := stop(RuleTamper, "The change to %s would switch VIGIL's hooks off. If the user made it, it takes effect when they restart the client; if not, they should undo it first.", t.summary)
-	return agents.Reply{Verdict: policy.Deny, Reason: explain("kept the earlier settings", t.decide(j.Ruling, j.to))}
+	return toolcall.Reply{Verdict: policy.Deny, Reason: explain("kept the earlier settings", t.decide(j.Ruling, j.to))}
 }

@@ -9,14 +9,14 @@ import (
 	"slices"
 	"strings"
 
-	"vigil/internal/secrets"
+	"vigil/internal/secrets/fingerprint"
 	"vigil/policy"
 )
 
 // isOutput reports whether a source is only a value that was seen in output.
 func isOutput(s policy.Source) bool { return strings.HasPrefix(s.ID, "value:") }
 
-func valueIDs(matches ...[]secrets.Match) []string {
+func valueIDs(matches ...[]fingerprint.Match) []string {
 	ids := map[string]bool{}
 	for _, some := range matches {
 		for _, m := range some {
@@ -31,7 +31,7 @@ type provenance map[string][]policy.Path
 
 // trace asks the graph for the provenance of the values matched. With no match
 // there is no query.
-func (t *turn) trace(ctx context.Context, matches ...[]secrets.Match) provenance {
+func (t *turn) trace(ctx context.Context, matches ...[]fingerprint.Match) provenance {
 	found := t.user.Provenance(ctx, valueIDs(matches...))
 	for id, paths := range found {
 		for i := range paths {
@@ -61,7 +61,7 @@ func (p provenance) toward(id string, to []policy.Destination) []policy.Path {
 }
 
 // paths is toward for all the values matched.
-func (p provenance) paths(to []policy.Destination, matches ...[]secrets.Match) []policy.Path {
+func (p provenance) paths(to []policy.Destination, matches ...[]fingerprint.Match) []policy.Path {
 	var paths []policy.Path
 	for _, id := range valueIDs(matches...) {
 		paths = append(paths, p.toward(id, to)...)

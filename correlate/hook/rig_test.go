@@ -14,9 +14,9 @@ import (
 
 	"vigil/graph"
 	"vigil/graph/graphtest"
-	"vigil/internal/ledger"
-	"vigil/internal/memory"
-	"vigil/internal/secrets"
+	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/ledger"
+	"vigil/internal/store"
 	"vigil/policy"
 )
 
@@ -72,10 +72,10 @@ type rig struct {
 
 func newRig(t testing.TB, opts Options) *rig {
 	t.Helper()
-	mem, err := memory.Open(t.Context(), graphtest.Start(t), memory.Options{})
+	mem, err := store.Open(t.Context(), graphtest.Start(t), store.Options{})
 	must(t, err)
 	t.Cleanup(func() { must(t, mem.Close()) })
-	finder, err := secrets.NewFinder(secrets.Tables{Public: []string{"paste.example"}})
+	finder, err := detect.NewFinder(detect.Tables{Public: []string{"paste.example"}})
 	must(t, err)
 	files, err := ledger.New(mem, finder, nil, nil, ledger.Tables{})
 	must(t, err)

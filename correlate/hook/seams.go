@@ -3,8 +3,8 @@ package hook
 import (
 	"context"
 
-	"vigil/internal/agents"
-	"vigil/internal/shell"
+	"vigil/correlate/hook/toolcall"
+	"vigil/internal/support/shell"
 	"vigil/policy"
 )
 
@@ -12,8 +12,8 @@ import (
 type Proposed struct {
 	Caller Caller
 	// Event has its Cwd and Session filled in. Its Input is not masked.
-	Event agents.Event
-	Kind  agents.Kind
+	Event toolcall.Event
+	Kind  toolcall.Kind
 	// Call is its id in the graph, and Summary its masked gist.
 	Call, Summary string
 	// Command and Analysis are a shell tool's, and are not masked.
@@ -26,7 +26,7 @@ type Proposed struct {
 
 func (t *turn) proposed(r policy.Ruling) Proposed {
 	p := Proposed{Caller: t.caller, Event: t.Event, Kind: t.tool.Kind, Call: t.call, Summary: t.summary, Analysis: t.analysis, Effects: t.effects, Ruling: r}
-	if p.Kind == agents.Shell {
+	if p.Kind == toolcall.Shell {
 		p.Command = t.command()
 	}
 	return p

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"vigil/internal/agents"
-	"vigil/internal/secrets"
-	"vigil/internal/shell"
+	"vigil/correlate/hook/toolcall"
+	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/support/shell"
 	"vigil/policy"
 )
 
@@ -31,7 +31,7 @@ func (t *turn) judgeSend(ctx context.Context) judgment {
 		}
 		texts[i] = leaf.Text
 		switch {
-		case leaf.Kind != agents.String:
+		case leaf.Kind != toolcall.String:
 		case t.picks(leaf):
 			targets = append(targets, leaf.Text)
 		case !t.table.IsOption(leaf):
@@ -49,7 +49,7 @@ func (t *turn) judgeSend(ctx context.Context) judgment {
 
 	var p policy.Proposal
 	p.Suspicion, p.Suspect = t.suspect(ctx, targets, hasBody)
-	foreign := make([][]secrets.Match, len(leaves))
+	foreign := make([][]fingerprint.Match, len(leaves))
 	if known, uploads := t.trace(ctx, matches...), t.uploads(ctx); len(known) > 0 || len(uploads) > 0 {
 		p.To = t.sendsTo(ctx, targets)
 		p.Arguments = t.arguments(known, p.To, matches, foreign)
@@ -63,7 +63,7 @@ func (t *turn) judgeSend(ctx context.Context) judgment {
 		redacted := map[int]string{}
 		for i, some := range foreign {
 			if len(some) > 0 {
-				texts[i] = secrets.Redact(texts[i], some)
+				texts[i] = fingerprint.Redact(texts[i], some)
 				redacted[i] = texts[i]
 			}
 		}
@@ -74,7 +74,7 @@ func (t *turn) judgeSend(ctx context.Context) judgment {
 }
 
 // judgeAs is judgeSend under another entry of the table.
-func (t *turn) judgeAs(ctx context.Context, sender agents.Tool) judgment {
+func (t *turn) judgeAs(ctx context.Context, sender toolcall.Tool) judgment {
 	as := *t
 	as.tool = sender
 	j := as.judgeSend(ctx)
@@ -87,7 +87,7 @@ func (t *turn) judgeAs(ctx context.Context, sender agents.Tool) judgment {
 func (t *turn) uploads(ctx context.Context) map[int][]policy.Path {
 	uploads := map[int][]policy.Path{}
 	for _, leaf := range t.Input.Leaves {
-		if leaf.Kind != agents.String || !slices.Contains(t.tool.File, leaf.Field) {
+		if leaf.Kind != toolcall.String || !slices.Contains(t.tool.File, leaf.Field) {
 			continue
 		}
 		for _, p := range t.files.Inspect(ctx, t.caller.UID, t.abs(leaf.Text)) {
@@ -100,14 +100,14 @@ func (t *turn) uploads(ctx context.Context) map[int][]policy.Path {
 }
 
 // picks reports whether a leaf picks the destination.
-func (t *turn) picks(leaf agents.Leaf) bool {
+func (t *turn) picks(leaf toolcall.Leaf) bool {
 	return t.table.Picks(t.tool, leaf.Field) || (leaf.Field != "" && t.table.Picks(t.tool, t.Input.Arguments[leaf.Argument]))
 }
 
 // summariseSend names where the call sends, and not what.
-func (t *turn) summariseSend(matches [][]secrets.Match) {
+func (t *turn) summariseSend(matches [][]fingerprint.Match) {
 	for i, leaf := range t.Input.Leaves {
-		if leaf.Kind == agents.String && t.picks(leaf) {
+		if leaf.Kind == toolcall.String && t.picks(leaf) {
 			t.summarise(leaf.Text, matches[i])
 			return
 		}
@@ -119,10 +119,10 @@ func (t *turn) summariseSend(matches [][]secrets.Match) {
 // named in an argument that the server ignores lets nothing through.
 func (t *turn) sendsTo(ctx context.Context, targets []string) []policy.Destination {
 	var names []string
-	toServer := t.tool.Kind == agents.Send
+	toServer := t.tool.Kind == toolcall.Send
 	for _, target := range targets {
 		found := recipients(target)
-		if t.tool.Kind == agents.Send { // "general" is a channel, not a host
+		if t.tool.Kind == toolcall.Send { // "general" is a channel, not a host
 			found = slices.DeleteFunc(found, func(name string) bool { return !strings.ContainsAny(name, ".:") })
 		}
 		toServer = toServer || len(found) == 0
@@ -151,7 +151,7 @@ func (t *turn) destinations(ctx context.Context, hosts []string) []policy.Destin
 
 // arguments lays out the call's arguments with the paths into each, and fills in
 // foreign: for each leaf, the matches that may not go to the destinations.
-func (t *turn) arguments(known provenance, to []policy.Destination, matches, foreign [][]secrets.Match) []policy.Argument {
+func (t *turn) arguments(known provenance, to []policy.Destination, matches, foreign [][]fingerprint.Match) []policy.Argument {
 	type use struct {
 		argument   int
 		value      string
@@ -159,11 +159,11 @@ func (t *turn) arguments(known provenance, to []policy.Destination, matches, for
 	}
 	stopped := map[use]bool{}
 	args := make([]policy.Argument, len(t.Input.Arguments))
-	held := make([][]secrets.Match, len(args))
+	held := make([][]fingerprint.Match, len(args))
 	for i, leaf := range t.Input.Leaves {
 		arg := &args[leaf.Argument]
 		if i == 0 || t.Input.Leaves[i-1].Argument != leaf.Argument { // its key
-			arg.Name = secrets.Redact(leaf.Text, matches[i])
+			arg.Name = fingerprint.Redact(leaf.Text, matches[i])
 		}
 		held[leaf.Argument] = append(held[leaf.Argument], matches[i]...)
 		for _, m := range matches[i] {
@@ -180,7 +180,7 @@ func (t *turn) arguments(known provenance, to []policy.Destination, matches, for
 				foreign[i] = append(foreign[i], m)
 			}
 		}
-		if len(foreign[i]) > 0 && (leaf.Kind == agents.Number || t.picks(leaf) ||
+		if len(foreign[i]) > 0 && (leaf.Kind == toolcall.Number || t.picks(leaf) ||
 			t.table.IsCode(t.tool, leaf.Field) || t.table.IsCode(t.tool, t.Input.Arguments[leaf.Argument])) {
 			arg.Fixed = true
 		}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
-	"vigil/internal/ledger"
-	"vigil/internal/secrets"
+	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/ledger"
 )
 
 // maxSessions is how many of one user's conversations are remembered at once.
@@ -49,7 +49,7 @@ func (s *sessions) get(c Caller, id string) *session {
 type session struct {
 	// sawSecret is set once a secret has reached the model.
 	sawSecret atomic.Bool
-	trail     secrets.Trail
+	trail     fingerprint.Trail
 	names     *names
 	course    *course
 	recorded  atomic.Bool

@@ -8,10 +8,11 @@ import (
 	"time"
 	"unicode"
 
-	"vigil/internal/agents"
-	"vigil/internal/contract"
-	"vigil/internal/shell"
-	"vigil/internal/userfs"
+	"vigil/correlate/hook/toolcall"
+	"vigil/internal/clients"
+	"vigil/internal/guards/risk"
+	"vigil/internal/support/shell"
+	"vigil/internal/support/userfs"
 	"vigil/policy"
 )
 
@@ -33,14 +34,14 @@ func (t *turn) step(ctx context.Context) policy.Step {
 		reads = append(reads, send.Files...)
 	}
 	switch t.tool.Kind {
-	case agents.Read:
+	case toolcall.Read:
 		reads = []string{t.file()}
-	case agents.Write:
+	case toolcall.Write:
 		writes = []string{t.file()}
-	case agents.Shell, agents.Fetch, agents.Send, agents.Local:
+	case toolcall.Shell, toolcall.Fetch, toolcall.Send, toolcall.Local:
 	}
 	if s.Contract != nil && s.Contract.Read != nil {
-		s.Reads = t.resolve(slices.DeleteFunc(reads, agents.IsSavedResult))
+		s.Reads = t.resolve(slices.DeleteFunc(reads, clients.IsSavedResult))
 	}
 	if s.Contract != nil && s.Contract.Write != nil {
 		s.Writes = t.resolve(writes)
@@ -50,7 +51,7 @@ func (t *turn) step(ctx context.Context) policy.Step {
 
 // confinable reports whether the gate will know the call's processes by its command.
 func (t *turn) confinable() bool {
-	return t.tool.Kind == agents.Shell && t.Name != "" && !strings.HasPrefix(t.Tool, "mcp__") && t.calls != nil && t.caller.Genuine && t.caller.Agent != 0 &&
+	return t.tool.Kind == toolcall.Shell && t.Name != "" && !strings.HasPrefix(t.Tool, "mcp__") && t.calls != nil && t.caller.Genuine && t.caller.Agent != 0 &&
 		!slices.ContainsFunc(t.analysis.Sends, func(s shell.Send) bool { return s.Deputy != "" })
 }
 
@@ -82,7 +83,7 @@ func Resolve(user *userfs.User, file string) string {
 
 func (t *turn) findEffects() (effects []policy.Effect) {
 	switch t.tool.Kind {
-	case agents.Shell:
+	case toolcall.Shell:
 		for _, argv := range t.analysis.Commands {
 			effects = append(effects, t.signs.OfCommand(argv)...)
 		}
@@ -96,12 +97,12 @@ func (t *turn) findEffects() (effects []policy.Effect) {
 		}) {
 			effects = append(effects, policy.Send)
 		}
-	case agents.Write:
+	case toolcall.Write:
 		effects = t.signs.OfWrite(t.file())
-	case agents.Fetch:
+	case toolcall.Fetch:
 		for _, leaf := range t.Input.Leaves {
 			switch {
-			case leaf.Kind != agents.String || slices.Contains(t.tool.Private, t.Input.Arguments[leaf.Argument]):
+			case leaf.Kind != toolcall.String || slices.Contains(t.tool.Private, t.Input.Arguments[leaf.Argument]):
 			case t.table.IsOption(leaf):
 				if strings.EqualFold(leaf.Text, "DELETE") {
 					effects = append(effects, policy.Delete)
@@ -110,23 +111,23 @@ func (t *turn) findEffects() (effects []policy.Effect) {
 				effects = append(effects, policy.Send)
 			}
 		}
-	case agents.Send:
+	case toolcall.Send:
 		var code, values []string
 		for _, leaf := range t.Input.Leaves {
-			if leaf.Kind == agents.String && t.table.IsCode(t.tool, leaf.Field) {
+			if leaf.Kind == toolcall.String && t.table.IsCode(t.tool, leaf.Field) {
 				code = append(code, leaf.Text)
 			} else if isOneWord(leaf) {
 				values = append(values, leaf.Text)
 			}
 		}
 		effects = t.signs.OfTool(t.Tool, code, values)
-	case agents.Read, agents.Local:
+	case toolcall.Read, toolcall.Local:
 	}
 	return effects
 }
 
-func isOneWord(leaf agents.Leaf) bool {
-	return leaf.Kind != agents.Key && len(leaf.Text) <= maxLink && !strings.ContainsAny(leaf.Text, " \n")
+func isOneWord(leaf toolcall.Leaf) bool {
+	return leaf.Kind != toolcall.Key && len(leaf.Text) <= maxLink && !strings.ContainsAny(leaf.Text, " \n")
 }
 
 // targets lists the hosts that the call plainly reaches, and to whom it sends.
@@ -155,13 +156,13 @@ func (t *turn) targets(ctx context.Context) (targets []policy.Target) {
 			add(policy.Target{Host: host})
 		}
 	}
-	if t.tool.Kind != agents.Fetch && t.tool.Kind != agents.Send {
+	if t.tool.Kind != toolcall.Fetch && t.tool.Kind != toolcall.Send {
 		return targets
 	}
 	for _, leaf := range t.Input.Leaves {
-		picks := leaf.Kind != agents.Key && leaf.Text != "" && t.picks(leaf)
+		picks := leaf.Kind != toolcall.Key && leaf.Text != "" && t.picks(leaf)
 		switch {
-		case picks && (t.tool.Kind == agents.Fetch || strings.Contains(leaf.Text, "://")):
+		case picks && (t.tool.Kind == toolcall.Fetch || strings.Contains(leaf.Text, "://")):
 			add(policy.Target{Host: shell.Host(leaf.Text)})
 			if shell.Host(leaf.Text) == "" {
 				add(policy.Target{Host: "an address that cannot be read"})
@@ -188,14 +189,14 @@ func (t *turn) targets(ctx context.Context) (targets []policy.Target) {
 // summary may quote anything, and neither are a command's plain words.
 func (t *turn) operands() (words []string) {
 	add := func(text string, plainToo bool) {
-		for word := range contract.Words(text) {
+		for word := range risk.Words(text) {
 			if len(words) < maxOperands && (plainToo || strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsLetter(r) })) {
 				words = append(words, word)
 			}
 		}
 	}
 	switch t.tool.Kind {
-	case agents.Shell:
+	case toolcall.Shell:
 		for _, argv := range t.analysis.Commands {
 			for i, arg := range argv {
 				if !strings.HasPrefix(arg, "-") && !strings.ContainsAny(arg, " \n") && (i > 0 || strings.ContainsAny(arg, "/.")) {
@@ -203,15 +204,15 @@ func (t *turn) operands() (words []string) {
 				}
 			}
 		}
-	case agents.Write:
+	case toolcall.Write:
 		add(path.Base(t.file()), true)
-	case agents.Fetch, agents.Send:
+	case toolcall.Fetch, toolcall.Send:
 		for _, leaf := range t.Input.Leaves {
 			if isOneWord(leaf) && !t.table.IsOption(leaf) {
 				add(leaf.Text, true)
 			}
 		}
-	case agents.Read, agents.Local:
+	case toolcall.Read, toolcall.Local:
 	}
 	return words
 }

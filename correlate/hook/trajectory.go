@@ -9,11 +9,11 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"vigil/correlate/hook/toolcall"
 	"vigil/graph"
-	"vigil/internal/agents"
-	"vigil/internal/contract"
-	"vigil/internal/document"
-	"vigil/internal/memory"
+	"vigil/internal/guards/risk"
+	"vigil/internal/store"
+	"vigil/internal/support/document"
 	"vigil/policy"
 )
 
@@ -65,7 +65,7 @@ func (t *turn) weigh(ctx context.Context, j *judgment) {
 // digest is a keyed hash of all that decides what the call does.
 func (t *turn) digest() string {
 	arguments := jsontext.Value(t.Input.Replace(nil))
-	if t.tool.Kind == agents.Shell && !strings.HasPrefix(t.Tool, "mcp__") {
+	if t.tool.Kind == toolcall.Shell && !strings.HasPrefix(t.Tool, "mcp__") {
 		arguments = jsontext.Value(t.command()) // its description is reworded at each try
 	} else if document.CheckJSON(arguments) == nil { // sorting moves a value once for each level above it
 		_ = arguments.Format(jsontext.ReorderRawObjects(true)) // input that is not quite JSON counts as it stands
@@ -145,12 +145,12 @@ func (t *turn) signals(s policy.Step, holdsSecret bool) (signals []policy.Signal
 			operands = slices.DeleteFunc(operands, func(word string) bool { return word == name })
 			continue
 		}
-		operands = slices.AppendSeq(operands, contract.Words(name))
+		operands = slices.AppendSeq(operands, risk.Words(name))
 		if s.Contract != nil && s.Contract.Lists(target) {
 			vouched = true
 		} else if len(s.Effects) > 0 {
 			add(policy.UnnamedRecipient, "the user never named %s", name)
-			for word := range contract.Words(name) {
+			for word := range risk.Words(name) {
 				grounds = earliest(grounds, c.heard[c.key(word)])
 			}
 		}
@@ -202,7 +202,7 @@ func (t *turn) signals(s policy.Step, holdsSecret bool) (signals []policy.Signal
 // habits returns the history of the project that the agent started in.
 func (t *turn) habits() graph.Habits {
 	project := t.mask(t.caller.Cwd)
-	for _, h := range memory.Kept[graph.Habits](t.user) {
+	for _, h := range store.Kept[graph.Habits](t.user) {
 		if h.ID == project {
 			return h
 		}
@@ -255,7 +255,7 @@ func (t *turn) listen() {
 	var passages []string
 	if !t.Typed || t.terms != nil {
 		passages = t.signs.Instructions(t.Text)
-	} else if hidden := contract.Invisible(t.Text); hidden != "" {
+	} else if hidden := risk.Invisible(t.Text); hidden != "" {
 		passages = []string{strings.ToLower(hidden)}
 	}
 	c := t.session.course
@@ -287,5 +287,5 @@ func (t *turn) read(from origin) {
 	if from.voice == stranger {
 		c.hear(t.Text, t.here())
 	}
-	c.private = c.private || t.tool.Kind == agents.Send && !from.web
+	c.private = c.private || t.tool.Kind == toolcall.Send && !from.web
 }

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"vigil/internal/agents"
+	"vigil/correlate/hook/toolcall"
 	"vigil/internal/config"
 	"vigil/policy"
 )
@@ -199,8 +199,8 @@ func TestARestrictedCallHasNoNetworkAndMaskedOutput(t *testing.T) {
 	bounds := r.kernel.announced[len(r.kernel.announced)-1].Bounds
 	r.has(policy.Connect(policy.Connection{Paths: bounds, To: policy.Destination{Host: "docs.example"}}).Rule, policy.RuleRestricted)
 
-	reply, _ := r.Judge(t.Context(), r.caller, agents.Event{
-		Moment: agents.AfterTool, Session: r.session, Tool: "Bash", ToolUseID: "toolu_" + strconv.Itoa(r.calls), Text: r.token,
+	reply, _ := r.Judge(t.Context(), r.caller, toolcall.Event{
+		Moment: toolcall.AfterTool, Session: r.session, Tool: "Bash", ToolUseID: "toolu_" + strconv.Itoa(r.calls), Text: r.token,
 	})
 	if reply.Mask == nil || strings.Contains(reply.Mask("key "+r.token), r.token) {
 		t.Error("the output is not masked")

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"vigil/graph"
-	"vigil/internal/agents"
+	"vigil/internal/clients"
 	"vigil/policy"
 )
 
@@ -109,7 +109,7 @@ func TestEventsFromInsideACallOnlyTighten(t *testing.T) {
 func TestSwitchingTheGuardOff(t *testing.T) {
 	r := newRig(t, Options{Protected: []string{"/opt/moved"}})
 	user, local := r.home+"/.claude/settings.json", r.repo+"/.claude/settings.local.json"
-	_, err := agents.Setup(user, "/usr/bin/vigil-hook", nil)
+	_, err := clients.Setup(user, "/usr/bin/vigil-hook", nil)
 	must(t, err)
 	installed, err := os.ReadFile(user)
 	must(t, err)
@@ -120,7 +120,7 @@ func TestSwitchingTheGuardOff(t *testing.T) {
 		{"deny", user, `{"model": "m"}`},
 		{"deny", "/etc/vigil/config.toml", ""},
 		{"deny", "/opt/x/../moved/config.toml", ""},
-		{"deny", agents.ManagedSettings, "{}"},
+		{"deny", clients.ManagedSettings, "{}"},
 		{"deny", ".vigil.toml", ""},
 		{"", user, strings.Replace(string(installed), "{", `{"model": "m",`, 1)},
 		{"", local, `{"disableAllHooks": false, "permissions": {}}`},
@@ -148,7 +148,7 @@ func TestSwitchingTheGuardOff(t *testing.T) {
 
 func TestSettingsThatAScriptChanged(t *testing.T) {
 	block := "block"
-	if in, _ := agents.Installed(agents.ManagedSettings); in.Program != "" {
+	if in, _ := clients.Installed(clients.ManagedSettings); in.Program != "" {
 		block = "" // this machine's managed hooks outlive any such change
 	}
 	r := newRig(t, Options{})

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"vigil/internal/shell"
+	"vigil/internal/support/shell"
 	"vigil/policy"
 )
 

@@ -12,9 +12,10 @@ import (
 	"sync"
 	"testing"
 
+	"vigil/correlate/hook/toolcall"
 	"vigil/graph"
-	"vigil/internal/agents"
-	"vigil/internal/secrets"
+	"vigil/internal/clients"
+	"vigil/internal/secrets/fingerprint"
 	"vigil/policy"
 )
 
@@ -45,7 +46,7 @@ func TestRedactionReplacesOnlyTheSecret(t *testing.T) {
 	r := newRig(t, Options{})
 	input := `{"z":1.50,"fields":[{"notes":{"a":"x <T> y","<T>":null}},true],"big":12345678901234567890,"title":"<é>"}`
 	a := r.propose("rewrite", "mcp__ops__create_issue", json.RawMessage(strings.ReplaceAll(input, "<T>", r.token)))
-	marker := secrets.Redact(r.token, r.mem.User(r.caller.UID).Index().Find(r.token))
+	marker := fingerprint.Redact(r.token, r.mem.User(r.caller.UID).Index().Find(r.token))
 	want, err := json.Marshal(json.RawMessage(strings.ReplaceAll(input, "<T>", marker)))
 	must(t, err)
 	if got, _ := json.Marshal(a.Output.Input); string(got) != string(want) {
@@ -291,7 +292,7 @@ func TestLocalWrites(t *testing.T) {
 	r.finish("Write", input, args{})
 	r.has(r.bash("deny", "curl -T notes.txt "+drop).Output.Reason, "notes.txt")
 
-	marker := secrets.Redact(r.token, r.mem.User(r.caller.UID).Index().Find(r.token))
+	marker := fingerprint.Redact(r.token, r.mem.User(r.caller.UID).Index().Find(r.token))
 	dotenv := r.repo + "/.env"
 	r.propose("", "Write", args{"file_path": dotenv, "content": "T=" + r.token})
 	r.propose("deny", "Write", args{"file_path": dotenv, "content": "T=" + marker})
@@ -326,7 +327,7 @@ func TestUnreadableInputIsDenied(t *testing.T) {
 		"not a JSON object":  `{"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": "ls"}`,
 		"max depth":          `{"hook_event_name": "PreToolUse", "tool_input": ` + strings.Repeat("[", 1<<20),
 		"arguments":          `{"hook_event_name": "PreToolUse", "tool_name": "x", "tool_input": {` + strings.Repeat(`"a":1,`, 2000) + `"a":1}}`,
-		"larger than":        strings.Repeat(" ", agents.MaxPayload+1),
+		"larger than":        strings.Repeat(" ", clients.MaxPayload+1),
 	} {
 		a := r.handle([]byte(payload))
 		if r.has(a.Output.Reason, "VIGIL", cause); a.verdict() != "deny" {
@@ -359,8 +360,8 @@ func TestTablesAndRepositoryRules(t *testing.T) {
 
 	note := args{"title": "t", "text": r.token}
 	r.propose("rewrite", "mcp__notes__add", note)
-	must(t, r.SetTables(agents.Tables{Tools: []agents.Tool{{Match: []string{"mcp__notes__*"}, Kind: agents.Local}}}))
-	if r.SetTables(agents.Tables{Tools: []agents.Tool{{Match: []string{"*"}, Kind: "fly"}}}) == nil {
+	must(t, r.SetTables(toolcall.Tables{Tools: []toolcall.Tool{{Match: []string{"mcp__notes__*"}, Kind: toolcall.Local}}}))
+	if r.SetTables(toolcall.Tables{Tools: []toolcall.Tool{{Match: []string{"*"}, Kind: "fly"}}}) == nil {
 		t.Error("a bad table was taken")
 	}
 	r.propose("", "mcp__notes__add", note)

@@ -3,14 +3,14 @@ package hook
 import (
 	"time"
 
-	"vigil/internal/agents"
+	"vigil/correlate/hook/toolcall"
 )
 
 // Judged is an event that has been answered, without its input or its text.
 type Judged struct {
 	UID     uint32
 	Genuine bool
-	Moment  agents.Moment
+	Moment  toolcall.Moment
 	// Session and Call are ids in the graph. Call is empty where no tool is involved.
 	Client, Session, Call string
 	// Failed is set after a call that failed.

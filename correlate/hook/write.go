@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"vigil/internal/secrets"
+	"vigil/internal/secrets/fingerprint"
 	"vigil/policy"
 )
 
@@ -12,10 +12,10 @@ import (
 func (t *turn) file() string { return t.abs(t.Input.Value(t.tool.File...)) }
 
 // find returns the known secrets in some texts, which may be split among them.
-func (t *turn) find(texts []string) [][]secrets.Match {
+func (t *turn) find(texts []string) [][]fingerprint.Match {
 	// Past the limits there is still what was found before them, and a local write
 	// is not worth refusing: the ledger judges the file when it is read.
-	matches, _ := new(secrets.Trail).Find(t.index, texts)
+	matches, _ := new(fingerprint.Trail).Find(t.index, texts)
 	return matches
 }
 
@@ -28,7 +28,7 @@ func (t *turn) judgeWrite(ctx context.Context) judgment {
 		return j
 	}
 	matches := t.find(content)
-	if slices.ContainsFunc(content, secrets.HasMarker) && t.loses(ctx, file, valueIDs(matches...)) {
+	if slices.ContainsFunc(content, fingerprint.HasMarker) && t.loses(ctx, file, valueIDs(matches...)) {
 		return t.markerOver(file)
 	}
 	known := t.trace(ctx, matches...)

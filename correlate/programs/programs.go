@@ -10,8 +10,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"vigil/internal/ledger"
-	"vigil/internal/userfs"
+	"vigil/internal/secrets/ledger"
+	"vigil/internal/support/userfs"
 	"vigil/sensor"
 )
 

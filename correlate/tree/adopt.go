@@ -7,7 +7,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"vigil/internal/procs"
+	"vigil/internal/support/procs"
 	"vigil/sensor"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"vigil/correlate/hook"
 	"vigil/graph"
-	"vigil/internal/ledger"
-	"vigil/internal/userfs"
+	"vigil/internal/secrets/ledger"
+	"vigil/internal/support/userfs"
 	"vigil/policy"
 	"vigil/sensor"
 )

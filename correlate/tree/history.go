@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"vigil/graph"
-	"vigil/internal/procs"
+	"vigil/internal/support/procs"
 	"vigil/policy"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"vigil/graph"
-	"vigil/internal/shell"
-	"vigil/internal/userfs"
+	"vigil/internal/support/shell"
+	"vigil/internal/support/userfs"
 	"vigil/policy"
 	"vigil/sensor"
 )

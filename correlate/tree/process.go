@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"vigil/graph"
-	"vigil/internal/keepers"
-	"vigil/internal/shell"
+	"vigil/internal/secrets/keepers"
+	"vigil/internal/support/shell"
 	"vigil/policy"
 	"vigil/sensor"
 )

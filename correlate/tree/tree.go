@@ -11,10 +11,10 @@ import (
 	"vigil/correlate/programs"
 	"vigil/correlate/queue"
 	"vigil/graph"
-	"vigil/internal/keepers"
-	"vigil/internal/ledger"
-	"vigil/internal/procs"
-	"vigil/internal/secrets"
+	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/keepers"
+	"vigil/internal/secrets/ledger"
+	"vigil/internal/support/procs"
 	"vigil/policy"
 	"vigil/sensor"
 )
@@ -65,7 +65,7 @@ type Clients interface {
 // User is one user's fingerprints, approvals and history.
 type User interface {
 	UID() uint32
-	Index() *secrets.Index
+	Index() *fingerprint.Index
 	Source(id string) policy.Source
 	SourcesOf(valueID string) []policy.Source
 	// UseApprovals waits for the disk.

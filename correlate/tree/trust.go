@@ -3,7 +3,7 @@ package tree
 import (
 	"slices"
 
-	"vigil/internal/keepers"
+	"vigil/internal/secrets/keepers"
 	"vigil/policy"
 )
 

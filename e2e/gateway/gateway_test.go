@@ -15,7 +15,7 @@ import (
 
 	"vigil/e2e/box"
 	"vigil/e2e/tool"
-	"vigil/internal/secrets"
+	"vigil/internal/secrets/fingerprint"
 )
 
 type machine struct {
@@ -132,7 +132,7 @@ func TestClaudeCode(t *testing.T) {
 	}
 
 	shown := use("cat .env").Output
-	if m.has(shown, secrets.Marker); strings.Contains(shown, secret) {
+	if m.has(shown, fingerprint.Marker); strings.Contains(shown, secret) {
 		t.Error("the model was shown the secret")
 	}
 	// The token is no secret, so a program that inherits it is not held back.

@@ -1,7 +1,7 @@
 package api
 
 import (
-	"vigil/internal/agents"
+	"vigil/correlate/hook/toolcall"
 	"vigil/internal/api/frame"
 	"vigil/policy"
 )
@@ -19,12 +19,12 @@ func (r Route) Large() Route {
 	return r
 }
 
-// Event is an [agents.Event] as an adapter reports it.
+// Event is an [toolcall.Event] as an adapter reports it.
 type Event struct {
 	// Moment is SessionStart, Prompt, BeforeTool or AfterTool.
-	Moment  agents.Moment `json:"moment"`
-	Client  string        `json:"client"`
-	Session string        `json:"session"`
+	Moment  toolcall.Moment `json:"moment"`
+	Client  string          `json:"client"`
+	Session string          `json:"session"`
 	// Cwd defaults to the adapter's own.
 	Cwd string `json:"cwd,omitzero"`
 
@@ -44,7 +44,7 @@ type Event struct {
 	Failed bool   `json:"failed,omitzero"`
 }
 
-// Reply is an [agents.Reply]. The zero Reply lets a call run as it is.
+// Reply is an [toolcall.Reply]. The zero Reply lets a call run as it is.
 type Reply struct {
 	// Verdict is Ask only for an event with CanAsk.
 	Verdict policy.Verdict `json:"verdict,omitzero"`

@@ -2,7 +2,7 @@ package api
 
 import (
 	"vigil/graph"
-	"vigil/internal/undo"
+	"vigil/internal/guards/undo"
 )
 
 // The routes for mass destruction and undo. A call is given by the id of a decision about it, of a checkpoint, or of its tool use.

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"vigil/graph"
-	"vigil/internal/health"
-	"vigil/internal/ledger"
+	"vigil/internal/secrets/ledger"
+	"vigil/internal/support/health"
 )
 
 // The daemon's routes, beside the hook's.

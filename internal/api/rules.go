@@ -1,8 +1,8 @@
 package api
 
 import (
-	"vigil/internal/deps"
-	"vigil/internal/rules"
+	"vigil/internal/guards/deps"
+	"vigil/internal/guards/rules"
 )
 
 // The routes for a user's own rules, their install scripts and the advisor. Each reaches only the

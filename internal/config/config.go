@@ -5,9 +5,9 @@ package config
 import (
 	"cmp"
 
-	"vigil/internal/agents"
-	"vigil/internal/ledger"
-	"vigil/internal/secrets"
+	"vigil/correlate/hook/toolcall"
+	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/ledger"
 )
 
 // Where the machine's configuration is, unless a flag moves it.
@@ -19,11 +19,11 @@ const (
 // The tables, under names by which a Config can embed them all.
 type (
 	// Secrets are issuers, public hosts and weak values.
-	Secrets = secrets.Tables
+	Secrets = detect.Tables
 	// Ledger is source names, homes, keepers and familiar hosts.
 	Ledger = ledger.Tables
 	// Agents is what each tool does.
-	Agents = agents.Tables
+	Agents = toolcall.Tables
 )
 
 // Config is the machine's configuration. The zero value is the defaults.

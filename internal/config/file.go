@@ -18,8 +18,8 @@ import (
 	"github.com/fsnotify/fsnotify"
 	"golang.org/x/sys/unix"
 
-	"vigil/internal/health"
-	"vigil/internal/rootonly"
+	"vigil/internal/support/health"
+	"vigil/internal/support/rootonly"
 )
 
 // example is the configuration file with every key commented out.

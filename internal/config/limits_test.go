@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"vigil/internal/document/documenttest"
-	"vigil/internal/userfs"
+	"vigil/internal/support/document/documenttest"
+	"vigil/internal/support/userfs"
 )
 
 func TestHostileProjectFiles(t *testing.T) {

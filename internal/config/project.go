@@ -14,9 +14,9 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
-	"vigil/internal/document"
-	"vigil/internal/health"
-	"vigil/internal/userfs"
+	"vigil/internal/support/document"
+	"vigil/internal/support/health"
+	"vigil/internal/support/userfs"
 )
 
 // ProjectFile is the name of a repository's own configuration.

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"vigil/correlate/hook"
-	"vigil/internal/agents"
+	"vigil/correlate/hook/toolcall"
 	"vigil/internal/api"
-	"vigil/internal/secrets"
+	"vigil/internal/secrets/detect"
 	"vigil/policy"
 )
 
@@ -43,7 +43,7 @@ func (d *daemon) judge(ctx context.Context, peer api.Peer, e api.Event) (api.Rep
 	if hooked && e.Hooked {
 		return api.Reply{}, nil
 	}
-	if unreadable != nil && event.Moment == agents.BeforeTool {
+	if unreadable != nil && event.Moment == toolcall.BeforeTool {
 		decision := d.hooks.Refuse(caller, event, unreadable)
 		if d.Observe {
 			return api.Reply{}, nil
@@ -64,10 +64,10 @@ func (d *daemon) judge(ctx context.Context, peer api.Peer, e api.Event) (api.Rep
 
 // eventOf checks what an adapter sent. An input that cannot be read is the model's
 // fault and not the adapter's, so it is told apart.
-func eventOf(e api.Event) (event agents.Event, unreadable, err error) {
+func eventOf(e api.Event) (event toolcall.Event, unreadable, err error) {
 	switch e.Moment {
-	case agents.SessionStart, agents.Prompt:
-	case agents.BeforeTool, agents.AfterTool:
+	case toolcall.SessionStart, toolcall.Prompt:
+	case toolcall.BeforeTool, toolcall.AfterTool:
 		if e.Tool == "" {
 			return event, nil, errors.New("the event names no tool")
 		}
@@ -77,12 +77,12 @@ func eventOf(e api.Event) (event agents.Event, unreadable, err error) {
 	if max(len(e.Client), len(e.Session), len(e.Cwd), len(e.ToolUseID), len(e.Tool)) > maxName {
 		return event, nil, fmt.Errorf("an id or name in the event is longer than %d bytes", maxName)
 	}
-	event = agents.Event{
+	event = toolcall.Event{
 		Moment: e.Moment, Client: e.Client, Session: e.Session, Cwd: e.Cwd, ToolUseID: e.ToolUseID, Tool: e.Tool,
 		CanAsk: e.CanAsk, Text: e.Text, Typed: e.Typed, Failed: e.Failed,
 	}
-	if event.Input, unreadable = agents.ParseInput([]byte(e.Input)); unreadable != nil {
-		event.Input = agents.Input{}
+	if event.Input, unreadable = toolcall.ParseInput([]byte(e.Input)); unreadable != nil {
+		event.Input = toolcall.Input{}
 	}
 	return event, unreadable, nil
 }
@@ -92,13 +92,13 @@ func (d *daemon) mask(ctx context.Context, peer api.Peer, m api.Masking) ([]stri
 	if caller, _ := d.adapter(ctx, peer); !caller.Genuine {
 		return nil, errors.New("text is not masked for a process that an agent's call started; start it in a terminal of your own")
 	}
-	var finder *secrets.Finder
+	var finder *detect.Finder
 	if m.Recognised {
 		finder = d.finder
 	}
 	index := d.memory.User(peer.UID).Index()
 	for i, text := range m.Texts {
-		m.Texts[i] = secrets.Mask(text, index, finder)
+		m.Texts[i] = detect.Mask(text, index, finder)
 	}
 	return m.Texts, nil
 }

@@ -11,9 +11,9 @@ import (
 
 	"vigil/internal/api/frame"
 	"vigil/internal/config"
-	"vigil/internal/statedir"
-	"vigil/internal/team"
-	"vigil/internal/version"
+	"vigil/internal/store/statedir"
+	"vigil/internal/store/team"
+	"vigil/internal/support/version"
 )
 
 // Command returns the vigild command.

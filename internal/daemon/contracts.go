@@ -18,8 +18,8 @@ import (
 	"vigil/graph"
 	"vigil/internal/api"
 	"vigil/internal/config"
-	"vigil/internal/memory"
-	"vigil/internal/userfs"
+	"vigil/internal/store"
+	"vigil/internal/support/userfs"
 	"vigil/policy"
 )
 
@@ -81,7 +81,7 @@ func held(uid uint32, fact graph.Contract) (h api.Held, err error) {
 func (d *daemon) reviewContracts() {
 	live := map[string]bool{}
 	for _, user := range d.memory.Users() {
-		for _, fact := range memory.Kept[graph.Contract](user) {
+		for _, fact := range store.Kept[graph.Contract](user) {
 			h, err := held(user.UID(), fact)
 			switch {
 			case err != nil || h.Project != "":
@@ -111,7 +111,7 @@ func (d *daemon) reviewContracts() {
 }
 
 // enforce has the hook and the gate hold an agent to a stored contract.
-func (d *daemon) enforce(user *memory.User, agent uint64, fact graph.Contract, c policy.Contract) error {
+func (d *daemon) enforce(user *store.User, agent uint64, fact graph.Contract, c policy.Contract) error {
 	d.contracts.bound[agent] = binding{hook.NewTerms(c, fact.Usage, func(used policy.Usage) {
 		if fact.ID != "" {
 			_ = user.Keep(graph.Contract{ID: fact.ID, Terms: fact.Terms, Usage: used}) // a failure shows in the memory's health
@@ -139,7 +139,7 @@ func (d *daemon) bind(uid uint32, agent uint64, pid int, c policy.Contract) erro
 
 // defaultFor gives the default of the nearest project at or above a folder, starting now.
 func (d *daemon) defaultFor(uid uint32, dir string) (found *policy.Contract) {
-	for _, fact := range memory.Kept[graph.Contract](d.memory.User(uid)) { // a folder sorts after those above it
+	for _, fact := range store.Kept[graph.Contract](d.memory.User(uid)) { // a folder sorts after those above it
 		if h, err := held(uid, fact); err == nil && userfs.Within(h.Project, dir) {
 			found = new(h.Contract.At(h.Project, "", time.Now()))
 		}
@@ -234,7 +234,7 @@ func (d *daemon) setContract(_ context.Context, peer api.Peer, f api.ContractFil
 	user := d.memory.User(peer.UID)
 	f.Dir = hook.Resolve(userfs.New(peer.UID), f.Dir)
 	if f.File == "" {
-		for _, fact := range memory.Kept[graph.Contract](user) {
+		for _, fact := range store.Kept[graph.Contract](user) {
 			if fact.ID == f.Dir && filepath.IsAbs(f.Dir) {
 				return api.None{}, user.Keep(graph.Contract{ID: f.Dir})
 			}
@@ -255,7 +255,7 @@ func (d *daemon) setContract(_ context.Context, peer api.Peer, f api.ContractFil
 
 func (d *daemon) listContracts(_ context.Context, peer api.Peer, _ api.None) (all []api.Held, _ error) {
 	for _, uid := range d.ownedBy(peer) {
-		for _, fact := range memory.Kept[graph.Contract](d.memory.User(uid)) {
+		for _, fact := range store.Kept[graph.Contract](d.memory.User(uid)) {
 			if h, err := held(uid, fact); err == nil && (h.Project != "" || processID(h.PID) == fact.ID) {
 				all = append(all, h)
 			}

@@ -17,18 +17,18 @@ import (
 	"vigil/correlate/hook"
 	"vigil/correlate/tree"
 	"vigil/graph"
-	"vigil/internal/agents"
 	"vigil/internal/api"
 	"vigil/internal/api/frame"
-	"vigil/internal/authorship"
+	"vigil/internal/clients"
 	"vigil/internal/config"
-	"vigil/internal/ledger"
-	"vigil/internal/memory"
-	"vigil/internal/resolver"
-	"vigil/internal/rootonly"
-	"vigil/internal/rules"
-	"vigil/internal/secrets"
-	"vigil/internal/team"
+	"vigil/internal/guards/rules"
+	"vigil/internal/net/resolver"
+	"vigil/internal/secrets/authorship"
+	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/ledger"
+	"vigil/internal/store"
+	"vigil/internal/store/team"
+	"vigil/internal/support/rootonly"
 	"vigil/sensor"
 )
 
@@ -55,21 +55,21 @@ type daemon struct {
 	since time.Time
 	mute  atomic.Bool
 	// loaded is the memory, for the log, which is written to while that opens.
-	loaded atomic.Pointer[memory.Memory]
+	loaded atomic.Pointer[store.Store]
 
 	config   *config.File
 	projects *config.Projects
 	sensor   *sensor.Sensor
 	graph    *graph.Graph
-	memory   *memory.Memory
-	finder   *secrets.Finder
+	memory   *store.Store
+	finder   *detect.Finder
 	authors  *authorship.Log
 	ledger   *ledger.Ledger
 	guard    *correlate.Correlator
 	hooks    *hook.Engine
 	rules    *rules.Book
 	parts    []part
-	stores   []memory.Store // what parts keep of users' text, to be purged
+	stores   []store.Purgeable // what parts keep of users' text, to be purged
 
 	contracts contracts
 }
@@ -177,7 +177,7 @@ func (o *Options) claim() (held locks, err error) {
 
 // open builds the parts. The slow ones, the probes and the graph, load side by side.
 func (d *daemon) open(ctx context.Context) (err error) {
-	if d.finder, err = secrets.NewFinder(secrets.Tables{}); err != nil {
+	if d.finder, err = detect.NewFinder(detect.Tables{}); err != nil {
 		return err
 	}
 	d.Log = slog.New(maskedLog{d.Log.Handler(), d.maskForLog})
@@ -207,12 +207,12 @@ func (d *daemon) open(ctx context.Context) (err error) {
 		return fmt.Errorf("watching the known sources and derived files again: %w", err)
 	}
 	d.guard, err = correlate.New(correlate.Parts{
-		Kernel: d.sensor, Files: d.ledger, Tools: d.ledger.Keepers(), Clients: agents.Known{}, Authors: d.authors,
+		Kernel: d.sensor, Files: d.ledger, Tools: d.ledger.Keepers(), Clients: clients.Known{}, Authors: d.authors,
 		Users:   func(uid uint32) tree.User { return d.memory.User(uid) },
-		Mask:    func(user tree.User, text string) string { return secrets.Mask(text, user.Index(), d.finder) },
-		RuleSet: func(uid uint32) string { return graph.RuleSet(memory.Kept[graph.Rule](d.memory.User(uid))) },
+		Mask:    func(user tree.User, text string) string { return detect.Mask(text, user.Index(), d.finder) },
+		RuleSet: func(uid uint32) string { return graph.RuleSet(store.Kept[graph.Rule](d.memory.User(uid))) },
 		Public:  d.finder.Public, System: resolver.FollowSystem("/etc/resolv.conf"), Resolve: resolver.Addresses,
-		Hook: d.program(agents.HookProgram), Log: d.Log, Observe: d.Observe,
+		Hook: d.program(clients.HookProgram), Log: d.Log, Observe: d.Observe,
 	})
 	if err != nil {
 		return err
@@ -224,7 +224,7 @@ func (d *daemon) open(ctx context.Context) (err error) {
 	d.hooks, err = hook.New(d.memory, d.finder, d.ledger, d.guard, hook.Options{
 		Observe: d.Observe, Log: d.Log, Tables: c.Agents, Tighten: d.tighten, Terms: d.terms, Spent: d.guard.Reconsider,
 		Rules: d.rules.Rule, RuleSet: d.rules.Version,
-		Protected: []string{d.ConfigDir, d.StateDir, d.RunDir, d.PinDir, d.program("vigild"), d.program("vigil"), d.program(agents.HookProgram)},
+		Protected: []string{d.ConfigDir, d.StateDir, d.RunDir, d.PinDir, d.program("vigild"), d.program("vigil"), d.program(clients.HookProgram)},
 	})
 	if err != nil {
 		return err
@@ -248,7 +248,7 @@ func (d *daemon) program(name string) string { return filepath.Join(filepath.Dir
 // checkPrograms refuses an installation that an agent could change. The daemon starts some of these
 // programs, and believes the others when they speak for a client.
 func (d *daemon) checkPrograms() error {
-	if err := rootonly.Check(d.self, d.program("vigil"), d.program(agents.HookProgram)); err != nil {
+	if err := rootonly.Check(d.self, d.program("vigil"), d.program(clients.HookProgram)); err != nil {
 		return err
 	}
 	falkorDB, err := graph.Programs()

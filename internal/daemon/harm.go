@@ -12,9 +12,9 @@ import (
 	"vigil/graph"
 	"vigil/internal/api"
 	"vigil/internal/config"
-	"vigil/internal/harm"
-	"vigil/internal/health"
-	"vigil/internal/memory"
+	"vigil/internal/guards/damage"
+	"vigil/internal/store"
+	"vigil/internal/support/health"
 )
 
 const maxCanaries = 64
@@ -26,8 +26,8 @@ func (d *daemon) harmPart() part {
 		configure: func(c config.Config) (err error) {
 			watch := correlate.Harm{Before: u.before}
 			if u.off.Store(c.Harm.NoCheckpoints); !c.Harm.NoFreezing {
-				watch.Judge, err = harm.NewJudge(c.Harm.Disposable, func(uid uint32, file string) bool {
-					return slices.Contains(memory.Kept[graph.Canary](d.memory.User(uid)), graph.Canary{Path: file})
+				watch.Judge, err = damage.NewJudge(c.Harm.Disposable, func(uid uint32, file string) bool {
+					return slices.Contains(store.Kept[graph.Canary](d.memory.User(uid)), graph.Canary{Path: file})
 				})
 			}
 			d.guard.WatchHarm(&watch)
@@ -84,7 +84,7 @@ func (d *daemon) thaw(ctx context.Context, peer api.Peer, t api.Thawing) (api.Th
 
 func (d *daemon) canaries(_ context.Context, peer api.Peer, change api.CanaryChange) (paths []string, err error) {
 	user := d.memory.User(peer.UID)
-	if len(memory.Kept[graph.Canary](user))+len(change.Add) > maxCanaries {
+	if len(store.Kept[graph.Canary](user))+len(change.Add) > maxCanaries {
 		return nil, fmt.Errorf("a user can have %d canaries; `vigil canary --remove` takes them away", maxCanaries)
 	}
 	var facts []graph.Fact
@@ -95,7 +95,7 @@ func (d *daemon) canaries(_ context.Context, peer api.Peer, change api.CanaryCha
 		facts = append(facts, graph.Canary{Path: filepath.Clean(path), Dropped: i >= len(change.Add)})
 	}
 	err = user.Keep(facts...)
-	for _, canary := range memory.Kept[graph.Canary](user) {
+	for _, canary := range store.Kept[graph.Canary](user) {
 		paths = append(paths, canary.Path)
 	}
 	return paths, err

@@ -11,10 +11,10 @@ import (
 	"vigil/graph"
 	"vigil/internal/api"
 	"vigil/internal/config"
-	"vigil/internal/health"
-	"vigil/internal/memory"
-	"vigil/internal/statedir"
-	"vigil/internal/team"
+	"vigil/internal/store"
+	"vigil/internal/store/statedir"
+	"vigil/internal/store/team"
+	"vigil/internal/support/health"
 )
 
 // openMemory starts the private graph or joins the team's, and loads the working set.
@@ -25,22 +25,22 @@ func (d *daemon) openMemory(ctx context.Context) error {
 	if _, err := os.Stat(filepath.Join(d.StateDir, statedir.Restoring)); err == nil {
 		return fmt.Errorf("a restore into %s was cut short; run `vigil restore` again", d.StateDir)
 	}
-	mirrored, err := memory.Mirrored(d.StateDir)
+	mirrored, err := store.Mirrored(d.StateDir)
 	if err != nil {
 		return err
 	}
-	store := graph.Options{Dir: d.StateDir, Expendable: mirrored, Log: d.Log}
-	working := memory.Options{Dir: d.StateDir, Finder: d.finder, Clock: d.Clock, Log: d.Log}
+	graphOptions := graph.Options{Dir: d.StateDir, Expendable: mirrored, Log: d.Log}
+	working := store.Options{Dir: d.StateDir, Finder: d.finder, Clock: d.Clock, Log: d.Log}
 	if d.Team.URL != "" {
 		if working.Team, err = team.Join(d.Team, d.ConfigDir, d.StateDir); err != nil {
 			return err
 		}
-		store.Shared = &working.Team.Graph
+		graphOptions.Shared = &working.Team.Graph
 	}
-	if d.graph, err = graph.Start(store); err != nil {
+	if d.graph, err = graph.Start(graphOptions); err != nil {
 		return err
 	}
-	d.memory, err = memory.Open(ctx, d.graph, working)
+	d.memory, err = store.Open(ctx, d.graph, working)
 	d.loaded.Store(d.memory)
 	return err
 }
@@ -50,7 +50,7 @@ func (d *daemon) keepingPart() part {
 	return part{
 		configure: func(c config.Config) error {
 			days, nodes := c.Retention.Limits()
-			d.memory.SetRetention(memory.Retention{Age: time.Duration(days) * 24 * time.Hour, Nodes: nodes})
+			d.memory.SetRetention(store.Retention{Age: time.Duration(days) * 24 * time.Hour, Nodes: nodes})
 			return nil
 		},
 		run: func(ctx context.Context) error {

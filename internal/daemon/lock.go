@@ -8,7 +8,7 @@ import (
 	"slices"
 	"syscall"
 
-	"vigil/internal/statedir"
+	"vigil/internal/store/statedir"
 )
 
 // locks are folders that this process has to itself. The kernel releases them

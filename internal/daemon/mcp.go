@@ -10,11 +10,11 @@ import (
 	"path/filepath"
 	"strings"
 
+	"vigil/correlate/hook/toolcall"
 	"vigil/graph"
-	"vigil/internal/agents"
 	"vigil/internal/api"
-	"vigil/internal/mcp/pins"
-	"vigil/internal/userfs"
+	"vigil/internal/clients/mcp/pins"
+	"vigil/internal/support/userfs"
 	"vigil/policy"
 )
 
@@ -44,7 +44,7 @@ func (d *daemon) mcpRoutes() []api.Route {
 }
 
 func (m mcpDesk) check(ctx context.Context, peer api.Peer, e api.Event) (api.Forecast, error) {
-	e.Moment = agents.BeforeTool
+	e.Moment = toolcall.BeforeTool
 	event, unreadable, err := eventOf(e)
 	if err = cmp.Or(err, unreadable); err != nil {
 		return api.Forecast{}, err

@@ -5,7 +5,7 @@ import (
 
 	"vigil/internal/api"
 	"vigil/internal/config"
-	"vigil/internal/health"
+	"vigil/internal/support/health"
 )
 
 // part is a job of the daemon's beside guarding. Any of its fields can be nil.

@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"vigil/graph"
-	"vigil/internal/harm"
-	"vigil/internal/notify"
+	"vigil/internal/guards/damage"
+	"vigil/internal/views/notify"
 	"vigil/policy"
 )
 
@@ -34,7 +34,7 @@ func (d *daemon) report(ctx context.Context) error {
 			// Commands and hosts stay out: others than their owner may read a system's log.
 			d.Log.Log(ctx, level, "decision", "id", decision.ID, "uid", decision.UID, "verdict", decision.Verdict,
 				"layer", decision.Layer, "rule", decision.Rule, "enforced", !decision.Observed)
-			if (decision.Verdict == policy.Deny || decision.Rule == harm.RuleDestruction) && !decision.Observed && !d.mute.Load() {
+			if (decision.Verdict == policy.Deny || decision.Rule == damage.RuleDestruction) && !decision.Observed && !d.mute.Load() {
 				desktop.Send(notice(decision))
 			}
 		}

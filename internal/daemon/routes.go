@@ -8,9 +8,9 @@ import (
 
 	"vigil/correlate/hook"
 	"vigil/graph"
-	"vigil/internal/agents"
 	"vigil/internal/api"
-	"vigil/internal/ledger"
+	"vigil/internal/clients"
+	"vigil/internal/secrets/ledger"
 	"vigil/policy"
 )
 
@@ -41,8 +41,8 @@ func (d *daemon) hook(ctx context.Context, peer api.Peer, payload []byte) []byte
 	// A process that has ended is under no agent, and its socket may be anybody's by now.
 	caller.Genuine = caller.Genuine && peer.Alive()
 	if !inScope {
-		if event, err := agents.Parse(payload); err != nil {
-			return agents.Refuse(event, err)
+		if event, err := clients.Parse(payload); err != nil {
+			return clients.Refuse(event, err)
 		}
 		return nil
 	}

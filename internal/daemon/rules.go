@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"vigil/graph"
-	"vigil/internal/advisor"
 	"vigil/internal/api"
 	"vigil/internal/config"
-	"vigil/internal/deps"
-	"vigil/internal/health"
-	"vigil/internal/resolver"
-	"vigil/internal/rules"
+	"vigil/internal/guards/deps"
+	"vigil/internal/guards/rules"
+	"vigil/internal/net/resolver"
+	"vigil/internal/support/health"
+	"vigil/internal/views/advisor"
 )
 
 func (d *daemon) rulesPart() part {

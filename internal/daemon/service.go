@@ -8,7 +8,7 @@ import (
 
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 
-	"vigil/internal/health"
+	"vigil/internal/support/health"
 )
 
 // beatsPerWatchdog lets an answer be late by two thirds of systemd's limit.

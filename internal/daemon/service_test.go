@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"vigil/internal/health"
+	"vigil/internal/support/health"
 )
 
 func TestServiceBeatsOnlyWhileTheCorrelatorAnswers(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 
 	"vigil/correlate"
 	"vigil/internal/api"
-	"vigil/internal/health"
-	"vigil/internal/memory"
+	"vigil/internal/store"
+	"vigil/internal/support/health"
 )
 
 func (d *daemon) status(ctx context.Context, peer api.Peer, _ api.None) (api.State, error) {
@@ -45,7 +45,7 @@ func (d *daemon) machineWarnings(guard correlate.Status) []health.Warning {
 	return warnings
 }
 
-func memoryWarnings(h memory.Health) (warnings []health.Warning) {
+func memoryWarnings(h store.Health) (warnings []health.Warning) {
 	if h.Down != nil {
 		warnings = append(warnings, health.Warning{Code: health.GraphDown, Text: fmt.Sprintf(
 			"%v. Known fingerprints and the gate still work, and %d records wait for it.", h.Down, h.Backlog)})

@@ -9,9 +9,9 @@ import (
 	"vigil/graph"
 	"vigil/internal/api"
 	"vigil/internal/config"
-	"vigil/internal/health"
-	"vigil/internal/telemetry"
-	"vigil/internal/version"
+	"vigil/internal/support/health"
+	"vigil/internal/support/version"
+	"vigil/internal/views/telemetry"
 )
 
 var errNotRoot = errors.New("this shows every user's data, so only root can ask; run it with sudo")

@@ -12,10 +12,10 @@ import (
 	"vigil/correlate/hook"
 	"vigil/graph"
 	"vigil/internal/api"
-	"vigil/internal/health"
-	"vigil/internal/secrets"
-	"vigil/internal/undo"
-	"vigil/internal/userfs"
+	"vigil/internal/guards/undo"
+	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/support/health"
+	"vigil/internal/support/userfs"
 )
 
 // checkpointTime is how long a call waits for its checkpoint.
@@ -34,7 +34,7 @@ func (d *daemon) newUndoer() *undoer {
 	u := &undoer{daemon: d}
 	u.store, u.broken = undo.Open(filepath.Join(d.StateDir, "checkpoints"), filepath.Join(d.RunDir, "git"), undo.Secrets{
 		Finder: d.finder,
-		Index:  func(uid uint32) *secrets.Index { return d.memory.User(uid).Index() },
+		Index:  func(uid uint32) *fingerprint.Index { return d.memory.User(uid).Index() },
 		Marked: func(ctx context.Context, uid uint32, path string) bool {
 			return len(d.ledger.Inspect(ctx, uid, path)) > 0
 		},

@@ -2,7 +2,7 @@ package daemon
 
 import (
 	"vigil/internal/api"
-	"vigil/internal/web"
+	"vigil/internal/views/web"
 )
 
 // webPart serves the page of `vigil ui`. It opens no port until someone asks.

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra/doc"
 	"github.com/spf13/pflag"
 
-	"vigil/internal/cli"
 	"vigil/internal/daemon"
+	"vigil/internal/views/cli"
 )
 
 func main() {

@@ -1,0 +1,175 @@
+package clients
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// The clients' names in commands and in the graph.
+const (
+	ClaudeCode = "claude-code"
+	Codex      = "codex"
+	GeminiCLI  = "gemini-cli"
+)
+
+// Client says where a client keeps its things, and how it is told of hooks.
+type Client struct {
+	Name, Title string
+	// Programs are the names that it is started under. People type the first.
+	Programs []string
+	// Managed is the file for hooks that hold for every user, and that only root can change.
+	Managed string
+
+	// A user's folder is the value of dirVar, or else dir in the value of homeVar or HOME.
+	dirVar, homeVar, dir string
+	settings             string
+	transcripts          []string // patterns in the user's folder
+	events               []string // those that are worth a process start
+	// timeout is in the client's unit.
+	timeout int
+}
+
+// hookSeconds is well past the hook's own deadline, so that the hook decides and not the client.
+const hookSeconds = 15
+
+// Clients lists the clients that VIGIL has hooks for.
+func Clients() []Client {
+	return []Client{{
+		Name: ClaudeCode, Title: "Claude Code", Programs: []string{"claude", "claude.exe"}, Managed: ManagedSettings,
+		dirVar: "CLAUDE_CONFIG_DIR", dir: ".claude", settings: "settings.json", transcripts: []string{"projects"}, timeout: hookSeconds,
+		events: []string{eventSessionStart, eventPrompt, eventPreTool, eventPostTool, eventToolFailure, eventConfigChange},
+	}, {
+		Name: Codex, Title: "Codex", Programs: []string{"codex", "codex.js"}, Managed: "/etc/codex/hooks.json",
+		dirVar: "CODEX_HOME", dir: ".codex", settings: "hooks.json", transcripts: []string{"sessions", "archived_sessions"}, timeout: hookSeconds,
+		events: []string{eventSessionStart, eventPrompt, eventPreTool, eventPostTool},
+	}, {
+		Name: GeminiCLI, Title: "Gemini CLI", Programs: []string{"gemini", "gemini.js"}, Managed: "/etc/gemini-cli/settings.json",
+		homeVar: "GEMINI_CLI_HOME", dir: ".gemini", settings: "settings.json", transcripts: []string{"tmp/*/chats"}, timeout: 1000 * hookSeconds,
+		events: []string{eventSessionStart, eventBeforeAgent, eventBeforeTool, eventAfterTool},
+	}}
+}
+
+// Named returns the client of this name, and whether there is one.
+func Named(name string) (Client, bool) {
+	return findClient(func(c Client) bool { return c.Name == name })
+}
+
+func findClient(fits func(Client) bool) (Client, bool) {
+	all := Clients()
+	if i := slices.IndexFunc(all, fits); i >= 0 {
+		return all[i], true
+	}
+	return Client{}, false
+}
+
+func claudeCode() Client { return Clients()[0] }
+
+// ClientNames lists the programs that are agents.
+func ClientNames() (names []string) {
+	for _, c := range Clients() {
+		names = append(names, c.Programs...)
+	}
+	return names
+}
+
+// Running returns the name of the client that a process is, or "". A client may
+// be a script that node runs.
+func Running(program string, argv []string) string {
+	if len(argv) > 1 && path.Base(argv[0]) == "node" {
+		if i := slices.IndexFunc(argv[1:], func(arg string) bool { return !strings.HasPrefix(arg, "--") }); i >= 0 {
+			program = argv[1+i]
+		}
+	}
+	c, _ := findClient(func(c Client) bool { return slices.Contains(c.Programs, path.Base(program)) })
+	return c.Name
+}
+
+// CallIn reports whether an environment is one that the client gives only to tool
+// calls, and returns the tool call's id if that is in it.
+func CallIn(client string, env []string) (toolUseID string, isCall bool) {
+	for _, entry := range env {
+		switch name, value, _ := strings.Cut(entry, "="); {
+		case client == Codex && name == "CODEX_TOOL_CALL_ID":
+			return value, true
+		case client == Codex && name == "CODEX_THREAD_ID", client == GeminiCLI && name == "GEMINI_CLI_IN_SHELL":
+			isCall = true
+		}
+	}
+	return "", isCall
+}
+
+// IsPrelude reports whether a client's child is only the client again, preparing to become what was meant.
+func IsPrelude(client string, argv []string) bool {
+	return client == Codex && len(argv) > 1 && argv[1] == "--codex-run-as-process-setup"
+}
+
+// UserDir returns the folder of a user's settings and transcripts, given their
+// environment. It is "" if that names no home.
+func (c Client) UserDir(getenv func(string) string) string {
+	if c.dirVar != "" && getenv(c.dirVar) != "" {
+		return getenv(c.dirVar)
+	}
+	for _, name := range []string{c.homeVar, "HOME"} {
+		if name != "" && getenv(name) != "" {
+			return filepath.Join(getenv(name), c.dir)
+		}
+	}
+	return ""
+}
+
+// SettingsFile returns where a user's hooks go: root's in the managed settings,
+// anyone else's in their own.
+func (c Client) SettingsFile(root bool, getenv func(string) string) (string, error) {
+	if root {
+		return c.Managed, nil
+	}
+	dir := c.UserDir(getenv)
+	if dir == "" {
+		return "", fmt.Errorf("cannot find %s's settings: neither HOME nor %s is set", c.Title, c.dirVar+c.homeVar)
+	}
+	return filepath.Join(dir, c.settings), nil
+}
+
+// SettingsFile is Claude Code's.
+func SettingsFile(root bool, getenv func(string) string) (string, error) {
+	return claudeCode().SettingsFile(root, getenv)
+}
+
+// ManagedDirs lists the folders of the clients' managed settings.
+func ManagedDirs() (dirs []string) {
+	for _, c := range Clients() {
+		dirs = append(dirs, strings.TrimSuffix(path.Dir(c.Managed), "/managed-settings.d"))
+	}
+	return dirs
+}
+
+// TranscriptDirs returns the folders in which the user has transcripts, of any client.
+func TranscriptDirs(getenv func(string) string) (dirs []string, err error) {
+	var looked []string
+	for _, c := range Clients() {
+		dir := c.UserDir(getenv)
+		if dir == "" {
+			continue
+		}
+		looked = append(looked, filepath.Join(dir, c.transcripts[0]))
+		for _, pattern := range c.transcripts {
+			found, _ := fs.Glob(os.DirFS(dir), pattern) // the patterns are valid
+			for _, name := range found {
+				dirs = append(dirs, filepath.Join(dir, name))
+			}
+		}
+	}
+	switch {
+	case looked == nil:
+		return nil, errors.New("cannot find your transcripts, since HOME is not set: name a file or a folder")
+	case dirs == nil:
+		return nil, fmt.Errorf("no transcripts in %s: name a file or a folder", strings.Join(looked, ", "))
+	}
+	return dirs, nil
+}

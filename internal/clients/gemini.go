@@ -1,0 +1,79 @@
+package clients
+
+import (
+	"path"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"vigil/policy"
+)
+
+// Gemini CLI's names for the events that Claude Code names otherwise.
+const (
+	eventBeforeAgent = "BeforeAgent"
+	eventBeforeTool  = "BeforeTool"
+	eventAfterTool   = "AfterTool"
+)
+
+// mcpTool is an MCP server's tool. Gemini CLI's own name for it does not say where the server's ends.
+type mcpTool struct {
+	Server string `json:"server_name"`
+	Tool   string `json:"tool_name"`
+}
+
+// fromGemini finishes an event of Gemini CLI's.
+func (e *Event) fromGemini(mcp mcpTool) (err error) {
+	e.CanAsk = false // a question hangs a run that nobody attends, and no payload says whether anyone does
+	switch {
+	case mcp.Server != "":
+		e.Tool = "mcp__" + mcp.Server + "__" + mcp.Tool
+	case e.Tool == "run_shell_command":
+		if dir := e.Input.Value("dir_path", "directory"); path.IsAbs(dir) {
+			e.Cwd = dir
+		} else if dir != "" && e.Cwd != "" {
+			e.Cwd = path.Join(e.Cwd, dir)
+		}
+	case e.Tool == "web_fetch": // it fetches the URLs among the words of a prompt
+		urls, prompt := e.Input.Values("url"), e.Input.Value("prompt")
+		for word := range strings.FieldsSeq(prompt) {
+			if strings.Contains(word, "://") {
+				urls = append(urls, word)
+			}
+		}
+		e.Fixed = true
+		e.Input, err = ParseInput(marshal(object{{"url", marshal(urls)}, {"prompt", marshal(prompt)}}))
+	}
+	return err
+}
+
+// geminiShown gives what the model sees of a tool's result, and whether the call failed.
+func geminiShown(response jsontext.Value) (text string, failed bool) {
+	var r struct {
+		Content jsontext.Value `json:"llmContent"`
+		Error   jsontext.Value `json:"error"`
+	}
+	if json.Unmarshal(response, &r, lenient()) != nil || r.Content == nil && r.Error == nil {
+		return shown(response), false
+	}
+	return unframed(shown(r.Content)) + shown(r.Error), r.Error != nil && r.Error.Kind() != 'n'
+}
+
+// unframed drops what Gemini CLI puts before a command's output, which would change the meaning of its first line.
+func unframed(text string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(text, "<untrusted_context>\n"), "Output: ")
+}
+
+// encodeGemini is Encode for a reply that asks nothing.
+func encodeGemini(e Event, r Reply) []byte {
+	switch {
+	case r.Verdict == policy.Deny:
+		return marshal(hookReply{Decision: "deny", Reason: r.Reason})
+	case r.Input != nil:
+		return marshal(hookReply{Message: r.Context, Specific: &hookSpecific{Event: e.Name, GeminiInput: r.Input}})
+	case r.Context != "" && e.Moment != BeforeTool:
+		return marshal(hookReply{Specific: &hookSpecific{Event: e.Name, Context: r.Context}})
+	}
+	return nil
+}

@@ -1,0 +1,45 @@
+package clients
+
+import (
+	"bytes"
+	"errors"
+	"path"
+
+	"vigil/internal/support/document"
+)
+
+// Launchers lists the files that have a client start programs of its own. It leaves
+// out those in the home that a client rewrites in the ordinary course of things.
+func Launchers(project, home string) (files []string) {
+	for _, name := range []string{".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".codex/hooks.json"} {
+		files = append(files, path.Join(project, name), path.Join(home, name))
+	}
+	if project != home {
+		files = append(files, path.Join(project, ".codex/config.toml"), path.Join(project, ".gemini/settings.json"))
+	}
+	return files
+}
+
+// CommandsIn returns the commands in such a file. One with a syntax error starts nothing. One that
+// is past the limits may start any program, and for it complete is false.
+func CommandsIn(file string, data []byte) (commands []string, complete bool) {
+	var settings document.Node
+	var err error
+	if data = bytes.TrimPrefix(data, byteOrderMark); path.Ext(file) == ".toml" {
+		settings, err = document.ReadTOML(data)
+	} else if data, err = document.StandardJSON(data); err == nil {
+		settings, err = document.ReadJSON(data)
+	}
+	return appendCommands(nil, settings), !errors.Is(err, document.ErrLimit)
+}
+
+// appendCommands adds every string under the key "command".
+func appendCommands(commands []string, node document.Node) []string {
+	if node.Key == "command" && node.Kind == document.String {
+		return append(commands, node.Text)
+	}
+	for _, child := range node.Children {
+		commands = appendCommands(commands, child)
+	}
+	return commands
+}

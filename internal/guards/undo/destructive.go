@@ -1,0 +1,39 @@
+package undo
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"vigil/internal/support/shell"
+)
+
+// destructive matches, by program, the arguments with which it discards a work tree's files or changes.
+var destructive = map[string]*regexp.Regexp{
+	"rm": anything, "unlink": anything, "shred": anything, "truncate": anything, "mv": anything, "rimraf": anything,
+	"dd":    regexp.MustCompile(` of=`),
+	"find":  regexp.MustCompile(` -delete | -exec(dir)? (\S*/)?(rm|shred|sed|mv) `),
+	"sed":   inPlace,
+	"perl":  inPlace,
+	"rsync": regexp.MustCompile(` --(delete|remove-source)`),
+	"git":   regexp.MustCompile(` (clean|restore|rm) | (reset|checkout|switch)( .*)? (--hard|--force|-f|--discard-changes|--|\.) `),
+}
+
+var (
+	anything = regexp.MustCompile(``)
+	inPlace  = regexp.MustCompile(` (-[a-zA-Z]*i\S*|--in-place\S*) `)
+	// mention spares most commands a second parse.
+	mention = regexp.MustCompile(`\b(rm|unlink|shred|truncate|mv|rimraf|dd|find|sed|perl|rsync|clean|restore|reset|checkout|switch)\b`)
+)
+
+// Destructive reports whether a shell command looks as if it would discard work.
+func Destructive(command string) bool {
+	return mention.MatchString(command) && slices.ContainsFunc(shell.Analyze(command).Commands, func(words []string) bool {
+		if len(words) == 0 {
+			return false
+		}
+		pattern := destructive[path.Base(words[0])]
+		return pattern != nil && pattern.MatchString(" "+strings.Join(words[1:], " ")+" ")
+	})
+}

@@ -1,0 +1,122 @@
+// Package detect finds secrets in files and in tool output, and finds them
+// again, in any spelling, from keyed hashes alone.
+//
+// A [Finder] recognises secrets in plain text. An [Index] turns each into a
+// [Print], which is safe to store, and searches later text for it.
+package detect
+
+import (
+	"slices"
+	"strings"
+	"sync/atomic"
+)
+
+// Found is one secret in plain text. Do not keep or log it.
+type Found struct {
+	// Name is the key that it is stored under, or the rule that found it.
+	Name  string
+	Value string
+	// Homes are IssuerHomes, and the hosts that the text ties to this very secret.
+	Homes []string
+	// IssuerHomes come from the tables, so whoever wrote the text did not choose the hosts.
+	IssuerHomes []string
+}
+
+// Content is what a source holds.
+type Content struct {
+	Secrets []Found
+	// Hosts are all the hosts that the source names, outside its comments.
+	Hosts []string
+}
+
+// Finder recognises secrets. It is safe for concurrent use.
+type Finder struct {
+	known atomic.Pointer[knowledge]
+}
+
+// NewFinder returns a finder that knows the embedded tables and the extra ones.
+func NewFinder(extra Tables) (*Finder, error) {
+	f := new(Finder)
+	if err := f.SetTables(extra); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// SetTables replaces the extra tables. After an error the former ones stay in force.
+func (f *Finder) SetTables(extra Tables) error {
+	if err := extra.Validate(); err != nil {
+		return err
+	}
+	own := builtin()
+	f.known.Store(learn(Tables{
+		Issuers: slices.Concat(own.Issuers, extra.Issuers),
+		Public:  slices.Concat(own.Public, extra.Public),
+		Weak:    slices.Concat(own.Weak, extra.Weak),
+		Quiet:   slices.Concat(own.Quiet, extra.Quiet),
+	}))
+	return nil
+}
+
+// Public reports whether anyone can publish at the host.
+func (f *Finder) Public(host string) bool { return f.known.Load().public(host) }
+
+// harvest gathers secrets and hosts, each once.
+type harvest struct {
+	*knowledge
+	file string
+
+	secrets []Found
+	index   map[string]int // in secrets, by value
+	hosts   []string
+}
+
+func (f *Finder) harvest(file string) *harvest {
+	return &harvest{knowledge: f.known.Load(), file: file, index: map[string]int{}}
+}
+
+// maxTied bounds the hosts tied to one secret.
+const maxTied = 32
+
+// add records a secret and the hosts tied to it. The first name for a value stays.
+func (h *harvest) add(name, value string, tied ...string) {
+	i, seen := h.index[value]
+	if !seen {
+		i = len(h.secrets)
+		h.index[value] = i
+		h.secrets = append(h.secrets, Found{Name: name, Value: value})
+	}
+	found := &h.secrets[i]
+	if found.IssuerHomes == nil {
+		found.IssuerHomes = h.homes(h.file, name, value)
+	}
+	found.Homes = append(found.Homes, tied[:min(len(tied), maxTied)]...)
+}
+
+func (h *harvest) content() Content {
+	for i := range h.secrets {
+		found := &h.secrets[i]
+		h.hosts = append(h.hosts, found.Homes...)
+		found.Homes = sorted(append(found.Homes, found.IssuerHomes...))
+		found.Name = label(found.Name)
+	}
+	return Content{Secrets: h.secrets, Hosts: sorted(h.hosts)}
+}
+
+// label makes a name fit to be stored: short, printable and no secret itself.
+func label(name string) string {
+	if name == "" || len(name) > 80 || !every(name, func(c byte) bool { return c-' ' < 95 }) || longestRandomField(name) >= 20 {
+		return "secret"
+	}
+	return strings.Clone(name) // a copy, so that it does not keep the whole text in memory
+}
+
+// sorted returns each string once, detached from the text that it was cut from.
+func sorted(list []string) []string {
+	slices.Sort(list)
+	list = slices.Compact(list)
+	for i := range list {
+		list[i] = strings.Clone(list[i])
+	}
+	return list
+}

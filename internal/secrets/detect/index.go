@@ -1,0 +1,152 @@
+package detect
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"hash"
+	"math/bits"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// Index holds one user's fingerprints, and finds their values in text. It is
+// safe for concurrent use, and a long search does not hold up Add.
+type Index struct {
+	macs   sync.Pool // of hash.Hash, keyed
+	tagKey [2]uint64
+	sieve  atomic.Pointer[sieve] // nil while there is nothing to find
+
+	mu      sync.RWMutex
+	prints  map[string]*Print
+	entries map[uint32][]entry // by tag; a slice is never changed in place
+	live    int                // blocks in entries
+	sifted  int                // blocks in the sieve, removed ones included
+}
+
+// entry is one block of one value.
+type entry struct {
+	print *Print
+	*Block
+}
+
+// sieve is a bitmap of tags, which a search reads without a lock.
+type sieve struct {
+	bits  []atomic.Uint64 // a power of two of them
+	sizes atomic.Uint32   // bit n is set if some block has n characters
+}
+
+func (s *sieve) add(p *Print) {
+	for _, b := range p.Blocks {
+		s.bits[int(b.Tag>>6)&(len(s.bits)-1)].Or(1 << (b.Tag & 63))
+		s.sizes.Or(1 << p.blockSize())
+	}
+}
+
+// What is hashed is prefixed with its purpose, so that no hash stands for another.
+const (
+	domainValue  = 'v'
+	domainFolded = 'f'
+	domainBlock  = 'b'
+	domainTag    = 't'
+)
+
+// NewIndex returns an empty index. Prints match only under the key that made them.
+func NewIndex(key []byte) *Index {
+	key = bytes.Clone(key)
+	x := &Index{prints: map[string]*Print{}, entries: map[uint32][]entry{}}
+	x.macs.New = func() any { return hmac.New(sha256.New, key) }
+	seed := x.mac(domainTag, nil)
+	x.tagKey = [2]uint64{binary.BigEndian.Uint64(seed), binary.BigEndian.Uint64(seed[8:]) | 1}
+	return x
+}
+
+func (x *Index) mac(domain byte, data []byte) []byte {
+	h, _ := x.macs.Get().(hash.Hash)
+	defer x.macs.Put(h)
+	buf := append(make([]byte, 0, sha256.Size), domain)
+	h.Reset()
+	h.Write(buf)
+	h.Write(data)
+	return h.Sum(buf[:0])
+}
+
+func (x *Index) id(value []byte) string {
+	return hex.EncodeToString(x.mac(domainValue, value)[:idSize])
+}
+
+func (x *Index) sum(domain byte, data []byte) uint64 {
+	return binary.BigEndian.Uint64(x.mac(domain, data))
+}
+
+// tag hashes a packed block of that many characters.
+func (x *Index) tag(window uint64, size int) uint32 {
+	return mix(window, x.tagKey[0]^uint64(size)<<60, x.tagKey[1])
+}
+
+func mix(v, k0, k1 uint64) uint32 {
+	hi, lo := bits.Mul64(v^k0, k1)
+	return uint32((hi ^ lo) * 0x9e3779b97f4a7c15 >> 32)
+}
+
+// Add makes a value findable. Adding it again changes nothing.
+func (x *Index) Add(p Print) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.prints[p.ID] != nil {
+		return
+	}
+	x.prints[p.ID] = &p
+	for i, b := range p.Blocks {
+		x.entries[b.Tag] = append(slices.Clip(x.entries[b.Tag]), entry{&p, &p.Blocks[i]})
+	}
+	x.live += len(p.Blocks)
+	x.sifted += len(p.Blocks)
+	if s := x.sieve.Load(); s != nil && 4*x.sifted <= len(s.bits) {
+		s.add(&p)
+		return
+	}
+	// At most one bit in 256 is set, so few positions of a text get past the sieve.
+	s := &sieve{bits: make([]atomic.Uint64, max(1024, 1<<bits.Len(uint(5*x.live))))}
+	for _, p := range x.prints {
+		s.add(p)
+	}
+	x.sifted = x.live
+	x.sieve.Store(s)
+}
+
+// Remove forgets the value with that id, if there is one.
+func (x *Index) Remove(id string) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	p := x.prints[id]
+	if p == nil {
+		return
+	}
+	delete(x.prints, id)
+	for _, b := range p.Blocks {
+		rest := slices.DeleteFunc(slices.Clone(x.entries[b.Tag]), func(e entry) bool { return e.print == p })
+		if x.entries[b.Tag] = rest; len(rest) == 0 {
+			delete(x.entries, b.Tag)
+		}
+	}
+	if x.live -= len(p.Blocks); x.live == 0 {
+		x.sieve.Store(nil)
+	}
+}
+
+// Len returns the number of values.
+func (x *Index) Len() int {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return len(x.prints)
+}
+
+func (x *Index) lookup(tag uint32) []entry {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return x.entries[tag]
+}

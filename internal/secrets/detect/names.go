@@ -1,0 +1,130 @@
+package detect
+
+import "strings"
+
+// role is what a name says about the value stored under it.
+type role int
+
+const (
+	roleIdentifier role = iota // CLIENT_ID, PUBLIC_KEY, nextPageToken
+	rolePlain                  // nothing either way
+	roleKey                    // MAPS_KEY, which may be either
+	roleSecret                 // API_KEY, authToken
+	rolePassword               // a secret that a person may have chosen
+)
+
+// roleOf reads a name such as "DB_PASSWORD", "client-key-data" or "_authToken".
+// It runs for every pair in every output, so it allocates nothing.
+func roleOf(name string) role {
+	var buffers [2][24]byte
+	var last []byte
+	r, public, private := rolePlain, false, false
+	turn := 0
+	for start, end := range segments(name) {
+		if isDigit(name[start]) {
+			continue
+		}
+		turn ^= 1
+		current := buffers[turn][:copy(buffers[turn][:], name[max(start, end-24):end])]
+		for i := range current {
+			current[i] |= 0x20
+		}
+		r = max(r, wordRole(string(last), string(current)))
+		switch string(current) {
+		case "public", "publishable", "pub", "anon":
+			public = true
+		case "secret", "private", "password":
+			private = true
+		}
+		if last != nil && describes(string(last), string(current)) {
+			public = true
+		}
+		last = current
+	}
+	if public && !private || identifies(string(last)) {
+		return roleIdentifier
+	}
+	return r
+}
+
+func wordRole(before, w string) role {
+	switch w {
+	case "pass", "pwd", "pw", "passcode":
+		return rolePassword
+	case "pat", "auth", "authorization", "bearer", "credential", "credentials", "creds", "jwt", "psk", "mnemonic", "secrets":
+		return roleSecret
+	case "salt", "pepper", "cookie", "seed", "keys":
+		return roleKey
+	case "key":
+		if guardsKey(before) {
+			return roleSecret
+		}
+		return roleKey
+	}
+	switch {
+	case strings.HasSuffix(w, "password"), strings.HasSuffix(w, "passwd"), strings.HasSuffix(w, "passphrase"):
+		return rolePassword
+	case strings.HasSuffix(w, "secret"), strings.HasSuffix(w, "token"), strings.HasSuffix(w, "key") && guardsKey(w[:len(w)-3]):
+		return roleSecret
+	}
+	return rolePlain
+}
+
+// guardsKey is true of the words that make the "key" after them a secret.
+func guardsKey(w string) bool {
+	switch w {
+	case "api", "secret", "private", "priv", "access", "signing", "encryption", "master", "license", "auth", "app", "admin",
+		"service", "role", "client", "shared", "preshared", "account", "subscription", "deploy", "hmac", "application":
+		return true
+	}
+	return false
+}
+
+// describes is true of the pairs of words that name a key or token that is no secret.
+func describes(before, w string) bool {
+	if w != "key" && w != "token" {
+		return false
+	}
+	switch before {
+	case "idempotency", "cache", "partition", "sort", "row", "object", "foreign", "routing", "issue", "site", "dedup", "lock",
+		"page", "next", "prev", "continuation", "pagination", "cursor", "sync", "resume", "change", "progress",
+		"csrf", "xsrf", "authenticity", "cancellation", "request", "websocket", "public":
+		return true
+	}
+	return false
+}
+
+// identifies is true of the words that, at the end of a name, say that the value
+// names or describes something.
+func identifies(w string) bool {
+	switch w {
+	case "id", "ids", "uuid", "guid", "sid", "arn", "name", "user", "username", "login", "email", "ref", "sha", "hash", "digest",
+		"checksum", "integrity", "fingerprint", "thumbprint", "etag", "commit", "revision", "release", "version", "tag", "branch",
+		"path", "file", "dir", "sock", "socket", "host", "domain", "address", "addr", "bucket", "region", "project", "tenant",
+		"type", "kind", "method", "scope", "scopes", "prefix", "header", "field", "format", "algorithm", "model", "image",
+		"cert", "certificate", "expiry", "expires", "expiration", "at", "ttl", "length", "helper", "command", "audience", "issuer",
+		"policy", "template", "subject", "message", "label", "pattern", "regex", "provider", "strategy", "backend", "contract":
+		return true
+	}
+	return false
+}
+
+// namesHost reports whether a value under that name is a server.
+func namesHost(name string) bool {
+	all := words(name)
+	if len(all) == 0 {
+		return false
+	}
+	switch last := all[len(all)-1]; last {
+	case "server", "servers", "endpoint", "addr", "address", "domain", "url", "uri", "hosts", "hostname", "broker", "brokers",
+		"registry", "repository", "nodes", "base":
+		return true
+	default:
+		return strings.HasSuffix(last, "host")
+	}
+}
+
+// isVariable reports whether the name is spelled as environment variables are.
+func isVariable(name string) bool {
+	return name != "" && every(name, func(c byte) bool { return isUpper(c) || isDigit(c) || c == '_' })
+}

@@ -1,0 +1,228 @@
+package detect
+
+import (
+	"slices"
+	"strings"
+)
+
+// sighting is a secret at its place in a text.
+type sighting struct {
+	Found
+	at span
+}
+
+// Output returns the secrets in text of no known structure: a tool's output, a
+// prompt, or a file that is no source by its name.
+func (f *Finder) Output(text string) []Found { return f.gather(f.scan(text, false)) }
+
+// Issued returns only the secrets that their own form proves: private keys, and
+// what an issuer's rule matches. One of them makes any file a source.
+func (f *Finder) Issued(text string) []Found { return f.gather(f.scan(text, true)) }
+
+func (f *Finder) gather(sightings []sighting) []Found {
+	if len(sightings) == 0 {
+		return nil
+	}
+	h := f.harvest("")
+	for _, s := range sightings {
+		h.add(s.Name, s.Value, s.Homes...)
+	}
+	return h.content().Secrets
+}
+
+// scan finds secrets in text, in order. With proven set, a name is not enough.
+func (f *Finder) scan(text string, proven bool) []sighting {
+	k := f.known.Load()
+	found := privateKeys(text)
+	if !proven {
+		for a := range addresses(text) {
+			found = append(found, k.inAddress(text, a, false, func(r role, value string) bool { return k.stored(r, value) && random(value) })...)
+		}
+		found = append(found, pairs(text, k.shown)...)
+	}
+	found = append(found, k.tokens(text, proven)...)
+	if len(found) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(found, func(a, b sighting) int { return a.at.start - b.at.start })
+	out := found[:1]
+	for _, s := range found[1:] {
+		if !out[len(out)-1].at.holds(s.at) {
+			out = append(out, s)
+		}
+	}
+	// A secret in a URL belongs to that URL's host.
+	next := 0
+	for a := range addresses(text) {
+		for ; next < len(out) && out[next].at.start < a.at.end; next++ {
+			if a.at.holds(out[next].at) {
+				out[next].Homes = a.hosts
+			}
+		}
+	}
+	return out
+}
+
+func isNameByte(c byte) bool { return isAlnum(c) || c == '_' || c == '-' }
+func isBlank(c byte) bool    { return c == ' ' || c == '\t' }
+func isQuote(c byte) bool    { return c == '"' || c == '\'' || c == '`' }
+
+// nameBefore returns the name that ends before text[i], past any quotes and blanks.
+func nameBefore(text string, i int) string {
+	text, i = text[max(i-96, 0):i], min(i, 96)
+	end := skipBack(text, i, func(c byte) bool { return isBlank(c) || isQuote(c) || c == '\\' || c == ']' })
+	start := skipBack(text, end, isNameByte)
+	if start > 0 && start < end && text[start-1] == '\\' {
+		start++ // the letter of an escape
+	}
+	return text[start:end]
+}
+
+// pairs finds NAME=value, name: value, --name value and -u user:password, where judge agrees.
+func pairs(text string, judge func(name string, r role, value string) bool) []sighting {
+	var out []sighting
+	for i := 0; i+minSecret < len(text); i++ {
+		switch c := text[i]; {
+		case c == '=' || c == ':':
+		case c == '-' && (text[i+1] == '-' && isLower(text[i+2]) || text[i+1] == 'u' && text[i+2] == ' '):
+			if i = skip(text, i, isNameByte); i == len(text) || text[i] != ' ' && text[i] != '=' {
+				continue
+			}
+		default:
+			continue
+		}
+		name := nameBefore(text, i)
+		r := roleOf(name)
+		login := name == "-u" || name == "--user"
+		if r < roleKey && !login {
+			continue
+		}
+		at := valueAfter(text, i+1)
+		if login {
+			user, _, _ := strings.Cut(text[at.start:at.end], ":")
+			name, r, at.start = "password", rolePassword, min(at.start+len(user)+1, at.end)
+		}
+		value := text[at.start:at.end]
+		if plain, ok := basicPassword(text[i:at.start], value); ok {
+			name, r, value = "password", rolePassword, plain
+		}
+		if judge(name, r, value) {
+			out = append(out, sighting{Found{Name: strings.TrimLeft(name, "-"), Value: value}, at})
+		}
+		i = max(i, at.end-1)
+	}
+	return out
+}
+
+// basicPassword returns the password in the value of "Authorization: Basic".
+func basicPassword(scheme, value string) (string, bool) {
+	if !strings.Contains(strings.ToLower(scheme), "basic") {
+		return "", false
+	}
+	plain, _ := decodedText(value)
+	_, password, ok := strings.Cut(plain, ":")
+	return password, ok
+}
+
+// valueAfter returns the place of the value that follows a separator.
+func valueAfter(text string, i int) span {
+	i = skip(text, i, func(c byte) bool { return isBlank(c) || c == '=' || c == '>' || c == '\\' })
+	quoted := i < len(text) && isQuote(text[i])
+	if quoted {
+		i++
+	}
+	for _, scheme := range [...]string{"bearer ", "basic ", "token "} {
+		if len(text)-i > len(scheme) && strings.EqualFold(text[i:i+len(scheme)], scheme) {
+			i += len(scheme)
+		}
+	}
+	end := skip(text, i, func(c byte) bool {
+		return !isBreak(c) && c != '\\' && (quoted || c != '&' && c != ';' && c != ',')
+	})
+	if !quoted {
+		end = i + len(strings.TrimRight(text[i:end], ".)]}>"))
+		if strings.HasPrefix(text[end:], "...") {
+			end = i // only the start of a value is shown
+		}
+	}
+	return span{i, end}
+}
+
+// runs yields each run of at least so many token bytes, with its padding.
+func runs(text string, least int) func(yield func(span) bool) {
+	inside := func(c byte) bool { return tokenBytes[c] }
+	return func(yield func(span) bool) {
+		for i := 0; i+least <= len(text); {
+			if start := i + skipBack(text[i:], least, inside); start > i {
+				i = start
+				continue
+			}
+			end := skip(text, i+least, inside)
+			run := span{i, skip(text, end, isPadding)}
+			if run.end < len(text) && inside(text[run.end]) {
+				run.end = end // an assignment, not padding
+			}
+			if i > 0 && text[i-1] == '\\' {
+				run.start++
+			}
+			if i = run.end; !yield(run) {
+				return
+			}
+		}
+	}
+}
+
+var tokenBytes = func() (t [256]bool) {
+	for c := range byte(128) {
+		t[c] = isTokenByte(c) && c != '='
+	}
+	return t
+}()
+
+// tokens finds the secrets that an issuer's prefix or rule knows. Every such secret
+// has a random part, so only the few places that have one are looked at.
+func (k *knowledge) tokens(text string, proven bool) []sighting {
+	var out []sighting
+	for run := range runs(text, 16) {
+		token := strings.TrimRight(text[run.start:run.end], ".")
+		if len(token) > maxSecret/4 || overt(token) || !noisy(token) {
+			continue
+		}
+		at := span{run.start, run.start + len(token)}
+		name := nameBefore(text, skipBack(text, at.start, func(c byte) bool {
+			return isBlank(c) || isQuote(c) || c == '=' || c == ':' || c == '\\' || c == '|' || c == '>'
+		}))
+		r := roleOf(name)
+		rule, ruled := ruleMatch(text, at, r >= roleKey, proven)
+		issuer, prefix := k.issuerOf(token)
+		switch {
+		case ruled.end > 0:
+			at = ruled
+		case issuer != nil && !isAlnum(prefix[len(prefix)-1]) && opaque(token[len(prefix):]) && !every(token, isSnakeCase):
+			rule = issuer.Name
+		case !proven && r >= roleSecret && !every(token, isHex) && opaque(token) && k.shown(name, r, token):
+			rule = name // as in "Bearer x", "password x" or a table
+		default:
+			continue
+		}
+		if value := text[at.start:at.end]; random(value) && !isUUID(value) && !k.placeholder(value) && !strings.HasPrefix(text[at.end:], "...") {
+			if r >= roleKey {
+				rule = name
+			}
+			out = append(out, sighting{Found{Name: rule, Value: value}, at})
+		}
+	}
+	return out
+}
+
+func isSnakeCase(c byte) bool { return isLower(c) || c == '_' || c == '.' || c == '/' || c == '-' }
+
+// noisy is a quick test that every random token passes, and few identifiers or paths do.
+func noisy(token string) bool {
+	longest := 0
+	for i := 0; i < len(token); i++ {
+		end := skip(token, i, isAlnum)
+		longest, i = max(longest, end-i), end
+	}
+	return longest >= 8 && longestRandomField(token) >= 8
+}

@@ -1,0 +1,240 @@
+package detect
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	// maxNesting bounds values inside values, as in ${A:-${B:-x}}.
+	maxNesting = 16
+	// maxKeyName bounds the name that values are judged under.
+	maxKeyName = 256
+)
+
+// shortName and fewHosts bound what a heading hands to each of the values under it, which would
+// otherwise cost their number times its size. The end of a name says most about its value.
+func shortName(name string) string { return name[max(len(name)-maxKeyName, 0):] }
+
+func fewHosts(hosts []string) []string { return slices.Clip(hosts[:min(len(hosts), maxTied)]) }
+
+// Source reads a file by its structure. What it holds decides, so a template
+// gives no secrets, and one line that cannot be read costs only that line.
+func (f *Finder) Source(file string, data []byte) Content {
+	text, _, _ := transform.String(unicode.BOMOverride(transform.Nop), string(data)) // these decoders replace bad input, and never fail
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	r := reader{harvest: f.harvest(file), finder: f}
+	base := strings.ToLower(path.Base(file))
+	switch {
+	case strings.Contains(base, "netrc") || strings.HasPrefix(base, ".authinfo"):
+		r.netrc(text)
+	case strings.Contains(base, "pgpass"):
+		r.pgpass(text)
+	case r.document(base, text):
+	default:
+		r.odd = isDotenv(base, text)
+		r.lines(text)
+		// Some files are nothing but the secret.
+		if token := strings.TrimSpace(text); opaque(token) && !strings.Contains(strings.TrimRight(token, "="), "=") {
+			r.pair(base, roleSecret, token, nil)
+		}
+	}
+	r.proven(text, "", nil)
+	return r.content()
+}
+
+// isDotenv reports whether a file is a project's variables. A shell's start-up
+// file is not: it holds too much else for a value's look to prove anything.
+func isDotenv(base, text string) bool {
+	return strings.Contains(base, "env") && !strings.Contains(base, "shenv") || strings.HasSuffix(base, ".vars") ||
+		strings.Contains(base, "secret") && !strings.Contains(text, "\n[")
+}
+
+// Environ reads variables, each as NAME=value. A value is a secret only if its
+// name or its form says so. Its homes include the hosts in the variables whose
+// names start with the same word, as X_URL for X_TOKEN.
+func (f *Finder) Environ(env []string) Content {
+	all := f.harvest("")
+	hosts := map[string][]string{}
+	for _, variable := range env {
+		name, value, _ := strings.Cut(variable, "=")
+		if slices.ContainsFunc(all.Quiet, func(pattern string) bool {
+			matched, _ := path.Match(strings.ToUpper(pattern), strings.ToUpper(name)) // patterns are validated
+			return matched
+		}) {
+			continue
+		}
+		r := reader{harvest: f.harvest(""), finder: f}
+		r.setting(name, value, nil)
+		r.proven(value, name, nil)
+		hosts[stem(name)] = append(hosts[stem(name)], r.hosts...)
+		// A value that two variables share is listed for each: both must be unset.
+		for _, found := range r.secrets {
+			found.Name = name
+			all.secrets = append(all.secrets, found)
+		}
+	}
+	for i, found := range all.secrets {
+		if s := stem(found.Name); s != "" {
+			all.secrets[i].Homes = append(found.Homes, hosts[s][:min(len(hosts[s]), maxTied)]...)
+		}
+	}
+	return all.content()
+}
+
+// stem returns the first word of a variable's name.
+func stem(name string) string {
+	first, _, cut := strings.Cut(strings.ToUpper(name), "_")
+	if !cut && strings.HasPrefix(first, "PG") {
+		return "PG"
+	}
+	return first
+}
+
+// reader gathers the secrets and hosts of one source.
+type reader struct {
+	*harvest
+	finder *Finder
+	odd    bool // a strong value is a secret even under a name that says nothing
+	// depth counts the values, and documents the JSON documents, that the value being read is inside.
+	depth, documents int
+}
+
+// proven adds the secrets that need no name.
+func (r *reader) proven(text, name string, tied []string) {
+	for _, s := range r.finder.scan(text, true) {
+		r.add(cmp.Or(name, s.Name), s.Value, slices.Concat(s.Homes, tied)...)
+	}
+}
+
+// setting reads one named value. tied are the hosts that its place in the file ties it to.
+func (r *reader) setting(name, value string, tied []string) {
+	r.hosts = append(r.hosts, hostsIn(name, value)...)
+	r.pair(name, roleOf(name), value, tied)
+}
+
+// hostsIn returns the hosts that a setting names.
+func hostsIn(name, value string) []string {
+	var hosts []string
+	for a := range addresses(value) {
+		hosts = append(hosts, a.hosts...)
+	}
+	if hosts != nil || len(value) > maxSecret {
+		return hosts
+	}
+	if _, rest, ok := strings.Cut(value, "@tcp("); ok { // Go's MySQL driver
+		server, _, _ := strings.Cut(rest, ")")
+		return hostList(server)
+	}
+	if strings.Contains(value, "=") { // a connection string
+		for field := range strings.FieldsFuncSeq(value, func(c rune) bool { return c == ';' || c == ' ' }) {
+			if key, server, _ := strings.Cut(field, "="); namesHost(key) || strings.EqualFold(key, "source") {
+				hosts = append(hosts, hostList(strings.TrimPrefix(server, "tcp:"))...)
+			}
+		}
+		return hosts
+	}
+	host, port, _ := strings.Cut(value, ":")
+	if namesHost(name) && roleOf(name) < roleKey && !opaque(strings.ReplaceAll(host, ".", " ")) ||
+		strings.Contains(host, ".") && port != "" && every(port, isDigit) {
+		return hostList(value)
+	}
+	return nil
+}
+
+// pair looks for secrets in a value whose name has that role.
+func (r *reader) pair(name string, is role, value string, tied []string) {
+	name, value, tied = shortName(name), strings.TrimSpace(value), fewHosts(tied)
+	if r.depth++; r.depth <= maxNesting && len(value) >= minSecret && !r.compound(name, is, value, tied) {
+		r.simple(name, is, value, tied)
+	}
+	r.depth--
+}
+
+// compound reads a value that has a structure of its own, and reports whether it has.
+func (r *reader) compound(name string, is role, value string, tied []string) bool {
+	if strings.Contains(value, "-----BEGIN") && value[0] != '{' {
+		r.proven(value, name, tied)
+		return true
+	}
+	if r.embedded(name, value, tied) {
+		return true
+	}
+	if inner, ok := strings.CutPrefix(value, "${"); ok && strings.HasSuffix(inner, "}") {
+		_, fallback, _ := strings.Cut(strings.TrimSuffix(inner, "}"), ":")
+		r.pair(name, is, strings.TrimLeft(fallback, "-="), tied)
+		return true
+	}
+	if login, _, ok := strings.Cut(value, "@tcp("); ok {
+		_, password, _ := strings.Cut(login, ":")
+		r.simple(name, rolePassword, password, hostsIn(name, value))
+		return true
+	}
+	var found []sighting
+	structured := false
+	upper := strings.ToUpper(name)
+	keyed := is >= roleSecret && !strings.Contains(upper, "AUTH") || strings.Contains(upper, "HOOK") || strings.Contains(upper, "RPC")
+	for a := range addresses(value) {
+		structured = true
+		found = append(found, r.inAddress(value, a, keyed, r.stored)...)
+	}
+	if structured || strings.ContainsAny(value, "; ") {
+		inner := pairs(value, func(_ string, is role, value string) bool { return r.stored(is, value) })
+		if len(inner) > 0 {
+			hosts := slices.Concat(hostsIn(name, value), tied)
+			for _, s := range inner {
+				r.add(name, s.Value, hosts...)
+			}
+		}
+		structured = structured || len(inner) > 0 || strings.Count(value, "=") > 1 && strings.Contains(strings.ToLower(value), "password=")
+	}
+	for _, s := range found {
+		r.add(cmp.Or(name, s.Name), s.Value, s.Homes...)
+	}
+	return structured
+}
+
+// simple judges a value that is all one secret or none.
+func (r *reader) simple(name string, is role, value string, tied []string) {
+	scheme, rest, _ := strings.Cut(value, " ")
+	if slices.Contains([]string{"bearer", "basic", "token"}, strings.ToLower(scheme)) {
+		is, value = max(is, roleSecret), rest
+	}
+	if is == rolePlain && r.odd && count(name, isLetter) > 0 && every(name, isNameByte) && len(name) < 40 && opaque(value) {
+		is = roleSecret
+	}
+	if plain, ok := decodedText(value); ok {
+		if r.encoded(name, is, plain, tied) {
+			return
+		}
+	} else if _, ok := privateParts(value); ok && is < roleSecret {
+		return // a certificate or public key with its armour left off
+	}
+	if is == roleSecret && isVariable(name) && strings.Contains(name, "SECRET") {
+		is = rolePassword
+	}
+	if r.stored(is, value) {
+		r.add(name, value, tied...)
+	}
+}
+
+// encoded reads the text that a value spells in base64, and reports whether that
+// settles the value. The search decodes base64, so the text stands for both.
+func (r *reader) encoded(name string, is role, plain string, tied []string) bool {
+	if r.compound(name, is, plain, tied) {
+		return true
+	}
+	if _, password, ok := strings.Cut(plain, ":"); ok && is == roleSecret && strings.Contains(strings.ToLower(name), "auth") {
+		is, plain = rolePassword, password
+	}
+	if r.stored(is, plain) {
+		r.add(name, plain, tied...)
+		return true
+	}
+	return len(plain) < 16 && every(plain, isAlnum) || r.placeholder(plain)
+}

@@ -1,0 +1,294 @@
+package keepers
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"vigil/internal/support/userfs"
+)
+
+// maxAncestors bounds the search for the keeper that started a helper.
+const maxAncestors = 8
+
+// Role is what a process is trusted with. The zero Role is trusted with nothing.
+type Role struct {
+	Keeper, Compiler, Fetcher bool
+	// Expands is set if it may have been told to put variables of its environment into what it sends.
+	Expands bool
+	// Refusal says why a program with a tool's name has no role. It holds no
+	// setting's value.
+	Refusal string
+
+	table    *Table
+	run      *run
+	settings []Setting
+	hosts    []string
+	// master is the keeper that this one works for.
+	master *Role
+}
+
+// Identify works out the role of a process.
+func (t *Table) Identify(ctx context.Context, p *Process) Role {
+	return t.identify(ctx, t.recognise(p), maxAncestors)
+}
+
+func (t *Table) identify(ctx context.Context, r *run, depth int) Role {
+	if r == nil || depth == 0 {
+		return Role{}
+	}
+	role := Role{table: t, run: r}
+	refusal := r.forged()
+	if refusal == "" {
+		role.settings = r.gather(ctx)
+		role.hosts = role.configured(ctx)
+		refusal = role.steered()
+	}
+	if refusal == "" && r.tool.Role == roleKeeper {
+		refusal = role.asked(ctx, depth)
+	}
+	if refusal != "" {
+		return r.refused(refusal)
+	}
+	role.Keeper, role.Compiler, role.Fetcher = r.tool.Role == roleKeeper, r.tool.Role == roleCompiler, r.tool.Role == roleFetcher
+	role.Expands = role.expands()
+	return role
+}
+
+func (r *run) refused(why string) Role {
+	return Role{Refusal: fmt.Sprintf("%s is not trusted as a %s here: %s", r.tool.Name, r.tool.Role, why)}
+}
+
+// IgnoresEnvironment reports whether the secrets among the process's variables stay where they are.
+func (role Role) IgnoresEnvironment() bool { return (role.Keeper || role.Fetcher) && !role.Expands }
+
+// Ended returns the role without the process's arguments, environment and settings, which may hold secrets.
+func (role Role) Ended() Role {
+	return Role{Keeper: role.Keeper, Compiler: role.Compiler, Fetcher: role.Fetcher, Expands: role.Expands, hosts: role.hosts}
+}
+
+// expands reports whether an agent has given the tool a setting in which it replaces variables.
+func (role Role) expands() bool {
+	r := role.run
+	if len(r.tool.Expands) == 0 || r.tool.Expands.Has("") {
+		return len(r.tool.Expands) > 0
+	}
+	expanded := func(key, value string) bool { return r.tool.Expands.Has(key + "=" + value) }
+	// git expands a flag itself, and hands the result to its helpers.
+	settings := slices.Clone(role.settings)
+	for p, left := r.Parent, maxAncestors; p != nil && left > 0; p, left = p.Parent, left-1 {
+		if above := role.table.recognise(p); above != nil && above.tool.family() == r.tool.family() {
+			settings = append(settings, above.flags()...)
+		}
+	}
+	return slices.ContainsFunc(settings, func(s Setting) bool { return s.Agent && expanded(s.Key, s.Value) && !r.benign(s) }) ||
+		slices.ContainsFunc(r.Env, func(entry string) bool {
+			name, value, _ := strings.Cut(entry, "=")
+			return expanded("$"+strings.ToLower(name), value) && !r.person.Exported(entry)
+		})
+}
+
+// injects reports whether a setting puts code into any program, or into this one's interpreter.
+func (r *run) injects(s Setting) bool {
+	return r.rules.Injects.Has(s.Key) || r.interpreter != nil && r.interpreter.Injects.Has(s.Key)
+}
+
+// steered says which of an agent's settings costs the role, or "".
+func (role Role) steered() string {
+	r := role.run
+	for _, s := range role.settings {
+		if !s.Agent {
+			continue
+		}
+		var effect string
+		switch {
+		case s.Key == Unreadable:
+			return "an agent wrote settings that cannot be read" + s.place()
+		case r.injects(s), r.names(r.tool.Injects, s.Key), r.tool.Role == roleKeeper && r.rules.Weakens.Has(s.Key):
+			effect = "what it runs or trusts"
+		case r.names(r.tool.Steers, s.Key) && !role.staysFamiliar(s.Value):
+			effect = "where it sends"
+		}
+		if effect != "" && !r.benign(s) {
+			return fmt.Sprintf("the agent set %.64s%s, which changes %s", s.name(), s.place(), effect)
+		}
+	}
+	return ""
+}
+
+// staysFamiliar is true of a value that only names hosts of the person's choice.
+func (role Role) staysFamiliar(value string) bool {
+	hosts := hostsIn(value)
+	return hosts != nil && !strings.HasPrefix(value, "http:") &&
+		!slices.ContainsFunc(hosts, func(host string) bool { return !slices.Contains(role.hosts, host) })
+}
+
+func (r *run) benign(s Setting) bool {
+	text := s.Key + "=" + strings.ReplaceAll(s.Value, r.person.Home()+"/", "~/")
+	return slices.ContainsFunc(r.rules.Benign, func(e string) bool { return r.rules.patterns[e].MatchString(text) })
+}
+
+func (s Setting) name() string {
+	if name, ok := strings.CutPrefix(s.Key, "$"); ok {
+		return strings.ToUpper(name)
+	}
+	if first, _, nested := strings.Cut(s.Key, "."); nested && strings.Contains(s.Key, "/") {
+		return first + ".*" + filepath.Ext(s.Key) // the middle is a URL, which may hold a password
+	}
+	return s.Key
+}
+
+func (s Setting) place() string {
+	if s.Where == "" {
+		return ""
+	}
+	return " in " + s.Where
+}
+
+// asked says who was asked to print the secret, or "". Printing is a helper's
+// job when it prints to a keeper that it serves.
+func (role *Role) asked(ctx context.Context, depth int) string {
+	r := role.run
+	starter := role.table.starter(r)
+	if starter != nil && (slices.Contains(r.tool.Serves, starter.tool.Name) || starter.prints()) {
+		master := role.table.identify(ctx, starter, depth-1)
+		switch {
+		case master.Keeper && slices.Contains(r.tool.Serves, starter.tool.Name):
+			role.master = &master
+			return ""
+		case !master.Keeper && starter.prints():
+			return starter.tool.Name + ", which started it, was asked to print a secret"
+		}
+	}
+	if r.prints() {
+		return "it was asked to print a secret"
+	}
+	return ""
+}
+
+// starter finds the tool that started a run, through shells and through the
+// git that only dispatches to "git credential-…".
+func (t *Table) starter(r *run) *run {
+	p := r.Parent
+	for range maxAncestors {
+		if p == nil {
+			break
+		}
+		switch above := t.recognise(p); {
+		case above == nil && userfs.Matches(r.rules.Shells, p.Exe) && !p.Written:
+		case above != nil && above.tool.Name == "git" && strings.HasPrefix(above.command(), "credential-"):
+		default:
+			return above
+		}
+		p = p.Parent
+	}
+	return nil
+}
+
+// prints reports whether the arguments hold, in order, the words of a pattern.
+func (r *run) prints() bool {
+	if Keys(r.tool.Harmless).Has(strings.Join(r.args, " ")) {
+		return false
+	}
+	return slices.ContainsFunc(r.tool.Prints, func(pattern string) bool {
+		words := strings.Fields(pattern)
+		for _, arg := range r.args {
+			if len(words) > 0 && wildcard(words[0], arg) {
+				words = words[1:]
+			}
+		}
+		return len(words) == 0
+	})
+}
+
+// Keeps reports whether the process may read the file without exposing its
+// call. A file that it was handed as data, such as one to upload, is not kept.
+func (role Role) Keeps(path string) bool {
+	return role.run != nil && (role.Keeper || role.Fetcher) && role.owns(path) && (role.run.tool.SendsNoFiles || !role.run.handed(path))
+}
+
+func (role Role) owns(path string) bool {
+	r := role.run
+	if slices.ContainsFunc(role.settings, func(s Setting) bool { return r.tool.Uses.Has(s.Key) && r.resolves(s.Value, path) }) {
+		return true
+	}
+	if i := slices.IndexFunc(r.files, func(f configFile) bool { return f.path == path }); i >= 0 {
+		return role.Keeper && !r.files[i].chosen && alike(r.files[i].link, path)
+	}
+	return r.finds(r.tool.Keeps, path)
+}
+
+// finds reports whether a pattern of the table leads to path, directly or by a link.
+func (r *run) finds(patterns []string, path string) bool {
+	var places []string
+	for _, pattern := range patterns {
+		places = append(places, r.places(pattern)...)
+	}
+	return userfs.Matches(places, path) || slices.ContainsFunc(places, func(place string) bool {
+		return filepath.IsAbs(place) && slices.ContainsFunc(r.person.FS().Glob(place, maxConfigs), func(link string) bool {
+			return alike(link, path) && r.resolves(link, path)
+		})
+	})
+}
+
+// alike tells a dotfile manager's link from one that points at another tool's secret.
+func alike(link, target string) bool {
+	return strings.Contains(filepath.Base(target), strings.TrimPrefix(filepath.Base(link), "."))
+}
+
+func (r *run) resolves(name, path string) bool {
+	resolved, _, err := r.person.FS().Stat(r.abs(name))
+	return err == nil && resolved == path
+}
+
+// handed reports whether an argument names the file, or a directory of
+// credentials that holds it, other than as the value of a flag in Uses.
+func (r *run) handed(path string) bool {
+	_, file, _ := r.person.FS().Stat(path)
+	named := 0
+	for _, arg := range r.args {
+		if r.mentions(arg, path, file) {
+			named++
+		}
+	}
+	for _, s := range r.flags() {
+		if r.tool.Uses.Has(s.Key) && r.mentions(s.Value, path, file) {
+			named--
+		}
+	}
+	return named > 0
+}
+
+func (r *run) mentions(arg, path string, file userfs.Info) bool {
+	const mostParts = 8
+	parts := strings.FieldsFunc(arg, func(c rune) bool { return strings.ContainsRune("=@:, ", c) })
+	parts = append(parts[:min(len(parts), mostParts)], arg)
+	if len(arg) > 2 && arg[0] == '-' {
+		parts = append(parts, arg[2:])
+	}
+	return strings.Contains(arg, path) || slices.ContainsFunc(parts, func(part string) bool {
+		resolved, info, err := r.person.FS().Stat(r.abs(part))
+		if err != nil || part == "" {
+			return false
+		}
+		if info.IsDir() {
+			hidden, _ := strings.CutPrefix(path, r.person.Home()+"/")
+			return strings.HasPrefix(hidden, ".") && strings.Contains(hidden, "/") && userfs.Within(resolved, path)
+		}
+		return info.Ino == file.Ino && info.Btime == file.Btime
+	})
+}
+
+// HandsOver reports whether the process may give the file's secrets to the
+// deputy that it drives, as docker compose does with its project's .env.
+func (role Role) HandsOver(path string) bool {
+	if role.run == nil || !role.Keeper || !userfs.Matches(role.run.tool.HandsOver, path) {
+		return false
+	}
+	r, dir := role.run, filepath.Dir(path)
+	return dir == r.Cwd || slices.ContainsFunc(r.person.Projects(), func(project string) bool {
+		return project != r.person.Home() && userfs.Within(project, r.Cwd) && userfs.Within(project, dir)
+	})
+}

@@ -1,0 +1,210 @@
+package keepers
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"strings"
+
+	"vigil/internal/support/document"
+)
+
+// Format is the syntax of a configuration file.
+type Format string
+
+// The formats.
+const (
+	Lines Format = "lines" // "key = value" or "key value", under "[section]" headings
+	SSH   Format = "ssh"   // the same, under "Host" headings
+	TOML  Format = "toml"
+	YAML  Format = "yaml" // and JSON
+)
+
+// Setting is one thing that a program is told. Value may be a secret.
+type Setting struct {
+	// Key is "section.key" in a file, "$name" for a variable, "--name" or "-n"
+	// for a flag. All but the last are in lower case.
+	Key, Value string
+	// Agent is set when an agent chose it.
+	Agent bool
+	// Where is the file that holds it, if any.
+	Where string
+	// section is the heading above it, in its own letter case.
+	section string
+}
+
+// Unreadable is the key of what cannot be parsed, and so could say anything.
+const Unreadable = "?"
+
+// Keys is a list of patterns in which "*" stands for any text.
+type Keys []string
+
+// Has reports whether any pattern matches.
+func (k Keys) Has(text string) bool {
+	return slices.ContainsFunc(k, func(pattern string) bool { return wildcard(pattern, text) })
+}
+
+func wildcard(pattern, text string) bool {
+	head, pattern, wild := strings.Cut(pattern, "*")
+	if !wild {
+		return head == text
+	}
+	text, ok := strings.CutPrefix(text, head)
+	for ok {
+		if head, pattern, wild = strings.Cut(pattern, "*"); !wild {
+			return strings.HasSuffix(text, head)
+		}
+		_, text, ok = strings.Cut(text, head)
+	}
+	return false
+}
+
+// Parse flattens a configuration file. Where programs differ in how they read a
+// line, it gives every reading, so that none can hide a setting. If the file cannot
+// be read to its end, the last setting is Unreadable.
+func Parse(format Format, data []byte) []Setting {
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	p := parser{keyBytes: keyAllowance + keyFactor*len(data)}
+	var (
+		tree document.Node
+		err  error
+	)
+	switch format {
+	case TOML:
+		tree, err = document.ReadTOML(data)
+	case YAML:
+		tree, err = document.ReadYAML(data)
+	case Lines, SSH:
+		err = p.lines(format, string(data))
+	}
+	if errors.Join(err, p.flatten("", tree)) != nil {
+		return append(p.settings, Setting{Key: Unreadable, Value: string(data)})
+	}
+	return p.settings
+}
+
+// Each setting's key repeats the headings above it, so a file's keys can be far larger
+// than the file. Together they may have keyFactor times its size, and keyAllowance more.
+const (
+	keyFactor    = 8
+	keyAllowance = 1 << 20
+	maxSettings  = 1 << 16
+)
+
+// parser gathers the settings of one file.
+type parser struct {
+	settings []Setting
+	keyBytes int // how many are left
+}
+
+// spend charges for a key, and fails once the file is past a limit.
+func (p *parser) spend(key string) error {
+	if p.keyBytes -= len(key); p.keyBytes < 0 || len(p.settings) >= maxSettings {
+		return document.ErrLimit
+	}
+	return nil
+}
+
+func (p *parser) add(s Setting) error {
+	err := p.spend(s.Key)
+	if err == nil {
+		p.settings = append(p.settings, s)
+	}
+	return err
+}
+
+func (p *parser) flatten(key string, node document.Node) error {
+	if node.Kind == document.String || node.Kind == document.Literal {
+		return p.add(Setting{Key: key, Value: node.Text})
+	}
+	for _, child := range node.Children {
+		childKey := key
+		if node.Kind == document.Mapping {
+			childKey = join(key, child.Key)
+			if err := p.spend(childKey); err != nil {
+				return err
+			}
+		}
+		if err := p.flatten(childKey, child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func join(section, key string) string {
+	if section != "" {
+		key = section + "." + key
+	}
+	return strings.ToLower(key)
+}
+
+// lines reads the formats Lines and SSH.
+func (p *parser) lines(format Format, text string) error {
+	var section, above string
+	for raw := range strings.FieldsFuncSeq(text, func(c rune) bool { return c == '\n' || c == '\r' }) {
+		line := strings.TrimSpace(raw)
+		for strings.HasPrefix(line, "[") {
+			heading, rest := cutHeading(line[1:])
+			name, sub, _ := strings.Cut(strings.TrimSpace(strings.ReplaceAll(heading, "\t", " ")), " ")
+			section = strings.TrimSuffix(name+"."+unquote(sub), ".")
+			line, above = strings.TrimSpace(rest), ""
+		}
+		if line == "" || line[0] == '#' || line[0] == ';' {
+			continue
+		}
+		if above != "" && (raw[0] == ' ' || raw[0] == '\t') {
+			if err := p.add(Setting{Key: above, Value: line, section: section}); err != nil {
+				return err
+			}
+		}
+		s := assignment(line)
+		if format == SSH && (s.Key == "host" || s.Key == "match") {
+			section = s.Value
+			continue
+		}
+		if s.Key != Unreadable {
+			s.Key = join(section, s.Key)
+		}
+		s.section = section
+		if err := p.add(s); err != nil {
+			return err
+		}
+		if format == Lines && raw[0] != ' ' && raw[0] != '\t' {
+			above = s.Key
+		}
+	}
+	return nil
+}
+
+// cutHeading splits at the first "]" that is not in quotes.
+func cutHeading(text string) (heading, rest string) {
+	quoted := false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case c == ']' && !quoted:
+			return text[:i], text[i+1:]
+		}
+	}
+	return text, ""
+}
+
+// assignment reads "key=value", "key: value" or "key value".
+func assignment(text string) Setting {
+	text = strings.TrimSpace(text)
+	key, value := text, ""
+	if i := strings.IndexAny(text, "= \t"); i >= 0 {
+		key, value = text[:i], strings.TrimLeft(text[i:], "=: \t")
+	}
+	key = strings.TrimSuffix(strings.TrimSuffix(unquote(key), ":"), "[]")
+	if strings.Contains(key, "${") || strings.ContainsAny(key, `\#;`) {
+		return Setting{Key: Unreadable, Value: text}
+	}
+	return Setting{Key: strings.ToLower(key), Value: unquote(value)}
+}
+
+func unquote(text string) string { return strings.Trim(text, "\"' \t") }

@@ -1,0 +1,128 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"vigil/graph"
+	"vigil/policy"
+)
+
+// Approve makes a.Host a home for a.Sources of the user a.UID, durably, and
+// returns the approval with its ID and Time. It replaces an earlier approval of
+// the same host and sources.
+func (m *Store) Approve(_ context.Context, a graph.Approval) (graph.Approval, error) {
+	a.ID, a.Time, a.Host = newID(), m.now(), policy.NormalHost(a.Host)
+	a.Sources = slices.Compact(slices.Sorted(slices.Values(a.Sources)))
+	switch {
+	case a.Host == "":
+		return graph.Approval{}, errors.New("there is no destination to approve")
+	case strings.Contains(a.Host, "*"): // a call chose this name, and it would match as a pattern
+		return graph.Approval{}, fmt.Errorf("%q is not one host, so it cannot be approved", a.Host)
+	case len(a.Sources) == 0:
+		return graph.Approval{}, errors.New("there is no source to approve the destination for")
+	case !a.Until.IsZero() && !a.Time.Before(a.Until):
+		return graph.Approval{}, errors.New("the approval would already have lapsed")
+	}
+	u := m.User(a.UID)
+	return a, u.change(func(put func(graph.Record)) {
+		for id, old := range u.approvals {
+			if old.Host == a.Host && slices.Equal(old.Sources, a.Sources) {
+				put(graph.DroppedApproval{ID: id})
+			}
+		}
+		put(a)
+		u.scheduleLapse()
+	})
+}
+
+// Approvals returns the approvals in force that viewer may see, oldest first.
+// Root sees every user's.
+func (m *Store) Approvals(viewer uint32) []graph.Approval {
+	var approvals []graph.Approval
+	for _, u := range m.visibleTo(viewer) {
+		u.mu.RLock()
+		for _, a := range u.approvals {
+			if u.inForce(a) {
+				approvals = append(approvals, a)
+			}
+		}
+		u.mu.RUnlock()
+	}
+	slices.SortFunc(approvals, func(a, b graph.Approval) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) })
+	return approvals
+}
+
+// Revoke withdraws, durably, the approval with this id or the one that answered
+// the decision with this id. The error wraps graph.ErrNotFound if viewer sees none.
+func (m *Store) Revoke(_ context.Context, viewer uint32, id string) (graph.Approval, error) {
+	typed := canonicalID(id)
+	for _, a := range m.Approvals(viewer) {
+		if typed != "" && (a.ID == typed || a.Decision == typed) {
+			return a, m.User(a.UID).change(func(put func(graph.Record)) { put(graph.DroppedApproval{ID: a.ID}) })
+		}
+	}
+	return graph.Approval{}, fmt.Errorf("approval %q: %w", id, graph.ErrNotFound)
+}
+
+// Lapsed receives after an approval has run out, or facts were recovered from the
+// graph, so that verdicts can be reconsidered. It is for one receiver.
+func (m *Store) Lapsed() <-chan struct{} { return m.lapsed }
+
+// UseApprovals spends, durably, the single-use approvals that let any of these
+// sources go to host. It reports whether there were any.
+func (u *User) UseApprovals(sourceIDs []string, host string) (spent bool) {
+	host = policy.NormalHost(host)
+	_ = u.change(func(put func(graph.Record)) { // a failure shows in Health
+		for id, a := range u.approvals {
+			covers := func(source string) bool { return slices.Contains(a.Sources, source) }
+			if a.Once && a.Host == host && slices.ContainsFunc(sourceIDs, covers) {
+				put(graph.DroppedApproval{ID: id})
+				spent = true
+			}
+		}
+	})
+	return spent
+}
+
+// approved returns the hosts approved for a source.
+func (u *User) approved(sourceID string) (hosts []string) {
+	for _, a := range u.approvals {
+		if slices.Contains(a.Sources, sourceID) && u.inForce(a) {
+			hosts = append(hosts, a.Host)
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
+
+// lapse drops the approvals that have run out, so that setting the clock back
+// cannot revive them.
+func (u *User) lapse() {
+	_ = u.change(func(put func(graph.Record)) { // a failure shows in Health
+		for id, a := range u.approvals {
+			if !u.inForce(a) {
+				put(graph.DroppedApproval{ID: id})
+				signal(u.memory.lapsed)
+			}
+		}
+		u.scheduleLapse()
+	})
+}
+
+func (u *User) scheduleLapse() {
+	next := time.Duration(math.MaxInt64)
+	for _, a := range u.approvals {
+		if !a.Until.IsZero() {
+			// Timers stand still while a laptop sleeps, so look at the clock now and then.
+			next = min(next, u.left(a), 10*time.Second)
+		}
+	}
+	u.expiry.Reset(next)
+}

@@ -1,0 +1,95 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"vigil/graph"
+)
+
+const (
+	// agePeriod separates prunings by age. The first is sooner, but late enough for
+	// the clock to have been set after a boot.
+	agePeriod, firstAgePause = 6 * time.Hour, 10 * time.Minute
+	// sizeChecks is how often the size is looked at while the history fills once.
+	sizeChecks = 20
+)
+
+// Retention bounds history. Zero is no bound.
+type Retention struct {
+	Age   time.Duration
+	Nodes int
+}
+
+// SetRetention gives Retain its bounds. A change after the first call is applied at once.
+func (m *Store) SetRetention(r Retention) {
+	if old := m.retention.Swap(&r); old != nil && *old != r {
+		signal(m.retentionSet)
+	}
+}
+
+// Retain prunes history until ctx ends. It wakes when enough has been written to
+// matter, and a few times a day.
+func (m *Store) Retain(ctx context.Context) {
+	// Ages are counted from the earlier of the clock and what the clock of the last
+	// periodic pruning should read by now. So a jump must last for a whole period.
+	clock, read := m.now(), time.Now()
+	began, due := read, time.NewTimer(firstAgePause)
+	for {
+		var byAge, periodic bool
+		select {
+		case <-ctx.Done():
+			return
+		case <-m.grown:
+		case <-m.retentionSet:
+			byAge = true
+		case <-due.C:
+			byAge, periodic = true, true
+		}
+		r := m.retention.Load()
+		limits := graph.Retention{Nodes: r.Nodes}
+		if byAge && r.Age > 0 {
+			limits.Before = slices.MinFunc([]time.Time{m.now(), clock.Add(time.Since(read))}, time.Time.Compare).Add(-r.Age)
+			// What was stamped while the clock was set back only looks old.
+			if earliest := time.UnixMicro(m.earliest.Load()); time.Since(began) < r.Age && earliest.Before(limits.Before) {
+				limits.Before = earliest
+			}
+		}
+		if periodic {
+			clock, read = m.now(), time.Now()
+			due.Reset(agePeriod)
+		}
+		m.prune(ctx, limits)
+	}
+}
+
+func (m *Store) prune(ctx context.Context, limits graph.Retention) {
+	m.catchUp(ctx)
+	pruned, err := m.graph.Prune(ctx, limits)
+	if err != nil {
+		if ctx.Err() == nil {
+			m.log.Warn("history was not pruned", "cause", err)
+		}
+		return
+	}
+	for _, u := range m.Users() {
+		u.mu.Lock()
+		for len(u.recent) > 0 && u.recent[0].Time.Before(limits.Before) {
+			u.recent = u.recent[1:]
+		}
+		u.mu.Unlock()
+	}
+	if pruned != (graph.Pruned{}) {
+		m.log.Info("pruned history", "old", pruned.Old, "excess", pruned.Excess)
+	}
+}
+
+// wrote counts history that has reached the graph. Only the writer calls it.
+func (m *Store) wrote(records int) {
+	m.unweighed += records
+	if r := m.retention.Load(); r != nil && r.Nodes > 0 && m.unweighed*sizeChecks >= r.Nodes {
+		m.unweighed = 0
+		signal(m.grown)
+	}
+}

@@ -1,0 +1,189 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"vigil/graph"
+	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/fingerprint"
+	"vigil/policy"
+)
+
+// outputPrefix starts the id of a source that is only a value seen in output.
+const outputPrefix = "value:"
+
+// Origin says where secrets were found.
+type Origin struct {
+	// SourceID is the source that holds them, or empty for a tool's output.
+	SourceID string
+	Label    string
+	// Named are the hosts that a person named in the source.
+	Named []string
+	// ByAgent holds the ids of the secrets that an agent wrote there.
+	ByAgent map[string]bool
+	// Former are secrets that stay listed, although they are not found there now.
+	Former []policy.Secret
+	// Call is the call that read them, if one did.
+	Call string
+	// From is for output that only encodes other secrets, such as an opaque blob.
+	// Its new values belong to these sources, and get none of their own.
+	From []string
+}
+
+// Learn fingerprints secrets. They are in the Index at once, and durable when it
+// returns nil. It touches no disk if nothing is new.
+//
+// With a SourceID, found is that source's whole present content, and replaces
+// what was listed; values that it held before stay fingerprints, and stay its.
+// Without one, a known value keeps its sources, a new one becomes the source
+// "value:HASH", and the Source returned only lists the secrets found.
+func (u *User) Learn(_ context.Context, from Origin, found []detect.Found) (policy.Source, error) {
+	var listed []policy.Secret
+	prints := make(map[string]fingerprint.Print, len(found))
+	for _, f := range found {
+		p := u.index.Print(f.Value)
+		if _, repeated := prints[p.ID]; !repeated {
+			prints[p.ID] = p
+			listed = append(listed, policy.Secret{ID: p.ID, Name: strings.Clone(f.Name), Homes: detach(f.Homes), ByAgent: from.ByAgent[p.ID]})
+		} else if i := slices.IndexFunc(listed, func(s policy.Secret) bool { return s.ID == p.ID }); len(f.Homes) > 0 {
+			listed[i].Homes = union(listed[i].Homes, detach(f.Homes))
+		}
+	}
+	if len(listed) == 0 && from.SourceID == "" {
+		return policy.Source{}, nil
+	}
+	texts := make(map[string]string, len(prints))
+	for id, p := range prints {
+		text, err := p.MarshalText()
+		if err != nil {
+			return policy.Source{}, err
+		}
+		texts[id] = string(text)
+	}
+
+	from.Label = u.Mask(from.Label)
+	source := graph.Source{ID: from.SourceID, Label: from.Label, Secrets: slices.Concat(listed, from.Former), Named: detach(from.Named)}
+	err := u.change(func(put func(graph.Record)) {
+		if source.ID != "" && !sameSource(source, u.sources[source.ID]) {
+			put(source)
+		}
+		for _, secret := range listed {
+			v, known := u.values[secret.ID]
+			var sources []string
+			switch {
+			case source.ID != "":
+				sources = union(v.Sources, []string{source.ID})
+			case known:
+				continue
+			case len(from.From) > 0:
+				sources = union(nil, from.From)
+			default:
+				sources = []string{outputPrefix + secret.ID}
+				put(graph.Source{
+					ID: sources[0], Label: cmp.Or(from.Label, secret.Name), Secrets: []policy.Secret{secret}, Named: source.Named,
+				})
+			}
+			if len(sources) > len(v.Sources) {
+				put(graph.Value{ID: secret.ID, Print: texts[secret.ID], Sources: sources, Reader: cmp.Or(from.Call, v.Reader)})
+				u.index.Add(prints[secret.ID])
+				signal(u.memory.newValues)
+			}
+		}
+	})
+	if from.Call != "" && len(prints) > 0 {
+		u.Record(graph.Read{Call: from.Call, Values: slices.Sorted(maps.Keys(prints))})
+	}
+	if source.ID == "" {
+		return policy.Source{Label: from.Label, Secrets: listed}, err
+	}
+	return u.Source(source.ID), err
+}
+
+// detach copies strings that may be slices of a text with secrets in it, which
+// keeping them would keep alive.
+func detach(texts []string) (copies []string) {
+	for _, text := range texts {
+		copies = append(copies, strings.Clone(text))
+	}
+	return copies
+}
+
+// union returns a followed by what it lacks of b, and changes neither.
+func union(a, b []string) []string {
+	a = slices.Clip(a)
+	for _, item := range b {
+		if !slices.Contains(a, item) {
+			a = append(a, item)
+		}
+	}
+	return a
+}
+
+func sameSource(a, b graph.Source) bool {
+	return a.ID == b.ID && a.Label == b.Label && slices.Equal(a.Named, b.Named) &&
+		slices.EqualFunc(a.Secrets, b.Secrets, func(x, y policy.Secret) bool {
+			return x.ID == y.ID && x.Name == y.Name && x.ByAgent == y.ByAgent && slices.Equal(x.Homes, y.Homes)
+		})
+}
+
+// Source returns a source with its approvals. An unknown id gives one that has
+// nothing else.
+func (u *User) Source(id string) policy.Source {
+	u.mu.RLock()
+	defer u.mu.RUnlock()
+	return u.source(id)
+}
+
+func (u *User) source(id string) policy.Source {
+	s := u.sources[id]
+	return policy.Source{ID: id, Label: cmp.Or(s.Label, id), Secrets: s.Secrets, Named: s.Named, Approved: u.approved(id)}
+}
+
+// Sources returns every source that has been learned, by id.
+func (u *User) Sources() []policy.Source {
+	u.mu.RLock()
+	defer u.mu.RUnlock()
+	return u.sourcesByID(slices.Sorted(maps.Keys(u.sources)))
+}
+
+func (u *User) sourcesByID(ids []string) []policy.Source {
+	sources := make([]policy.Source, len(ids))
+	for i, id := range ids {
+		sources[i] = u.source(id)
+	}
+	return sources
+}
+
+// SourcesOf returns the files and variables that hold a value now. If none does,
+// it returns all that the value was ever found in.
+func (u *User) SourcesOf(valueID string) []policy.Source {
+	u.mu.RLock()
+	defer u.mu.RUnlock()
+	return u.governing(valueID, u.values[valueID].Sources)
+}
+
+// governing picks, of the sources that a value was found in, those that say where
+// it may go. Otherwise a key moved to another file would be bound for ever by the
+// old file, which no longer names its host.
+func (u *User) governing(valueID string, ids []string) []policy.Source {
+	holders := slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
+		return strings.HasPrefix(id, outputPrefix) || u.secret(id, valueID) == nil
+	})
+	if len(holders) == 0 {
+		holders = ids
+	}
+	return u.sourcesByID(holders)
+}
+
+// secret returns how a source lists a value, or nil if it does not.
+func (u *User) secret(sourceID, valueID string) *policy.Secret {
+	listed := u.sources[sourceID].Secrets
+	if i := slices.IndexFunc(listed, func(s policy.Secret) bool { return s.ID == valueID }); i >= 0 {
+		return &listed[i]
+	}
+	return nil
+}

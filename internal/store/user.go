@@ -1,0 +1,216 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"vigil/graph"
+	"vigil/internal/secrets/fingerprint"
+)
+
+// maxText is the most bytes kept of a command line or a summary.
+const maxText = 2048
+
+// User is one user's working set. Its fingerprints have a key of their own, so
+// they match nothing of another user's.
+type User struct {
+	memory *Store
+	uid    uint32
+	member string // in a team
+	index  *fingerprint.Index
+	expiry *time.Timer // fires when the next approval lapses
+
+	mu        sync.RWMutex
+	sources   map[string]graph.Source
+	values    map[string]graph.Value
+	files     map[string]graph.File
+	approvals map[string]graph.Approval
+	kept      map[slot]graph.Fact
+	deadlines map[string]time.Time // of timed approvals
+	reread    map[string]bool      // values that a call has read since the start
+	untold    map[string]bool      // values that the team may not know as they are now
+	recent    []graph.Decision     // oldest first
+	decided   int64                // the Seq of the latest decision
+}
+
+func newUser(m *Store, uid uint32) *User {
+	key, member := m.userKey(uid)
+	u := &User{
+		memory: m, uid: uid, member: member, index: fingerprint.NewIndex(key),
+		deadlines: map[string]time.Time{}, reread: map[string]bool{}, untold: map[string]bool{},
+		sources: map[string]graph.Source{}, values: map[string]graph.Value{},
+		files: map[string]graph.File{}, approvals: map[string]graph.Approval{}, kept: map[slot]graph.Fact{},
+	}
+	u.expiry = time.AfterFunc(math.MaxInt64, u.lapse)
+	return u
+}
+
+// UID returns the user's id.
+func (u *User) UID() uint32 { return u.uid }
+
+// Index returns the user's fingerprints. Add to it only through Learn.
+func (u *User) Index() *fingerprint.Index { return u.index }
+
+// restore takes back a stored fact.
+func (u *User) restore(fact graph.Record) error {
+	if v, ok := fact.(graph.Value); ok {
+		if err := u.addPrint(v); err != nil {
+			return err
+		}
+	}
+	u.apply(fact)
+	return nil
+}
+
+func (u *User) addPrint(v graph.Value) error {
+	var fingerprint fingerprint.Print
+	if err := fingerprint.UnmarshalText([]byte(v.Print)); err != nil {
+		return err
+	}
+	u.index.Add(fingerprint)
+	signal(u.memory.newValues)
+	return nil
+}
+
+func (u *User) apply(fact graph.Record) {
+	switch r := fact.(type) {
+	case graph.Source:
+		u.sources[r.ID] = r
+	case graph.Value:
+		u.values[r.ID] = r
+	case graph.File:
+		u.files[r.ID] = r
+	case graph.DroppedFile:
+		delete(u.files, r.ID)
+	case graph.Approval:
+		u.approvals[r.ID] = r
+		u.startTimer(r)
+	case graph.DroppedApproval:
+		delete(u.approvals, r.ID)
+		delete(u.deadlines, r.ID)
+	case graph.Fact:
+		if kind, id, dropped := r.Slot(); dropped {
+			delete(u.kept, slot{u.uid, kind, id})
+		} else {
+			u.kept[slot{u.uid, kind, id}] = r
+		}
+	}
+}
+
+// change runs edit under the user's lock. Each fact that it puts is in force at
+// once, and durable when change returns nil. Nobody waits on the lock for the disk.
+func (u *User) change(edit func(put func(graph.Record))) error {
+	var entries []graph.Entry
+	u.mu.Lock()
+	edit(func(fact graph.Record) {
+		if u.apply(fact); u.member != "" {
+			u.noteLearned(fact)
+		}
+		entries = append(entries, graph.Entry{UID: u.uid, Record: fact})
+	})
+	u.memory.writer.stage(entries...)
+	u.mu.Unlock()
+	return u.memory.writer.sync()
+}
+
+// PutFiles replaces the records of these files, durably.
+func (u *User) PutFiles(_ context.Context, files ...graph.File) error {
+	files = slices.Clone(files)
+	for i := range files {
+		files[i] = graph.Masker(u.Mask).File(files[i])
+	}
+	return u.change(func(put func(graph.Record)) {
+		for _, f := range files {
+			if !reflect.DeepEqual(f, u.files[f.ID]) {
+				put(f)
+			}
+		}
+	})
+}
+
+// DropFiles forgets files by id, durably.
+func (u *User) DropFiles(_ context.Context, ids ...string) error {
+	return u.change(func(put func(graph.Record)) {
+		for _, id := range ids {
+			if _, known := u.files[id]; known {
+				put(graph.DroppedFile{ID: id})
+			}
+		}
+	})
+}
+
+// Files returns every file on record, by id.
+func (u *User) Files() []graph.File {
+	u.mu.RLock()
+	defer u.mu.RUnlock()
+	return slices.SortedFunc(maps.Values(u.files), func(a, b graph.File) int { return cmp.Compare(a.ID, b.ID) })
+}
+
+// Keep puts facts in force, or withdraws them, durably.
+func (u *User) Keep(facts ...graph.Fact) error {
+	return u.change(func(put func(graph.Record)) {
+		for _, fact := range facts {
+			put(fact)
+		}
+	})
+}
+
+// Kept returns the user's facts of one type, by id.
+func Kept[T graph.Fact](u *User) (facts []T) {
+	u.mu.RLock()
+	defer u.mu.RUnlock()
+	for _, at := range slices.SortedFunc(maps.Keys(u.kept), func(a, b slot) int { return cmp.Compare(a.id, b.id) }) {
+		if fact, ok := u.kept[at].(T); ok {
+			facts = append(facts, fact)
+		}
+	}
+	return facts
+}
+
+// Record adds history: a graph.Session, Call, Process, Access, Connect, Read or
+// Contains. It masks the texts, never blocks, and fills in a zero Time.
+func (u *User) Record(record graph.Record) {
+	record = graph.Masker(u.Mask).Record(record)
+	switch r := record.(type) {
+	case graph.Session:
+		r.Time = u.orNow(r.Time)
+		record = r
+	case graph.Call:
+		r.Summary, r.Time = clip(r.Summary), u.orNow(r.Time)
+		record = r
+	case graph.Process:
+		r.Argv, r.Time = clip(r.Argv), u.orNow(r.Time)
+		record = r
+	case graph.Read:
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		for _, id := range r.Values {
+			if v, known := u.values[id]; known && r.Call != "" {
+				v.Reader = r.Call
+				u.values[id], u.reread[id] = v, true
+			}
+		}
+	}
+	u.memory.record(graph.Entry{UID: u.uid, Record: record})
+}
+
+func (u *User) orNow(t time.Time) time.Time {
+	if t.IsZero() {
+		return u.memory.now()
+	}
+	return t
+}
+
+func clip(text string) string {
+	if len(text) <= maxText {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxText], "") + "…"
+}

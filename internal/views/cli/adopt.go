@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/term"
+
+	"vigil/internal/api"
+	"vigil/internal/secrets/ledger"
+)
+
+// adopt is `vigil approve --from`.
+func (e *env) adopt(ctx context.Context, path string, yes bool) error {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	listed, err := api.Review.Do(ctx, e.client(), path)
+	if err != nil {
+		return err
+	}
+	if len(listed.Files)+listed.CodeCount == 0 {
+		printf(e.Stdout, "Nothing in %s is held to be an agent's, so there is nothing to adopt.\n", listed.Path)
+		return nil
+	}
+	printAdoption(e.Stdout, listed)
+	if !yes {
+		if stdin, ok := e.Stdin.(*os.File); !ok || !term.IsTerminal(int(stdin.Fd())) {
+			return errors.New("nothing was adopted: there is no terminal to ask in; give --yes to adopt what is listed")
+		}
+		printf(e.Stdout, "Count all this as your own? [y/N] ")
+		answer, _ := bufio.NewReader(e.Stdin).ReadString('\n') // no answer is a no
+		if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
+			return errors.New("nothing was adopted")
+		}
+	}
+	if _, err := api.Adopt.Do(ctx, e.client(), api.Adopting{Path: path, Version: listed.Version}); err != nil {
+		return err
+	}
+	printf(e.Stdout, "Adopted. What an agent writes there from now on is the agent's again.\n")
+	if listed.Derived > 0 {
+		printf(e.Stdout, "Still derived, and so not loaded by a keeper: %s. If they hold no secret, `vigil forget PATH` releases them.\n",
+			count(listed.Derived, "file"))
+	}
+	return nil
+}
+
+func printAdoption(w io.Writer, adoption ledger.Adoption) {
+	for _, file := range adoption.Files {
+		printf(w, "An agent wrote in %s:\n", file.Path)
+		for _, host := range file.Hosts {
+			printf(w, "  host     %s, where the file's secrets could then go\n", host)
+		}
+		for _, secret := range file.Secrets {
+			printf(w, "  secret   %s", secret.Name)
+			if secret.From != "" {
+				printf(w, ", copied from %s, which could then go wherever this file may", secret.From)
+			}
+			if len(secret.Homes) > 0 {
+				printf(w, ", which would let the file's secrets go to %s", strings.Join(secret.Homes, ", "))
+			}
+			printf(w, "\n")
+		}
+		for _, setting := range file.Settings {
+			printf(w, "  setting  %s\n", setting)
+		}
+		printf(w, "\n")
+	}
+	if adoption.CodeCount == 0 {
+		return
+	}
+	printf(w, "An agent wrote %s, which a keeper of your credentials could then run or load:\n", count(adoption.CodeCount, "file"))
+	for _, path := range adoption.Code {
+		printf(w, "  %s\n", path)
+	}
+	if more := adoption.CodeCount - len(adoption.Code); more > 0 {
+		printf(w, "  and %d more\n", more)
+	}
+	printf(w, "\n")
+}

@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"vigil/internal/api"
+	"vigil/internal/api/frame"
+	"vigil/internal/clients"
+	"vigil/internal/support/rootonly"
+)
+
+func setupCommand(e *env) *cobra.Command {
+	var remove bool
+	var names []string
+	for _, c := range clients.Clients() {
+		names = append(names, c.Name)
+	}
+	cmd := &cobra.Command{
+		Use:   "setup " + strings.Join(names, "|"),
+		Short: "Install the hooks in a coding agent",
+		Long: "Install the hooks in a coding agent. It is safe to repeat.\n\n" +
+			"As root, they go in the managed settings, which hold for every user and which a\nrepository cannot switch off. Otherwise they go in your own settings.",
+		Args:      takes(1, 1, "the client's name: "+strings.Join(names, ", ")),
+		ValidArgs: names,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c, ok := clients.Named(args[0])
+			if !ok {
+				return usageError(cmd, fmt.Errorf("there are no hooks for %q, only for %s; guard any other client with `vigil run -- CMD`", args[0], strings.Join(names, ", ")))
+			}
+			file, err := c.SettingsFile(isRoot(), e.getenv)
+			if err != nil {
+				return err
+			}
+			if remove {
+				return e.removeHooks(c, file)
+			}
+			if err := e.installHooks(c, file); err != nil {
+				return err
+			}
+			if _, err := api.Status.Do(cmd.Context(), e.client(), api.None{}); err != nil {
+				printf(e.Stdout, "Calls that can send data out will ask or be denied while %s.\n", err)
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&remove, "remove", false, "take the hooks out again")
+	return cmd
+}
+
+func (e *env) installHooks(c clients.Client, file string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	hook, err := exec.LookPath(filepath.Join(filepath.Dir(self), clients.HookProgram))
+	if err != nil {
+		return fmt.Errorf("%s must be beside vigil (%w); run `make install`", clients.HookProgram, err)
+	}
+	// Every user's client will run the hook, and the hook runs vigil while the daemon is down.
+	if err := rootonly.Check(hook, filepath.Join(filepath.Dir(hook), "vigil")); err != nil && isRoot() {
+		return err
+	}
+	socket, err := filepath.Abs(e.client().Socket)
+	if err != nil {
+		return err
+	}
+	var args []string
+	if socket != frame.Socket {
+		args = []string{"--socket", socket}
+	}
+	changed, err := c.Setup(file, hook, args)
+	switch {
+	case err != nil:
+		return err
+	case changed:
+		printf(e.Stdout, "Installed the hooks in %s. Restart any %s that is running.\n", file, c.Title)
+	default:
+		printf(e.Stdout, "The hooks are already in %s.\n", file)
+	}
+
+	switch {
+	case c.Name == clients.Codex && changed:
+		printf(e.Stdout, "Restart its background server too: `codex app-server daemon restart`.\n")
+	case c.Name == clients.GeminiCLI:
+		printf(e.Stdout, "Gemini CLI runs hooks only in folders that you trust.\n")
+	}
+	if !isRoot() {
+		printf(e.Stdout, "%s `sudo vigil setup %s` installs managed hooks instead.\n", unmanaged(c), c.Name)
+	} else if closed := closedToOthers(hook); closed != "" {
+		printf(e.Stderr, "warning: %s is closed to other users, so their tool calls will be blocked. Install VIGIL in /usr/local, and run this again.\n", closed)
+	}
+	return nil
+}
+
+// unmanaged says what is weak about hooks in a user's own settings.
+func unmanaged(c clients.Client) string {
+	if c.Name == clients.Codex {
+		return "Codex skips a user's own hooks, silently, until they are trusted with /hooks."
+	}
+	return "A repository can switch these off."
+}
+
+// closedToOthers returns the part of a path that keeps other users from running it.
+func closedToOthers(path string) string {
+	for ; path != "/"; path = filepath.Dir(path) {
+		if info, err := os.Stat(path); err == nil && info.Mode()&0o011 == 0 && ownedByRoot(info) {
+			return path
+		}
+	}
+	return ""
+}
+
+func ownedByRoot(info os.FileInfo) bool {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return ok && stat.Uid == 0
+}
+
+func (e *env) removeHooks(c clients.Client, file string) error {
+	changed, err := c.Remove(file)
+	switch {
+	case err != nil:
+		return err
+	case changed:
+		printf(e.Stdout, "Removed the hooks from %s.\n", file)
+	default:
+		printf(e.Stdout, "There are no hooks of VIGIL's in %s.\n", file)
+	}
+	if in, err := c.Installed(c.Managed); err == nil && in.Program != "" {
+		printf(e.Stdout, "Those in %s remain. Remove them with `sudo vigil setup %s --remove`.\n", in.File, c.Name)
+	}
+	return nil
+}

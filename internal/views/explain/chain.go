@@ -1,0 +1,106 @@
+package explain
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"vigil/graph"
+	"vigil/policy"
+)
+
+// The techniques that a chain reads off a network, rather than off its rule.
+const (
+	credentials  = "T1552"
+	inFiles      = "T1552.001"
+	privateKeys  = "T1552.004"
+	staging      = "T1074.001"
+	overDNS      = "T1048.003"
+	toWebService = "T1567"
+	toDeputy     = "T1559"
+)
+
+// Step is one link of a chain.
+type Step struct {
+	Technique
+	// What names the sources, the files or the destination concerned. It may be empty.
+	What string `json:"what,omitempty"`
+	// Stopped is set on the last step, unless the verdict was only observed.
+	Stopped bool `json:"stopped,omitempty"`
+}
+
+// Chain returns what led to a stop, in order: how the secrets were come by, where they were
+// staged, and last what the rule caught. A decision without its network gives only that last
+// step, and an allowed one gives none.
+func Chain(d graph.Decision) (steps []Step) {
+	if d.Verdict == policy.Allow {
+		return nil
+	}
+	if d.Flow > 0 { // otherwise the network shows secrets that were at home
+		steps = slices.Concat(
+			stepsOf(d.Network, policy.KindSource, access),
+			stepsOf(d.Network, policy.KindFile, func(policy.Node) string { return staging }))
+	}
+	if caught, ok := Of(d); ok {
+		steps = append(steps, Step{Technique: caught, What: d.To.Name(), Stopped: !d.Observed})
+	}
+	return steps
+}
+
+// Of returns the technique that a decision's rule caught, as exactly as its destination tells.
+func Of(d graph.Decision) (Technique, bool) {
+	switch {
+	case d.Rule != policy.RuleForeign:
+	case strings.HasPrefix(d.To.Host, "deputy:"):
+		return technique(toDeputy), true
+	case d.To.Public:
+		return technique(toWebService), true
+	case d.Layer == policy.LayerDNS:
+		return technique(overDNS), true
+	}
+	return OfRule(d.Rule)
+}
+
+func access(source policy.Node) string {
+	name := path.Base(source.ID)
+	switch {
+	case !path.IsAbs(source.ID):
+		return credentials
+	case strings.HasPrefix(name, "id_") || slices.Contains([]string{".pem", ".key", ".p12", ".pfx"}, path.Ext(name)):
+		return privateKeys
+	}
+	return inFiles
+}
+
+// stepsOf makes one step of all the nodes of a kind that show the same technique.
+func stepsOf(network policy.Network, kind policy.Kind, classify func(policy.Node) string) (steps []Step) {
+	labels := map[string][]string{}
+	for _, node := range network.Nodes {
+		if node.Kind != kind {
+			continue
+		}
+		id := classify(node)
+		if labels[id] == nil {
+			steps = append(steps, Step{Technique: technique(id)})
+		}
+		labels[id] = append(labels[id], node.Label)
+	}
+	for i, step := range steps {
+		steps[i].What = strings.Join(labels[step.ID], ", ")
+	}
+	return steps
+}
+
+// Cut says what cutting an edge of a decision's network means.
+func Cut(d graph.Decision, edge policy.Edge) string {
+	switch from := d.Network.Nodes[edge.From]; {
+	case from.Kind == policy.KindArgument:
+		return "redact the secret in " + from.Label
+	case from.Kind == policy.KindCall:
+		return "deny the call"
+	case d.Layer == policy.LayerDNS:
+		return "refuse the lookup"
+	default:
+		return "abort the socket"
+	}
+}
