@@ -18,6 +18,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 	"golang.org/x/sys/unix"
 
+	"vigil/internal/support/atomicfile"
 	"vigil/internal/support/health"
 	"vigil/internal/support/rootonly"
 )
@@ -121,11 +122,7 @@ func (f *File) adopt(apply func(Config) error) error {
 	f.inForce = data
 	f.log.Info("configuration in force", "file", f.path)
 
-	next := f.lastGood + ".new"
-	if err = os.WriteFile(next, data, 0o600); err == nil {
-		err = os.Rename(next, f.lastGood)
-	}
-	if err != nil {
+	if err := atomicfile.WritePrivate(f.lastGood, data); err != nil {
 		f.log.Warn("cannot keep a copy of the configuration", "error", err)
 	}
 	return nil

@@ -1,5 +1,4 @@
-// Package statedir names what is in the daemon's state folder, and has the ways
-// to lock a folder and to write a file in it.
+// Package statedir names what is in the daemon's state folder, and locks a folder.
 package statedir
 
 import (
@@ -13,7 +12,7 @@ import (
 	"strconv"
 	"syscall"
 
-	"github.com/google/renameio/v2"
+	"vigil/internal/support/atomicfile"
 )
 
 // Default is the state folder, unless a flag moves it.
@@ -36,7 +35,7 @@ const (
 // that mode if it is missing. The lock is on a file that only root can open, so
 // that no user can hold it.
 func Lock(dir string, mode fs.FileMode) (*os.File, error) {
-	if err := makeDir(dir, mode); err != nil {
+	if err := atomicfile.MakeDir(dir, mode); err != nil {
 		return nil, err
 	}
 	file, err := os.OpenFile(filepath.Join(dir, lockName), os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o600)
@@ -57,34 +56,8 @@ func Lock(dir string, mode fs.FileMode) (*os.File, error) {
 	return file, nil
 }
 
-// makeDir makes what is missing of a folder, whatever the umask.
-func makeDir(dir string, mode fs.FileMode) error {
-	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if err := makeDir(filepath.Dir(dir), 0o755); err != nil {
-		return err
-	}
-	if err := os.Mkdir(dir, mode); err != nil {
-		return err
-	}
-	return os.Chmod(dir, mode)
-}
+// Replace writes a private file.
+func Replace(path string, data []byte) error { return atomicfile.WritePrivate(path, data) } // MOVED: atomicfile.WritePrivate
 
-// Replace writes a private file whole or not at all, and durably.
-func Replace(path string, data []byte) error {
-	dir := filepath.Dir(path)
-	if err := renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o600)); err != nil {
-		return err
-	}
-	return Sync(dir)
-}
-
-// Sync makes a file, or the list of a folder's entries, durable.
-func Sync(path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
-}
+// Sync makes a file durable.
+func Sync(path string) error { return atomicfile.Sync(path) } // MOVED: atomicfile.Sync

@@ -14,7 +14,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/google/renameio/v2"
+	"vigil/internal/support/atomicfile"
 )
 
 // maxSize bounds one user's file.
@@ -117,5 +117,5 @@ func (s *Store) Edit(uid uint32, edit func(*Book)) error {
 	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
 		return err
 	}
-	return renameio.WriteFile(file, after, 0o600)
+	return atomicfile.WritePrivate(file, after)
 }
