@@ -26,3 +26,6 @@ var Redact = detect.Redact
 
 // Trail is [detect.Trail].
 type Trail = detect.Trail
+
+// ErrLimit is [detect.ErrLimit].
+var ErrLimit = detect.ErrLimit

@@ -121,7 +121,7 @@ func (c *Code) ReadsBack(path, given string) bool {
 // Follow notes a link that the run has resolved among its modules, and reports whether a person can have meant
 // it. What lies in the folder that it leads to is code too.
 func (c *Code) Follow(link string) bool {
-	fs := c.run.person.FS()
+	fs := c.run.user.FS
 	_, info, err := fs.Lstat(link)
 	if err != nil {
 		return false

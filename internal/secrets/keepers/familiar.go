@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"vigil/internal/secrets/toolconfig"
 )
 
 // Familiar reports whether host is a registry or a remote of the user's, and
@@ -68,16 +70,16 @@ func (t *Table) familiarRemotes(ctx context.Context, r *run, settings []Setting)
 	trusted := slices.DeleteFunc(slices.Clone(settings), byAgent)
 	hosts := remoteHosts(trusted)
 	personal := func(file string) []string {
-		return remoteHosts(append(slices.DeleteFunc(r.person.Settings(ctx, file, Lines), byAgent), rewrites(trusted)...))
+		return remoteHosts(append(slices.DeleteFunc(r.user.Authors.Settings(ctx, file, toolconfig.Lines), byAgent), rewrites(trusted)...))
 	}
-	for _, project := range r.person.Projects() {
-		for _, dir := range gitDirs(r.person.FS(), project) {
+	for _, project := range r.user.Projects {
+		for _, dir := range gitDirs(r.user.FS, project) {
 			hosts = append(hosts, personal(dir+"/config")...)
 		}
 	}
 	added := slices.DeleteFunc(remoteHosts(settings), func(host string) bool { return slices.Contains(hosts, host) })
 	if len(added) > 0 {
-		for _, file := range r.person.Configs() {
+		for _, file := range r.user.Authors.Configs() {
 			if strings.HasSuffix(file, "/.git/config") {
 				hosts = append(hosts, slices.DeleteFunc(personal(file), func(h string) bool { return !slices.Contains(added, h) })...)
 			}
@@ -108,7 +110,7 @@ func (t *Table) Survey(ctx context.Context, uid uint32, cwd string, env []string
 // idle is a run of a tool with no arguments.
 func (t *Table) idle(uid uint32, name, cwd string, env []string) *run {
 	rules := t.rules.Load()
-	return &run{Process: &Process{UID: uid, Cwd: cwd, Env: env}, rules: rules, person: t.person(uid), tool: rules.tool(name)}
+	return &run{Process: &Process{UID: uid, Cwd: cwd, Env: env}, rules: rules, user: t.user(uid), tool: rules.tool(name)}
 }
 
 func (t *Table) sshSettings(ctx context.Context, uid uint32) []Setting {
@@ -128,7 +130,7 @@ func remoteHosts(settings []Setting) (hosts []string) {
 		urls := []string{s.Value}
 		for _, rule := range rules {
 			if rest, ok := strings.CutPrefix(s.Value, rule.Value); ok {
-				urls = append(urls, strings.TrimPrefix(rule.section, "url.")+rest)
+				urls = append(urls, strings.TrimPrefix(rule.Section, "url.")+rest)
 			}
 		}
 		for _, u := range urls {
@@ -148,7 +150,7 @@ func aliased(settings []Setting, names []string) (hosts []string) {
 			continue
 		}
 		for _, name := range names {
-			if s.section == "" || slices.ContainsFunc(strings.Fields(strings.ToLower(s.section)), func(pattern string) bool {
+			if s.Section == "" || slices.ContainsFunc(strings.Fields(strings.ToLower(s.Section)), func(pattern string) bool {
 				ok, _ := path.Match(pattern, name) // a malformed pattern matches nothing
 				return ok
 			}) {

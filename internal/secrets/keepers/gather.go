@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"vigil/internal/secrets/toolconfig"
 	"vigil/internal/support/userfs"
 )
 
@@ -28,8 +29,8 @@ type configFile struct {
 func (r *run) gather(ctx context.Context) []Setting {
 	settings := slices.Concat(r.flags(), r.variables())
 	add := func(pattern string, chosen bool) {
-		for _, path := range r.person.FS().Glob(pattern, maxConfigs) {
-			resolved, _, _ := r.person.FS().Stat(path)
+		for _, path := range r.user.FS.Glob(pattern, maxConfigs) {
+			resolved, _, _ := r.user.FS.Stat(path)
 			if !slices.ContainsFunc(r.files, func(f configFile) bool { return f.path == resolved }) {
 				r.files = append(r.files, configFile{path, resolved, chosen})
 			}
@@ -52,9 +53,9 @@ func (r *run) gather(ctx context.Context) []Setting {
 	for i := 0; i < len(r.files); i++ {
 		f := r.files[i]
 		if i == maxConfigs {
-			return append(settings, Setting{Key: Unreadable, Agent: true, Where: f.path})
+			return append(settings, Setting{Key: toolconfig.Unreadable, Agent: true, Where: f.path})
 		}
-		for _, s := range r.person.Settings(ctx, f.path, r.tool.formatOf(f.link)) {
+		for _, s := range r.user.Authors.Settings(ctx, f.path, r.tool.formatOf(f.link)) {
 			s.Agent, s.Where = s.Agent || f.chosen, f.path
 			settings = append(settings, s)
 			if r.tool.Includes.Has(s.Key) {
@@ -88,7 +89,7 @@ func (r *run) places(pattern string) (places []string) {
 		if inner, ok := strings.CutPrefix(rest, ".config/"); ok && r.getenv("XDG_CONFIG_HOME") != "" {
 			places = append(places, userfs.Literal(r.getenv("XDG_CONFIG_HOME"))+"/"+inner)
 		}
-		return append(places, userfs.Literal(r.person.Home())+"/"+rest)
+		return append(places, userfs.Literal(r.user.Home)+"/"+rest)
 	}
 	rest, ok := strings.CutPrefix(pattern, "^/")
 	if !ok {
@@ -96,7 +97,7 @@ func (r *run) places(pattern string) (places []string) {
 	}
 	for _, start := range r.dirs() {
 		if inner, ok := strings.CutPrefix(rest, ".git/"); ok {
-			for _, dir := range gitDirs(r.person.FS(), start) {
+			for _, dir := range gitDirs(r.user.FS, start) {
 				places = append(places, userfs.Literal(dir)+"/"+inner)
 			}
 			continue
@@ -170,12 +171,12 @@ func (r *run) variables() (settings []Setting) {
 		_, matters := r.tool.Relocates[key]
 		if r.tool.family() == "git" {
 			for _, s := range r.gitVariable(name, value) {
-				s.Agent = !r.person.Exported(entry)
+				s.Agent = !r.user.Authors.Exported(entry)
 				settings = append(settings, s)
 			}
 		}
 		if value != "" && (matters || slices.ContainsFunc(lists, func(k Keys) bool { return k.Has(key) })) {
-			settings = append(settings, Setting{Key: key, Value: value, Agent: !r.person.Exported(entry)})
+			settings = append(settings, Setting{Key: key, Value: value, Agent: !r.user.Authors.Exported(entry)})
 		}
 	}
 	return settings
@@ -196,12 +197,9 @@ func (r *run) gitVariable(name, value string) (settings []Setting) {
 
 var gitParameter = regexp.MustCompile(`(?:'[^']*'|\\.|=)+`)
 
-// flagSetting reads the value of a flag such as git's -c or ssh's -o.
+// flagSetting reads the value of a flag such as git's -c, which an agent chose.
 func flagSetting(text string) Setting {
-	s := assignment(text)
-	if key, value, ok := strings.Cut(text, "="); ok && strings.Contains(s.Key, ".") { // a section may hold spaces
-		s = Setting{Key: strings.ToLower(strings.TrimSpace(key)), Value: unquote(value)}
-	}
+	s := toolconfig.ParseFlag(text)
 	s.Agent = true
 	return s
 }

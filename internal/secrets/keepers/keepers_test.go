@@ -13,10 +13,12 @@ import (
 	"strings"
 	"testing"
 
+	"vigil/internal/secrets/inspect"
+	"vigil/internal/secrets/toolconfig"
 	"vigil/internal/support/userfs"
 )
 
-// box is a Person with a home on disk. An agent's files are the agent's whole.
+// box is a user with a home on disk. An agent's files are the agent's whole.
 type box struct {
 	t          *testing.T
 	table      *Table
@@ -26,20 +28,16 @@ type box struct {
 	agents     []string
 }
 
-func (b *box) FS() *userfs.User              { return b.fs }
-func (b *box) Home() string                  { return b.home }
-func (b *box) Projects() []string            { return []string{b.repo} }
-func (b *box) OnPath(dir string) bool        { return userfs.Within(b.home+"/opt", dir) }
 func (b *box) Exported(variable string) bool { return slices.Contains(b.env, variable) }
 func (b *box) ByAgent(f *userfs.File) bool   { return slices.Contains(b.agents, f.Path) }
 func (b *box) Configs() []string             { return b.fs.Glob(b.home+"/*/.git/config", 99) }
 
-func (b *box) Settings(_ context.Context, path string, format Format) []Setting {
+func (b *box) Settings(_ context.Context, path string, format toolconfig.Format) []Setting {
 	if !userfs.Within(b.home, path) {
 		return nil
 	}
 	data, _ := os.ReadFile(path)
-	settings := Parse(format, data)
+	settings := toolconfig.Parse(format, data)
 	for i := range settings {
 		settings[i].Agent = slices.Contains(b.agents, path)
 	}
@@ -50,7 +48,10 @@ func newBox(t *testing.T) *box {
 	t.Helper()
 	b := &box{t: t, fs: userfs.New(uint32(os.Geteuid())), home: t.TempDir()}
 	b.repo, b.env = b.home+"/repo", []string{"HOME=" + b.home, "NODE_EXTRA_CA_CERTS=/etc/corp.pem"}
-	b.table = New(func(uint32) Person { return b })
+	b.table = NewTable(new(Catalog), inspect.InProcess(nil), func(uint32) User {
+		onPath := func(dir string) bool { return userfs.Within(b.home+"/opt", dir) }
+		return User{FS: b.fs, Home: b.home, Projects: []string{b.repo}, OnPath: onPath, Authors: b}
+	})
 	b.must(b.table.SetTables(Tables{}))
 	b.repository("~/repo", "[remote \"origin\"]\n\turl = git@forge.example:shop.git\n")
 	for path, text := range map[string]string{
@@ -386,16 +387,4 @@ func TestExtension(t *testing.T) {
 	if !b.role("deploy now").Keeps(b.abs(".env")) {
 		t.Error("the last good table is not in force")
 	}
-}
-
-func FuzzParse(f *testing.F) {
-	f.Add("[a \"b]\"] c = d\n e\nHost x\n\\")
-	f.Fuzz(func(t *testing.T, before string) {
-		for _, format := range []Format{SSH, TOML, YAML} {
-			Parse(format, []byte(before))
-		}
-		if !slices.ContainsFunc(Parse(Lines, []byte(before+"\n[core]\nsshCommand=x")), func(s Setting) bool { return s.Key == "core.sshcommand" }) {
-			t.Error("earlier text hid a setting")
-		}
-	})
 }

@@ -36,11 +36,11 @@ const (
 // run is a process that claims to be a tool.
 type run struct {
 	*Process
-	rules  *rules
-	person Person
-	tool   *Tool
-	args   []string
-	files  []configFile
+	rules *rules
+	user  User
+	tool  *Tool
+	args  []string
+	files []configFile
 
 	interpreter *Interpreter
 	options     []string // the interpreter's own
@@ -56,7 +56,7 @@ func (t *Table) recognise(p *Process) *run {
 	if len(p.Argv) == 0 || !userfs.Matches(rules.programs, p.Exe) {
 		return nil
 	}
-	r := &run{Process: p, rules: rules, person: t.person(p.UID), args: p.Argv[1:]}
+	r := &run{Process: p, rules: rules, user: t.user(p.UID), args: p.Argv[1:]}
 	for i := range rules.Interpreters {
 		if userfs.Matches(rules.Interpreters[i].Programs, p.Exe) {
 			r.interpreter = &rules.Interpreters[i]
@@ -84,7 +84,7 @@ func (r *run) program() string {
 func (r *run) findScript() {
 	// The kernel rewrites argv for a "#!" line; take it either way.
 	if r.Script != "" && !slices.Contains(r.args, r.Script) {
-		if path, _, err := r.person.FS().Stat(r.abs(r.Script)); err == nil && path != r.Exe {
+		if path, _, err := r.user.FS.Stat(r.abs(r.Script)); err == nil && path != r.Exe {
 			r.given, r.script = r.abs(r.Script), path
 			return
 		}
@@ -95,7 +95,7 @@ func (r *run) findScript() {
 				r.module = arg
 			} else {
 				r.given = r.abs(arg)
-				r.script, _, _ = r.person.FS().Stat(r.given) // "" matches no tool
+				r.script, _, _ = r.user.FS.Stat(r.given) // "" matches no tool
 			}
 			r.options, r.args = r.args[:i], r.args[i+1:]
 			return
@@ -110,7 +110,7 @@ func isModuleFlag(arg string) bool {
 // abs does not clean the path: ".." after a link is for the kernel to resolve.
 func (r *run) abs(path string) string {
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		return r.person.Home() + "/" + rest
+		return r.user.Home + "/" + rest
 	}
 	if filepath.IsAbs(path) {
 		return path
@@ -150,11 +150,11 @@ func (r *run) forged() string {
 		if path == "" {
 			continue
 		}
-		f, err := r.person.FS().Open(path)
+		f, err := r.user.FS.Open(path)
 		if err != nil {
 			return path + " cannot be examined"
 		}
-		written := r.person.ByAgent(f)
+		written := r.user.Authors.ByAgent(f)
 		_ = f.Close()
 		switch {
 		case written:
@@ -178,19 +178,19 @@ func byAnAgent(path, relation string) string {
 
 // installed tells a user's own tools from files that only have a tool's name.
 func (r *run) installed(path string) bool {
-	if r.person.OnPath(filepath.Dir(path)) || userfs.Matches(r.rules.Installs, path) {
+	if r.user.OnPath(filepath.Dir(path)) || userfs.Matches(r.rules.Installs, path) {
 		return true
 	}
 	return !userfs.Matches([]string{"/tmp/**", "/var/tmp/**", "/dev/shm/**"}, path) &&
-		!slices.ContainsFunc(r.person.Projects(), func(dir string) bool {
-			return dir != r.person.Home() && userfs.Within(dir, path)
+		!slices.ContainsFunc(r.user.Projects, func(dir string) bool {
+			return dir != r.user.Home && userfs.Within(dir, path)
 		})
 }
 
 func (r *run) steadyLink() bool {
 	for at := range userfs.Above(r.given) {
-		_, link, err := r.person.FS().Lstat(at)
-		_, target, _ := r.person.FS().Stat(at)
+		_, link, err := r.user.FS.Lstat(at)
+		_, target, _ := r.user.FS.Stat(at)
 		if err != nil {
 			return false
 		}
@@ -219,7 +219,7 @@ func (r *run) forgedCode(own bool) string {
 		patterns = slices.Concat(patterns, r.interpreter.Code)
 	}
 	if r.module != "" {
-		_, info, _ := r.person.FS().Stat(r.programDir())
+		_, info, _ := r.user.FS.Stat(r.programDir())
 		own = own || info.Owner == r.UID
 	}
 	for _, pattern := range patterns {
@@ -227,7 +227,7 @@ func (r *run) forgedCode(own bool) string {
 			continue
 		}
 		for _, place := range r.places(pattern) {
-			for _, path := range r.person.FS().Glob(place, maxCode) {
+			for _, path := range r.user.FS.Glob(place, maxCode) {
 				if r.agentWrote(path) {
 					return byAnAgent(path, whichItLoads)
 				}
@@ -238,10 +238,10 @@ func (r *run) forgedCode(own bool) string {
 }
 
 func (r *run) agentWrote(path string) bool {
-	f, err := r.person.FS().Open(path)
+	f, err := r.user.FS.Open(path)
 	if err != nil {
 		return false
 	}
 	defer f.Close()
-	return r.person.ByAgent(f)
+	return r.user.Authors.ByAgent(f)
 }

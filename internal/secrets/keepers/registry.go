@@ -68,26 +68,14 @@ func (t *Table) defaults(r *run) []string {
 		return nil
 	}
 	return t.hosts.get(fmt.Sprint(r.UID, r.tool.Name, r.Exe, r.script, r.Script), func() (urls []string) {
-		pattern := r.rules.patterns[r.tool.Default]
-		collect := func(text []byte) {
-			for _, match := range pattern.FindAllSubmatch(text, maxHops) {
-				u := string(match[len(match)-1])
-				if !strings.Contains(u, "://") {
-					u = "https://" + u
-				}
-				if !slices.Contains(urls, u) {
-					urls = append(urls, u)
-				}
-			}
-		}
 		files := []string{r.program()}
 		for _, pattern := range r.tool.DefaultIn {
 			for _, place := range r.places(pattern) {
-				files = append(files, r.person.FS().Glob(place, maxCode)...)
+				files = append(files, r.user.FS.Glob(place, maxCode)...)
 			}
 		}
 		for _, file := range files {
-			if r.scan(file, collect); urls != nil {
+			if urls = t.defaultsIn(r, file); urls != nil {
 				break
 			}
 		}
@@ -95,33 +83,34 @@ func (t *Table) defaults(r *run) []string {
 	})
 }
 
-// scan hands over a file in overlapping pieces, unless an agent wrote it.
-func (r *run) scan(path string, each func([]byte)) {
-	const overlap, most = 256, 256
-	f, err := r.person.FS().Open(path)
+// defaultsIn returns the registries that one of a tool's files names, unless an agent wrote it.
+func (t *Table) defaultsIn(r *run, path string) (urls []string) {
+	f, err := r.user.FS.Open(path)
 	if err != nil {
-		return
+		return nil
 	}
 	defer f.Close()
-	if r.person.ByAgent(f) {
-		return
+	if r.user.Authors.ByAgent(f) {
+		return nil
 	}
 	reader, err := f.Reader()
 	if err != nil {
-		return
+		return nil
 	}
 	defer reader.Close()
-	piece := make([]byte, maxAnswer+overlap)
-	for i := range int64(most) {
-		n, err := reader.ReadAt(piece, i*maxAnswer)
-		if f.Changed() {
-			return
+	found, err := t.inspector.Grep(r.UID, r.rules.patterns[r.tool.Default], reader)
+	if err != nil || f.Changed() {
+		return nil
+	}
+	for _, u := range found {
+		if !strings.Contains(u, "://") {
+			u = "https://" + u
 		}
-		each(piece[:n])
-		if err != nil {
-			return
+		if !slices.Contains(urls, u) {
+			urls = append(urls, u)
 		}
 	}
+	return urls
 }
 
 var packageName = regexp.MustCompile(`^(@[a-z0-9][\w-]*/)?[a-z0-9][\w-]*(\.[\w-]+)*`)
@@ -142,7 +131,7 @@ func (role Role) downloads(registry string) []string {
 	if hosts != nil || r.tool.Probe.Link == "" {
 		return hosts
 	}
-	for _, name := range r.packages() {
+	for _, name := range role.table.packages(r) {
 		if strings.HasSuffix(r.tool.Probe.Sample, "/") {
 			name += "/"
 		}
@@ -152,13 +141,15 @@ func (role Role) downloads(registry string) []string {
 	return hosts
 }
 
-// packages returns the first few that the run is about to fetch.
-func (r *run) packages() (names []string) {
+// packages returns the first few that a run is about to fetch.
+func (t *Table) packages(r *run) (names []string) {
 	words := slices.Clone(r.args[slices.Index(r.args, r.command())+1:])
 	if manifest := r.tool.Probe.Manifest; manifest != "" {
-		data, _ := r.person.FS().ReadFile(r.abs(manifest), maxAnswer) // without one, the arguments must do
+		// Without a manifest that can be read, the arguments must do.
+		data, _ := r.user.FS.ReadFile(r.abs(manifest), maxAnswer)
+		settings, _ := t.inspector.Settings(r.UID, r.tool.formatOf(manifest), data)
 		var listed []string
-		for _, s := range Parse(r.tool.formatOf(manifest), data) {
+		for _, s := range settings {
 			if name, ok := strings.CutPrefix(s.Key, r.tool.Probe.Prefix); ok {
 				listed = append(listed, name)
 			}
@@ -249,7 +240,7 @@ func (r *run) proxies() *httpproxy.Config {
 
 // personal is getenv for the variables that the person set.
 func (r *run) personal(name string) string {
-	if value := r.getenv(name); r.person.Exported(name + "=" + value) {
+	if value := r.getenv(name); r.user.Authors.Exported(name + "=" + value) {
 		return value
 	}
 	return ""

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"vigil/internal/secrets/toolconfig"
 	"vigil/internal/support/userfs"
 )
 
@@ -86,7 +87,7 @@ func (role Role) expands() bool {
 	return slices.ContainsFunc(settings, func(s Setting) bool { return s.Agent && expanded(s.Key, s.Value) && !r.benign(s) }) ||
 		slices.ContainsFunc(r.Env, func(entry string) bool {
 			name, value, _ := strings.Cut(entry, "=")
-			return expanded("$"+strings.ToLower(name), value) && !r.person.Exported(entry)
+			return expanded("$"+strings.ToLower(name), value) && !r.user.Authors.Exported(entry)
 		})
 }
 
@@ -104,15 +105,15 @@ func (role Role) steered() string {
 		}
 		var effect string
 		switch {
-		case s.Key == Unreadable:
-			return "an agent wrote settings that cannot be read" + s.place()
+		case s.Key == toolconfig.Unreadable:
+			return "an agent wrote settings that cannot be read" + placeOf(s)
 		case r.injects(s), r.names(r.tool.Injects, s.Key), r.tool.Role == roleKeeper && r.rules.Weakens.Has(s.Key):
 			effect = "what it runs or trusts"
 		case r.names(r.tool.Steers, s.Key) && !role.staysFamiliar(s.Value):
 			effect = "where it sends"
 		}
 		if effect != "" && !r.benign(s) {
-			return fmt.Sprintf("the agent set %.64s%s, which changes %s", s.name(), s.place(), effect)
+			return fmt.Sprintf("the agent set %.64s%s, which changes %s", nameOf(s), placeOf(s), effect)
 		}
 	}
 	return ""
@@ -126,11 +127,12 @@ func (role Role) staysFamiliar(value string) bool {
 }
 
 func (r *run) benign(s Setting) bool {
-	text := s.Key + "=" + strings.ReplaceAll(s.Value, r.person.Home()+"/", "~/")
+	text := s.Key + "=" + strings.ReplaceAll(s.Value, r.user.Home+"/", "~/")
 	return slices.ContainsFunc(r.rules.Benign, func(e string) bool { return r.rules.patterns[e].MatchString(text) })
 }
 
-func (s Setting) name() string {
+// nameOf words a setting's key for a refusal.
+func nameOf(s Setting) string {
 	if name, ok := strings.CutPrefix(s.Key, "$"); ok {
 		return strings.ToUpper(name)
 	}
@@ -140,7 +142,8 @@ func (s Setting) name() string {
 	return s.Key
 }
 
-func (s Setting) place() string {
+// placeOf words its file, if it has one.
+func placeOf(s Setting) string {
 	if s.Where == "" {
 		return ""
 	}
@@ -227,7 +230,7 @@ func (r *run) finds(patterns []string, path string) bool {
 		places = append(places, r.places(pattern)...)
 	}
 	return userfs.Matches(places, path) || slices.ContainsFunc(places, func(place string) bool {
-		return filepath.IsAbs(place) && slices.ContainsFunc(r.person.FS().Glob(place, maxConfigs), func(link string) bool {
+		return filepath.IsAbs(place) && slices.ContainsFunc(r.user.FS.Glob(place, maxConfigs), func(link string) bool {
 			return alike(link, path) && r.resolves(link, path)
 		})
 	})
@@ -239,14 +242,14 @@ func alike(link, target string) bool {
 }
 
 func (r *run) resolves(name, path string) bool {
-	resolved, _, err := r.person.FS().Stat(r.abs(name))
+	resolved, _, err := r.user.FS.Stat(r.abs(name))
 	return err == nil && resolved == path
 }
 
 // handed reports whether an argument names the file, or a directory of
 // credentials that holds it, other than as the value of a flag in Uses.
 func (r *run) handed(path string) bool {
-	_, file, _ := r.person.FS().Stat(path)
+	_, file, _ := r.user.FS.Stat(path)
 	named := 0
 	for _, arg := range r.args {
 		if r.mentions(arg, path, file) {
@@ -269,12 +272,12 @@ func (r *run) mentions(arg, path string, file userfs.Info) bool {
 		parts = append(parts, arg[2:])
 	}
 	return strings.Contains(arg, path) || slices.ContainsFunc(parts, func(part string) bool {
-		resolved, info, err := r.person.FS().Stat(r.abs(part))
+		resolved, info, err := r.user.FS.Stat(r.abs(part))
 		if err != nil || part == "" {
 			return false
 		}
 		if info.IsDir() {
-			hidden, _ := strings.CutPrefix(path, r.person.Home()+"/")
+			hidden, _ := strings.CutPrefix(path, r.user.Home+"/")
 			return strings.HasPrefix(hidden, ".") && strings.Contains(hidden, "/") && userfs.Within(resolved, path)
 		}
 		return info.Ino == file.Ino && info.Btime == file.Btime
@@ -288,7 +291,7 @@ func (role Role) HandsOver(path string) bool {
 		return false
 	}
 	r, dir := role.run, filepath.Dir(path)
-	return dir == r.Cwd || slices.ContainsFunc(r.person.Projects(), func(project string) bool {
-		return project != r.person.Home() && userfs.Within(project, r.Cwd) && userfs.Within(project, dir)
+	return dir == r.Cwd || slices.ContainsFunc(r.user.Projects, func(project string) bool {
+		return project != r.user.Home && userfs.Within(project, r.Cwd) && userfs.Within(project, dir)
 	})
 }

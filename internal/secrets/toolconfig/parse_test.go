@@ -1,4 +1,4 @@
-package keepers
+package toolconfig
 
 import (
 	"slices"
@@ -39,4 +39,16 @@ func TestALargeOrdinaryFileIsReadWhole(t *testing.T) {
 	if settings := Parse(Lines, []byte(text)); len(settings) < 20_000 || settings[len(settings)-1].Key == Unreadable {
 		t.Errorf("gave up after %d settings", len(settings))
 	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add("[a \"b]\"] c = d\n e\nHost x\n\\")
+	f.Fuzz(func(t *testing.T, before string) {
+		for _, format := range []Format{SSH, TOML, YAML} {
+			Parse(format, []byte(before))
+		}
+		if !slices.ContainsFunc(Parse(Lines, []byte(before+"\n[core]\nsshCommand=x")), func(s Setting) bool { return s.Key == "core.sshcommand" }) {
+			t.Error("earlier text hid a setting")
+		}
+	})
 }

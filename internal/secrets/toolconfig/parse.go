@@ -1,9 +1,9 @@
-package keepers
+// Package toolconfig flattens a tool's configuration file, in any of the common formats, to a list of settings.
+package toolconfig
 
 import (
 	"bytes"
 	"errors"
-	"slices"
 	"strings"
 
 	"vigil/internal/support/document"
@@ -29,35 +29,12 @@ type Setting struct {
 	Agent bool
 	// Where is the file that holds it, if any.
 	Where string
-	// section is the heading above it, in its own letter case.
-	section string
+	// Section is the heading above it, in its own letter case.
+	Section string
 }
 
 // Unreadable is the key of what cannot be parsed, and so could say anything.
 const Unreadable = "?"
-
-// Keys is a list of patterns in which "*" stands for any text.
-type Keys []string
-
-// Has reports whether any pattern matches.
-func (k Keys) Has(text string) bool {
-	return slices.ContainsFunc(k, func(pattern string) bool { return wildcard(pattern, text) })
-}
-
-func wildcard(pattern, text string) bool {
-	head, pattern, wild := strings.Cut(pattern, "*")
-	if !wild {
-		return head == text
-	}
-	text, ok := strings.CutPrefix(text, head)
-	for ok {
-		if head, pattern, wild = strings.Cut(pattern, "*"); !wild {
-			return strings.HasSuffix(text, head)
-		}
-		_, text, ok = strings.Cut(text, head)
-	}
-	return false
-}
 
 // Parse flattens a configuration file. Where programs differ in how they read a
 // line, it gives every reading, so that none can hide a setting. If the file cannot
@@ -154,7 +131,7 @@ func (p *parser) lines(format Format, text string) error {
 			continue
 		}
 		if above != "" && (raw[0] == ' ' || raw[0] == '\t') {
-			if err := p.add(Setting{Key: above, Value: line, section: section}); err != nil {
+			if err := p.add(Setting{Key: above, Value: line, Section: section}); err != nil {
 				return err
 			}
 		}
@@ -166,7 +143,7 @@ func (p *parser) lines(format Format, text string) error {
 		if s.Key != Unreadable {
 			s.Key = join(section, s.Key)
 		}
-		s.section = section
+		s.Section = section
 		if err := p.add(s); err != nil {
 			return err
 		}
@@ -191,6 +168,15 @@ func cutHeading(text string) (heading, rest string) {
 		}
 	}
 	return text, ""
+}
+
+// ParseFlag reads the value of a flag such as git's -c or ssh's -o.
+func ParseFlag(text string) Setting {
+	s := assignment(text)
+	if key, value, ok := strings.Cut(text, "="); ok && strings.Contains(s.Key, ".") { // a section may hold spaces
+		s = Setting{Key: strings.ToLower(strings.TrimSpace(key)), Value: unquote(value)}
+	}
+	return s
 }
 
 // assignment reads "key=value", "key: value" or "key value".
