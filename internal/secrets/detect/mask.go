@@ -9,6 +9,8 @@ import (
 // Mask makes a text fit to be stored, logged or exported. It removes the secrets that the index knows, in any
 // spelling, and those that the finder recognises, also in a command's flags or as part of a file's or a host's
 // name. Either may be nil. Masking a text again changes nothing.
+//
+// MOVED: use fingerprint.Mask. This name will go, since fingerprint will import detect.
 func Mask(text string, x *Index, f *Finder) string {
 	if text == "" {
 		return ""

@@ -29,3 +29,6 @@ type Trail = detect.Trail
 
 // ErrLimit is [detect.ErrLimit].
 var ErrLimit = detect.ErrLimit
+
+// Mask is [detect.Mask].
+var Mask = detect.Mask
