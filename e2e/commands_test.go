@@ -39,6 +39,7 @@ func commands() map[string]func(*testscript.TestScript, bool, []string) {
 		"vigild":    {run: step.vigild, minArgs: 1, guardOnly: true},
 		"falkordb":  {run: step.falkordb, minArgs: 1, guardOnly: true},
 		"vigil":     {run: step.vigil, negatable: true, guardOnly: true},
+		"upgrade":   {run: step.upgrade, guardOnly: true},
 		"reboot":    {run: step.reboot},
 		"service":   {run: step.service, minArgs: 1},
 		"human":     {run: step.human, minArgs: 1, negatable: true},
@@ -119,6 +120,7 @@ func (s step) falkordb() error { return signal(s.box.SignalGraph, s.args[0]) }
 func (s step) vigil() error    { return s.finish(s.box.Root(append([]string{"vigil"}, s.args...)...)) }
 func (s step) human() error    { return s.finish(s.box.Human(s.args[0])) }
 func (s step) root() error     { return s.finish(s.box.Root("sh", "-c", s.args[0])) }
+func (s step) upgrade() error  { return s.box.Upgrade() }
 func (s step) service() error  { return s.box.Service(s.args[0]) }
 
 func (s step) keep() error {

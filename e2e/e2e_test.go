@@ -10,13 +10,13 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"sync"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"golang.org/x/sys/unix"
 
 	"vigil/e2e/box"
+	"vigil/e2e/boxtest"
 )
 
 var (
@@ -25,22 +25,10 @@ var (
 	keepGoing = flag.Bool("keep-going", false, "play a scenario to its end after a step fails")
 )
 
-var stage = sync.OnceValues(box.Stage)
-
 // options says how to make a box, or skips the test where none can be made.
 func options(tb testing.TB, unguarded bool) box.Options {
 	tb.Helper()
-	if os.Geteuid() != 0 {
-		if os.Getenv("CI") == "true" {
-			tb.Fatal("end-to-end tests need root")
-		}
-		tb.Skip("end-to-end tests need root; run `make test`")
-	}
-	dir, err := stage()
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return box.Options{Stage: dir, Unguarded: unguarded, Unscoped: *unscoped}
+	return box.Options{Stage: boxtest.Stage(tb), Unguarded: unguarded, Unscoped: *unscoped}
 }
 
 // TestScenarios plays every scenario under guard.
@@ -65,6 +53,21 @@ func TestDay(t *testing.T) {
 		t.Run(version, func(t *testing.T) { play(t, options(t, false), day, version) })
 	}
 	t.Run("control", func(t *testing.T) { play(t, options(t, true), day, "thefts") })
+}
+
+// TestUpgrade has today's daemon take over the state, pins and running calls of the release that wrote format 1.
+func TestUpgrade(t *testing.T) {
+	t.Parallel()
+	script := []string{"testdata/upgrade.txtar"}
+	t.Run("guarded", func(t *testing.T) {
+		options := options(t, false)
+		var err error
+		if options.Release, err = boxtest.Build(t, "format-1"); err != nil {
+			boxtest.Missing(t, err.Error())
+		}
+		play(t, options, script, "")
+	})
+	t.Run("control", func(t *testing.T) { play(t, options(t, true), script, "") })
 }
 
 func eachGroup(t *testing.T, options box.Options, wanted func(script string) bool) {

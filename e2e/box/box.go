@@ -33,6 +33,8 @@ const (
 type Options struct {
 	// Stage is the directory that `make stage` filled.
 	Stage string
+	// Release, if set, is the prefix of an earlier VIGIL, which the box runs until Upgrade.
+	Release string
 	// Unguarded leaves VIGIL out: what would start it or set it up does nothing.
 	Unguarded bool
 	// Unscoped starts vigild without --cgroup, so that it watches the whole
@@ -149,15 +151,21 @@ func Stage() (string, error) {
 	if dir := os.Getenv("VIGIL_STAGE"); dir != "" {
 		return dir, nil
 	}
+	root, err := Make("stage")
+	return filepath.Join(root, "build", "stage"), err
+}
+
+// Make runs make in the module's root folder, and returns that folder.
+func Make(args ...string) (root string, err error) {
 	module, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}").Output()
 	if err != nil {
 		return "", fmt.Errorf("finding the module: %w", err)
 	}
-	root := strings.TrimSpace(string(module))
-	if out, err := exec.Command("make", "-s", "-C", root, "stage").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("make stage: %w\n%s", err, out)
+	root = strings.TrimSpace(string(module))
+	if out, err := exec.Command("make", append([]string{"-s", "-C", root}, args...)...).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("make %s: %w\n%s", strings.Join(args, " "), err, out)
 	}
-	return filepath.Join(root, "build", "stage"), nil
+	return root, nil
 }
 
 // Service starts one of the world's mock services on the box, until the next reboot.

@@ -1,6 +1,8 @@
 package box
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,18 +17,30 @@ var installed = []string{"bin/vigil", "bin/vigild", "bin/vigil-hook", "lib/vigil
 // the stage of a user's checkout is copied, and the copy is root's.
 func (b *Box) installVigil() error {
 	b.prefix = filepath.Join(b.Stage, "vigil")
-	if b.Unguarded || isRootsAlone(b.prefix) {
+	if b.Unguarded || b.Release == "" && isRootsAlone(b.prefix) {
 		return nil
 	}
-	from := b.prefix
+	from := cmp.Or(b.Release, b.prefix)
 	b.prefix = filepath.Join(b.dir, "vigil")
+	return copyPrograms(from, b.prefix)
+}
+
+// Upgrade replaces the programs of Options.Release with the stage's, as `make install` does. What is running goes on.
+func (b *Box) Upgrade() error {
+	if b.Release == "" {
+		return errors.New("the box runs no earlier release")
+	}
+	return copyPrograms(filepath.Join(b.Stage, "vigil"), b.prefix)
+}
+
+func copyPrograms(from, to string) error {
 	// Unlike cp, install gives the same modes under any umask. As in a real installation, nobody may read the server.
 	for _, name := range installed {
 		mode := "755"
 		if filepath.Base(name) == "redis-server" {
 			mode = "711"
 		}
-		install := exec.Command("install", "-D", "-m", mode, filepath.Join(from, name), filepath.Join(b.prefix, name))
+		install := exec.Command("install", "-D", "-m", mode, filepath.Join(from, name), filepath.Join(to, name))
 		if out, err := install.CombinedOutput(); err != nil {
 			return fmt.Errorf("copying VIGIL into the box: %w\n%s", err, out)
 		}
