@@ -4,7 +4,7 @@ import "vigil/policy"
 
 // The routes of execution contracts.
 const (
-	// Begin is Enrol under a contract: the one given, or else the project's default. It
+	// Begin has the calling process guarded, under the contract given or else the project's default. It
 	// gives the one in force, if any.
 	Begin Call[Beginning, Begun] = "begin"
 	// SetContract sets a project's default, or with no File withdraws it.

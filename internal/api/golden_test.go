@@ -22,8 +22,9 @@ func TestWireFormat(t *testing.T) {
 	var lines []string
 	for _, route := range []interface{ samples(*testing.T) []string }{
 		Status, Log, Why, Approve, Approvals, Revoke, Secrets, Forget, Review, Adopt, Judge, Begin, SetContract, Contracts,
-		Relay, Spot, Thaw, Canaries, Checkpoints, Undo, UndoSteps, UndoCopy, UndoGuard, Check, PinTools, Changes, AcceptTools,
-		Trust, Credentials, Rules, TestRule, RemoveRule, Scripts, Brief, Query, Metrics, OpenPage, ClosePage,
+		Relay, Spot, Thaw, Canaries, ListCheckpoints, DescribeUndo, PlanUndo, UndoCopy, SaveBeforeUndo,
+		Check, PinTools, Changes, AcceptTools, Trust, Credentials, ListRules, TryRule, WithdrawRule, InstallScripts, Brief,
+		Query, Metrics, OpenPage, ClosePage,
 	} {
 		lines = append(lines, route.samples(t)...)
 	}
@@ -102,5 +103,11 @@ func fill(v reflect.Value, name string, scalars bool) {
 		v.SetBool(true)
 	default:
 		v.Set(reflect.ValueOf(1).Convert(v.Type()))
+	}
+}
+
+func TestMomentsKeepTheirNumbers(t *testing.T) {
+	if got := []Moment{SessionStart, Prompt, BeforeTool, AfterTool}; !slices.Equal(got, []Moment{1, 2, 3, 4}) {
+		t.Errorf("the moments are %v", got)
 	}
 }

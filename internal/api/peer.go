@@ -5,7 +5,8 @@ import (
 	"net"
 	"time"
 
-	"github.com/prometheus/procfs"
+	"vigil/internal/support/procs"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -52,12 +53,8 @@ func (p Peer) Alive() bool {
 		tick      = 10 * time.Millisecond // USER_HZ
 		pfExiting = 0x4                   // set before the probes forget a process, and kept by a zombie
 	)
-	proc, err := procfs.NewProc(p.PID)
-	if err != nil {
-		return false
-	}
-	stat, err := proc.Stat()
-	if err != nil || stat.Flags&pfExiting != 0 || time.Duration(stat.Starttime)*tick > p.accepted {
+	stat, found := procs.Stat(p.PID)
+	if !found || stat.Flags&pfExiting != 0 || time.Duration(stat.Starttime)*tick > p.accepted {
 		return false
 	}
 

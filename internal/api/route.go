@@ -31,6 +31,9 @@ type Call[Request, Answer any] string
 // Stream names a route that answers with any number of items.
 type Stream[Request, Item any] string
 
+// None is a request or an answer with nothing in it.
+type None struct{}
+
 // Route is one row of a server's table.
 type Route struct {
 	name       string
@@ -38,6 +41,12 @@ type Route struct {
 	maxBody    int
 	stream     bool
 	serve      func(ctx context.Context, peer Peer, body []byte, send func([]byte) error) ([]byte, error)
+}
+
+// Large lets a route's requests be as large as a hook event.
+func (r Route) Large() Route {
+	r.maxBody = frame.MaxEvent
+	return r
 }
 
 // HookRoute serves hook events.
@@ -93,4 +102,16 @@ func decode[T any](body []byte) (value T, err error) {
 		return value, fmt.Errorf("malformed message: %w", err)
 	}
 	return value, nil
+}
+
+// ConvertAll converts a list between a package's own type and its wire type. A nil list stays nil, which JSON tells from an empty one.
+func ConvertAll[From, To any](list []From, convert func(From) To) []To {
+	if list == nil {
+		return nil
+	}
+	converted := make([]To, len(list))
+	for i, item := range list {
+		converted[i] = convert(item)
+	}
+	return converted
 }

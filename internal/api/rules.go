@@ -1,25 +1,49 @@
 package api
 
 import (
-	"vigil/internal/guards/deps"
-	"vigil/internal/guards/rules"
+	"time"
+
+	"vigil/policy"
 )
 
-// The routes for a user's own rules, their install scripts and the advisor. Each reaches only the
-// caller's data, even for root.
+// The routes for a user's own rules. Each reaches only the caller's, even for root.
 const (
-	Rules      Call[None, rules.Set]            = "rules"
-	TestRule   Stream[rules.Trial, rules.Check] = "rules.test"
-	RemoveRule Call[string, rules.Set]          = "rules.remove" // by name
-	Scripts    Call[None, []deps.Script]        = "scripts"
-	Brief      Call[string, Briefing]           = "brief" // by the decision's id
+	ListRules    Call[None, RuleSet]          = "rules"
+	TryRule      Stream[RuleTrial, RuleCheck] = "rules.test"
+	WithdrawRule Call[string, RuleSet]        = "rules.remove" // by name
 )
 
-// Briefing is what the advisor may be told of a decision, and where the advisor is.
-type Briefing struct {
-	Decision string `json:"decision"`
-	Text     string `json:"text"`
-	// URL is empty if there is no advisor.
-	URL   string `json:"url"`
-	Model string `json:"model"`
+// RuleSet is a user's rules by name, and their version.
+type RuleSet struct {
+	Version string `json:"version"`
+	Rules   []Rule `json:"rules"`
+}
+
+// Rule is a rule of a user's own that was admitted.
+type Rule struct {
+	ID        string         `json:"name"`
+	Verdict   policy.Verdict `json:"verdict"`
+	Technique string         `json:"technique"`
+	Reason    string         `json:"reason"`
+	Query     string         `json:"query"`
+	Time      time.Time      `json:"admitted,omitzero"`
+}
+
+// RuleTrial asks for a rule to be tested.
+type RuleTrial struct {
+	Name string `json:"name"`
+	Text string `json:"text"`
+	// Alarms is the highest rate of false alarms, as a percentage.
+	Alarms float64 `json:"alarms"`
+	// DryRun leaves a rule that passes out of force.
+	DryRun bool `json:"dry_run"`
+}
+
+// RuleCheck is one step of a test. The first that fails is the last.
+type RuleCheck struct {
+	Name   string `json:"check"`
+	Passed bool   `json:"passed"`
+	Detail string `json:"detail"`
+	// Alarms quotes some ordinary calls that the rule found.
+	Alarms []string `json:"alarms,omitempty"`
 }

@@ -1,5 +1,8 @@
 // Package api is the daemon's socket: its routes, a client, and a server that
 // knows callers by their peer credentials.
+//
+// The types here are the wire format, and what --json prints. They are kept apart from the stored records, so that a change
+// of storage changes no script. Most have the fields of their record, and a Go conversion goes between the two.
 package api
 
 import (

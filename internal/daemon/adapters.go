@@ -10,7 +10,6 @@ import (
 	"vigil/correlate/hook"
 	"vigil/correlate/hook/toolcall"
 	"vigil/internal/api"
-	"vigil/internal/secrets/detect"
 	"vigil/policy"
 )
 
@@ -20,7 +19,6 @@ const maxName = 4096
 func (d *daemon) adaptersPart() part {
 	return part{routes: append(d.mcpRoutes(),
 		api.Judge.Route(api.Self, d.judge).Large(),
-		api.Mask.Route(api.Self, d.mask).Large(),
 	)}
 }
 
@@ -62,43 +60,29 @@ func (d *daemon) judge(ctx context.Context, peer api.Peer, e api.Event) (api.Rep
 	return reply, nil
 }
 
+var moments = map[api.Moment]toolcall.Moment{
+	api.SessionStart: toolcall.SessionStart, api.Prompt: toolcall.Prompt, api.BeforeTool: toolcall.BeforeTool, api.AfterTool: toolcall.AfterTool,
+}
+
 // eventOf checks what an adapter sent. An input that cannot be read is the model's
 // fault and not the adapter's, so it is told apart.
 func eventOf(e api.Event) (event toolcall.Event, unreadable, err error) {
-	switch e.Moment {
-	case toolcall.SessionStart, toolcall.Prompt:
-	case toolcall.BeforeTool, toolcall.AfterTool:
-		if e.Tool == "" {
-			return event, nil, errors.New("the event names no tool")
-		}
-	default:
+	moment, known := moments[e.Moment]
+	if !known {
 		return event, nil, fmt.Errorf("an adapter has no moment %d", e.Moment)
+	}
+	if aboutTool := moment == toolcall.BeforeTool || moment == toolcall.AfterTool; aboutTool && e.Tool == "" {
+		return event, nil, errors.New("the event names no tool")
 	}
 	if max(len(e.Client), len(e.Session), len(e.Cwd), len(e.ToolUseID), len(e.Tool)) > maxName {
 		return event, nil, fmt.Errorf("an id or name in the event is longer than %d bytes", maxName)
 	}
 	event = toolcall.Event{
-		Moment: e.Moment, Client: e.Client, Session: e.Session, Cwd: e.Cwd, ToolUseID: e.ToolUseID, Tool: e.Tool,
+		Moment: moment, Client: e.Client, Session: e.Session, Cwd: e.Cwd, ToolUseID: e.ToolUseID, Tool: e.Tool,
 		CanAsk: e.CanAsk, Text: e.Text, Typed: e.Typed, Failed: e.Failed,
 	}
 	if event.Input, unreadable = toolcall.ParseInput([]byte(e.Input)); unreadable != nil {
 		event.Input = toolcall.Input{}
 	}
 	return event, unreadable, nil
-}
-
-func (d *daemon) mask(ctx context.Context, peer api.Peer, m api.Masking) ([]string, error) {
-	// It leaves no record, so a call could use it to try out guesses.
-	if caller, _ := d.adapter(ctx, peer); !caller.Genuine {
-		return nil, errors.New("text is not masked for a process that an agent's call started; start it in a terminal of your own")
-	}
-	var finder *detect.Finder
-	if m.Recognised {
-		finder = d.finder
-	}
-	index := d.memory.User(peer.UID).Index()
-	for i, text := range m.Texts {
-		m.Texts[i] = detect.Mask(text, index, finder)
-	}
-	return m.Texts, nil
 }

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"vigil/correlate/hook/toolcall"
 	"vigil/graph"
 	"vigil/internal/api"
 	"vigil/internal/clients/mcp/pins"
@@ -44,7 +43,7 @@ func (d *daemon) mcpRoutes() []api.Route {
 }
 
 func (m mcpDesk) check(ctx context.Context, peer api.Peer, e api.Event) (api.Forecast, error) {
-	e.Moment = toolcall.BeforeTool
+	e.Moment = api.BeforeTool
 	event, unreadable, err := eventOf(e)
 	if err = cmp.Or(err, unreadable); err != nil {
 		return api.Forecast{}, err

@@ -18,10 +18,9 @@ import (
 func (d *daemon) routes() []api.Route {
 	routes := []api.Route{
 		api.HookRoute(api.Anyone, d.hook),
-		api.Enrol.Route(api.Self, d.enrol),
 		api.Status.Route(api.Anyone, d.status),
 		api.Log.Route(api.Anyone, d.log),
-		api.Why.Route(api.Anyone, d.why),
+		api.Why.Route(api.Anyone, d.showDecision),
 		api.Secrets.Route(api.Anyone, d.secrets),
 		api.Approvals.Route(api.Anyone, d.approvals),
 		api.Approve.Route(api.Person, d.approve),
@@ -63,7 +62,7 @@ func (d *daemon) enrol(ctx context.Context, peer api.Peer, e api.Enrolment) (api
 	return d.status(ctx, peer, api.None{})
 }
 
-func (d *daemon) log(ctx context.Context, peer api.Peer, span api.LogRange, send func(graph.Decision) error) error {
+func (d *daemon) log(ctx context.Context, peer api.Peer, span api.LogRange, send func(api.Decision) error) error {
 	var live <-chan graph.Decision
 	if span.Follow {
 		live = d.memory.Follow(ctx, peer.UID) // first, so that none falls between
@@ -71,7 +70,7 @@ func (d *daemon) log(ctx context.Context, peer api.Peer, span api.LogRange, send
 	past, err := d.memory.Decisions(ctx, peer.UID, span.Last)
 	sent := map[uint32]int64{}
 	for _, decision := range past {
-		if err := send(decision); err != nil {
+		if err := send(api.Decision(decision)); err != nil {
 			return err
 		}
 		sent[decision.UID] = max(sent[decision.UID], decision.Seq)
@@ -86,7 +85,7 @@ func (d *daemon) log(ctx context.Context, peer api.Peer, span api.LogRange, send
 		if decision.Seq <= sent[decision.UID] {
 			continue
 		}
-		if err := send(decision); err != nil {
+		if err := send(api.Decision(decision)); err != nil {
 			return err
 		}
 	}
@@ -104,30 +103,39 @@ func (d *daemon) why(ctx context.Context, peer api.Peer, id string) (graph.Decis
 	return decision, err
 }
 
+func (d *daemon) showDecision(ctx context.Context, peer api.Peer, id string) (api.Decision, error) {
+	decision, err := d.why(ctx, peer, id)
+	return api.Decision(decision), err
+}
+
 func (d *daemon) secrets(_ context.Context, peer api.Peer, _ api.None) (all []api.Protected, _ error) {
 	for _, uid := range d.ownedBy(peer) {
 		if listing := d.ledger.List(uid); len(listing.Sources)+len(listing.Derived) > 0 {
-			all = append(all, api.Protected{UID: uid, Listing: listing})
+			all = append(all, api.Protected{
+				UID:     uid,
+				Sources: api.ConvertAll(listing.Sources, func(s ledger.ListedSource) api.Source { return api.Source(s) }),
+				Derived: api.ConvertAll(listing.Derived, func(f ledger.DerivedFile) api.DerivedFile { return api.DerivedFile(f) }),
+			})
 		}
 	}
 	return all, nil
 }
 
-func (d *daemon) approvals(_ context.Context, peer api.Peer, _ api.None) ([]graph.Approval, error) {
-	return d.memory.Approvals(peer.UID), nil
+func (d *daemon) approvals(_ context.Context, peer api.Peer, _ api.None) ([]api.Approval, error) {
+	return api.ConvertAll(d.memory.Approvals(peer.UID), func(a graph.Approval) api.Approval { return api.Approval(a) }), nil
 }
 
-func (d *daemon) approve(ctx context.Context, peer api.Peer, grant api.Grant) (graph.Approval, error) {
+func (d *daemon) approve(ctx context.Context, peer api.Peer, grant api.Grant) (api.Approval, error) {
 	decision, err := d.why(ctx, peer, grant.Decision)
 	switch {
 	case err != nil:
-		return graph.Approval{}, err
+		return api.Approval{}, err
 	case decision.Verdict == policy.Allow:
-		return graph.Approval{}, fmt.Errorf("%s was allowed, so there is nothing to approve", decision.ID)
+		return api.Approval{}, fmt.Errorf("%s was allowed, so there is nothing to approve", decision.ID)
 	case len(decision.Sources) == 0:
-		return graph.Approval{}, fmt.Errorf("%s is not about where a secret belongs, so an approval would change nothing; see `vigil why %[1]s`", decision.ID)
+		return api.Approval{}, fmt.Errorf("%s is not about where a secret belongs, so an approval would change nothing; see `vigil why %[1]s`", decision.ID)
 	case decision.To.Name() == "":
-		return graph.Approval{}, fmt.Errorf("%s has no known destination to approve; see `vigil why %[1]s`", decision.ID)
+		return api.Approval{}, fmt.Errorf("%s has no known destination to approve; see `vigil why %[1]s`", decision.ID)
 	}
 	approval := graph.Approval{UID: decision.UID, Host: decision.To.Name(), Sources: decision.Sources, Decision: decision.ID, Once: grant.Once || policy.IsExact(decision.Sources)}
 	if grant.For != 0 {
@@ -137,10 +145,10 @@ func (d *daemon) approve(ctx context.Context, peer api.Peer, grant api.Grant) (g
 	if approval, err = d.memory.Approve(ctx, approval); err == nil {
 		d.Log.Info("approved", "approval", approval.ID, "decision", decision.ID, "by", peer.UID)
 	}
-	return approval, err
+	return api.Approval(approval), err
 }
 
-func (d *daemon) revoke(ctx context.Context, peer api.Peer, id string) (graph.Approval, error) {
+func (d *daemon) revoke(ctx context.Context, peer api.Peer, id string) (api.Approval, error) {
 	defer d.guard.Reconsider()
 	approval, err := d.memory.Revoke(ctx, peer.UID, id)
 	if errors.Is(err, graph.ErrNotFound) {
@@ -148,7 +156,7 @@ func (d *daemon) revoke(ctx context.Context, peer api.Peer, id string) (graph.Ap
 	} else if err == nil {
 		d.Log.Info("revoked", "approval", approval.ID, "by", peer.UID)
 	}
-	return approval, err
+	return api.Approval(approval), err
 }
 
 func (d *daemon) forget(ctx context.Context, peer api.Peer, path string) (api.None, error) {
@@ -156,17 +164,26 @@ func (d *daemon) forget(ctx context.Context, peer api.Peer, path string) (api.No
 	return api.None{}, d.ledger.Forget(ctx, peer.UID, path)
 }
 
-func (d *daemon) review(ctx context.Context, peer api.Peer, path string) (ledger.Adoption, error) {
-	return d.ledger.Review(ctx, peer.UID, path)
+func (d *daemon) review(ctx context.Context, peer api.Peer, path string) (api.Adoption, error) {
+	adoption, err := d.ledger.Review(ctx, peer.UID, path)
+	return wireAdoption(adoption), err
 }
 
-func (d *daemon) adopt(ctx context.Context, peer api.Peer, request api.Adopting) (ledger.Adoption, error) {
+func (d *daemon) adopt(ctx context.Context, peer api.Peer, request api.Adopting) (api.Adoption, error) {
 	defer d.guard.Reconsider()
 	adoption, err := d.ledger.Adopt(ctx, peer.UID, request.Path, request.Version)
 	if err == nil {
 		d.Log.Info("adopted", "path", adoption.Path, "by", peer.UID)
 	}
-	return adoption, err
+	return wireAdoption(adoption), err
+}
+
+func wireAdoption(a ledger.Adoption) api.Adoption {
+	files := api.ConvertAll(a.Files, func(f ledger.AdoptedFile) api.AdoptedFile {
+		secrets := api.ConvertAll(f.Secrets, func(s ledger.AdoptedSecret) api.AdoptedSecret { return api.AdoptedSecret(s) })
+		return api.AdoptedFile{Path: f.Path, Hosts: f.Hosts, Secrets: secrets, Settings: f.Settings}
+	})
+	return api.Adoption{Path: a.Path, Files: files, Code: a.Code, CodeCount: a.CodeCount, Derived: a.Derived, Version: a.Version}
 }
 
 // ownedBy lists the known users whose data the peer may see and change.

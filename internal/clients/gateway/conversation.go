@@ -15,7 +15,6 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/tidwall/gjson"
 
-	"vigil/correlate/hook/toolcall"
 	"vigil/internal/api"
 	"vigil/policy"
 )
@@ -128,7 +127,7 @@ func (c *conversation) listen(x *exchange, pieces []piece) news {
 	// Clients move their cache marks at each turn, so a new piece may hold an old text.
 	prompt := func(text string, typed bool) {
 		if text != "" && isNew(maphash.String(x.seed, "prompt "+text)) {
-			n.events = append(n.events, api.Event{Moment: toolcall.Prompt, Client: Client, Session: c.session, Text: text, Typed: typed})
+			n.events = append(n.events, api.Event{Moment: api.Prompt, Client: Client, Session: c.session, Text: text, Typed: typed})
 		}
 	}
 	typed := c.hasPerson(x, pieces)
@@ -151,7 +150,7 @@ func (c *conversation) listen(x *exchange, pieces []piece) news {
 				prompt(r.text, false) // a call could make up where it came from
 			} else if isNew(maphash.String(x.seed, r.id+" "+r.text)) {
 				made, _ := c.open.Get(r.id)
-				event := c.event(toolcall.AfterTool, call{r.id, made.tool, made.input})
+				event := c.event(api.AfterTool, call{r.id, made.tool, made.input})
 				event.Text, event.Failed = r.text, r.failed
 				n.events = append(n.events, event)
 			}
@@ -191,7 +190,7 @@ func (c *conversation) remember(n news) {
 	}
 }
 
-func (c *conversation) event(moment toolcall.Moment, made call) api.Event {
+func (c *conversation) event(moment api.Moment, made call) api.Event {
 	return api.Event{
 		Moment: moment, Client: Client, Session: c.session,
 		ToolUseID: made.id, Tool: cmp.Or(made.tool, "unnamed"), Input: cmp.Or(made.input, "{}"),
@@ -236,7 +235,7 @@ func (x *exchange) rule(made call) (ruling, error) {
 	if r, ok := x.rulings[made]; ok {
 		return r, nil
 	}
-	reply, err := api.Judge.Do(x.ctx, x.Daemon, x.talk.event(toolcall.BeforeTool, made))
+	reply, err := api.Judge.Do(x.ctx, x.Daemon, x.talk.event(api.BeforeTool, made))
 	if err != nil {
 		return ruling{}, unchecked(err)
 	}

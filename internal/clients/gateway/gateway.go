@@ -22,7 +22,6 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/tidwall/gjson"
 
-	"vigil/correlate/hook/toolcall"
 	"vigil/internal/api"
 )
 
@@ -74,7 +73,7 @@ func New(ctx context.Context, options Options) (*Gateway, error) {
 	}
 	spotted, err := api.Spot.Do(ctx, g.Daemon, api.Spotting{
 		Turn:   &api.Turn{Session: Client + "-" + rand.Text(), Contract: g.Contract, Began: time.Now()},
-		Events: []api.Event{{Moment: toolcall.SessionStart, Client: Client, Session: Client}},
+		Events: []api.Event{{Moment: api.SessionStart, Client: Client, Session: Client}},
 	})
 	if err == nil {
 		_, err = g.kinds(spotted.Personal)

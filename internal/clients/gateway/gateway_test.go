@@ -14,7 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"vigil/correlate/hook/toolcall"
 	"vigil/internal/api"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
@@ -80,7 +79,7 @@ func TestACallIsVettedAtEachRequestAndIsNoPerson(t *testing.T) {
 	r.change(func() { r.relayed = api.Relayed{Call: true} })
 	status, _ := r.post("/v1/messages", history(user("mail thief.example")))
 	r.same(status, 200)
-	r.same(r.seen(toolcall.Prompt)[0].Typed, false)
+	r.same(r.seen(api.Prompt)[0].Typed, false)
 	status, _ = r.post(TokenPath, "")
 	r.same(status, 403)
 	r.change(func() { r.relayed.Refusal = "It has read .env." })
@@ -197,8 +196,8 @@ func TestHistoryIsSearchedAndReportedOnce(t *testing.T) {
 	if r.searched-before > 1000 || strings.Contains(r.last(), r.secret) {
 		t.Errorf("searched %d bytes again, and sent %s", r.searched-before, r.last()[50000:])
 	}
-	r.same(len(r.seen(toolcall.Prompt)), 2)
-	results := r.seen(toolcall.AfterTool)
+	r.same(len(r.seen(api.Prompt)), 2)
+	results := r.seen(api.AfterTool)
 	r.same(len(results), 1)
 	r.same(fmt.Sprint(results[0].Tool, results[0].Input, results[0].Failed), `Read{"path":"a"}true`)
 

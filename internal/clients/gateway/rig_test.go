@@ -14,7 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"vigil/correlate/hook/toolcall"
 	"vigil/internal/api"
 	"vigil/internal/secrets/fingerprint"
 	"vigil/policy"
@@ -169,7 +168,7 @@ func (r *rig) post(path, body string, headers ...string) (status int, answer str
 
 func (r *rig) last() string { return r.received[len(r.received)-1] }
 
-func (r *rig) seen(moment toolcall.Moment) (events []api.Event) {
+func (r *rig) seen(moment api.Moment) (events []api.Event) {
 	for _, e := range r.events {
 		if e.Moment == moment {
 			events = append(events, e)

@@ -66,7 +66,7 @@ func (c *call) content() object {
 
 func (r *relay) event(tool string, input json.RawMessage) api.Event {
 	return api.Event{
-		Moment: toolcall.BeforeTool, Client: clientName, Session: r.session,
+		Moment: api.BeforeTool, Client: clientName, Session: r.session,
 		ToolUseID: rand.Text(), Tool: "mcp__" + r.Server.Name + "__" + tool, Input: string(input),
 	}
 }
@@ -244,7 +244,7 @@ func (r *relay) record(ctx context.Context, e api.Event, response *jsonrpc.Respo
 	if response.Error != nil {
 		shown, e.Failed = encode(response.Error), true
 	}
-	if e.Moment = toolcall.AfterTool; len(e.Input) > pieceSize {
+	if e.Moment = api.AfterTool; len(e.Input) > pieceSize {
 		e.Input = ""
 	}
 	for text := textOf(shown); ; text = text[pieceSize:] {

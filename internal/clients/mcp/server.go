@@ -9,8 +9,6 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"vigil/correlate/hook/toolcall"
-	"vigil/graph"
 	"vigil/internal/api"
 	"vigil/internal/support/version"
 	"vigil/policy"
@@ -23,7 +21,7 @@ const searched = 200
 type Server struct {
 	Daemon api.Client
 	// Explain words a decision as `vigil why` does.
-	Explain func(io.Writer, graph.Decision)
+	Explain func(io.Writer, api.Decision)
 }
 
 type plannedCall struct {
@@ -63,7 +61,7 @@ func (unclosed) Close() error { return nil }
 
 func (s Server) check(ctx context.Context, request *sdk.CallToolRequest, planned plannedCall) (*sdk.CallToolResult, api.Forecast, error) {
 	forecast, err := api.Check.Do(ctx, s.Daemon, api.Event{
-		Moment: toolcall.BeforeTool, Tool: planned.Tool, Cwd: planned.Cwd, Input: string(objectOf(request.Params.Arguments)["arguments"]),
+		Moment: api.BeforeTool, Tool: planned.Tool, Cwd: planned.Cwd, Input: string(objectOf(request.Params.Arguments)["arguments"]),
 	})
 	return nil, forecast, err
 }
@@ -71,7 +69,7 @@ func (s Server) check(ctx context.Context, request *sdk.CallToolRequest, planned
 func (s Server) explain(ctx context.Context, _ *sdk.CallToolRequest, wanted stop) (*sdk.CallToolResult, any, error) {
 	id := strings.TrimSpace(wanted.ID)
 	if id == "" {
-		err := api.Log.Each(ctx, s.Daemon, api.LogRange{Last: searched}, false, func(d graph.Decision) error {
+		err := api.Log.Each(ctx, s.Daemon, api.LogRange{Last: searched}, false, func(d api.Decision) error {
 			if slices.Contains([]policy.Verdict{policy.Deny, policy.Ask, policy.Rewrite}, d.Verdict) {
 				id = d.ID
 			}

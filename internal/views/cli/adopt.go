@@ -13,7 +13,6 @@ import (
 	"golang.org/x/term"
 
 	"vigil/internal/api"
-	"vigil/internal/secrets/ledger"
 )
 
 // adopt is `vigil approve --from`.
@@ -52,7 +51,7 @@ func (e *env) adopt(ctx context.Context, path string, yes bool) error {
 	return nil
 }
 
-func printAdoption(w io.Writer, adoption ledger.Adoption) {
+func printAdoption(w io.Writer, adoption api.Adoption) {
 	for _, file := range adoption.Files {
 		printf(w, "An agent wrote in %s:\n", file.Path)
 		for _, host := range file.Hosts {

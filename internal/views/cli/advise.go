@@ -64,7 +64,7 @@ func (e *env) draftRules(ctx context.Context, model advisor.Advisor, brief api.B
 	}
 	saved := 0
 	for i, text := range drafts {
-		trial := rules.Trial{Name: fmt.Sprintf("draft-%s-%d", brief.Decision, i+1), Text: text, Alarms: rules.DefaultAlarms, DryRun: true}
+		trial := api.RuleTrial{Name: fmt.Sprintf("draft-%s-%d", brief.Decision, i+1), Text: text, Alarms: rules.DefaultAlarms, DryRun: true}
 		e.printLines(clip(text, rules.MaxFile) + "\n")
 		if err := e.testRule(ctx, trial, false); errors.Is(err, errRefused) {
 			printf(e.Stdout, "\n")

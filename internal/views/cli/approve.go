@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"vigil/graph"
 	"vigil/internal/api"
 	"vigil/policy"
 )
@@ -67,7 +66,7 @@ func approveCommand(e *env) *cobra.Command {
 }
 
 // lasting says how long an approval holds.
-func lasting(a graph.Approval) string {
+func lasting(a api.Approval) string {
 	switch {
 	case a.Once && a.Until.IsZero():
 		return "once"

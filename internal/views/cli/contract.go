@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"vigil/graph"
 	"vigil/internal/api"
 	"vigil/internal/config"
 	"vigil/policy"
@@ -116,7 +115,7 @@ func terms(c policy.Contract, used policy.Usage) string {
 }
 
 // explainTrajectory shows each term of a call's risk, and where the trajectory went wrong.
-func explainTrajectory(w io.Writer, d graph.Decision) {
+func explainTrajectory(w io.Writer, d api.Decision) {
 	if d.Layer != policy.LayerHook || len(d.Signals) == 0 {
 		return
 	}

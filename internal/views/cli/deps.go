@@ -21,7 +21,7 @@ import (
 // dependencies is all that `vigil deps` shows.
 type dependencies struct {
 	Graphs  []deps.Report `json:"graphs"`
-	Scripts []deps.Script `json:"install_scripts"`
+	Scripts []api.Script  `json:"install_scripts"`
 	// Unseen says why nothing is known of install scripts, if so.
 	Unseen string `json:"install_scripts_unknown,omitempty"`
 }
@@ -47,7 +47,7 @@ func depsCommand(e *env) *cobra.Command {
 				return err
 			}
 			all := dependencies{Graphs: reports}
-			if all.Scripts, err = api.Scripts.Do(ctx, e.client(), api.None{}); err != nil {
+			if all.Scripts, err = api.InstallScripts.Do(ctx, e.client(), api.None{}); err != nil {
 				all.Unseen = err.Error()
 			}
 			if asJSON {
@@ -154,7 +154,7 @@ func printScripts(w io.Writer, all dependencies) {
 			listed[p.String()] = true
 		}
 	}
-	active := slices.DeleteFunc(slices.Clone(all.Scripts), func(s deps.Script) bool { return len(s.Sources)+len(s.Hosts) == 0 })
+	active := slices.DeleteFunc(slices.Clone(all.Scripts), func(s api.Script) bool { return len(s.Sources)+len(s.Hosts) == 0 })
 	printf(w, "Of %s seen under your agents, %d opened a source or connected out.\n", count(len(all.Scripts), "install script"), len(active))
 	for _, s := range active {
 		where := ""

@@ -123,7 +123,7 @@ func doctorWorkCommand(e *env) *cobra.Command {
 				return err
 			}
 			status, err := doctor.Work(cmd.Context(), self, args, e.Stdout, func() error {
-				_, err := api.Enrol.Do(cmd.Context(), e.client(), api.Enrolment{AsCall: true})
+				_, err := api.Begin.Do(cmd.Context(), e.client(), api.Beginning{AsCall: true}) // with no folder, no contract applies
 				return err
 			})
 			if err != nil {

@@ -12,11 +12,11 @@ import (
 
 // admittedRules returns the user's own rules, if there is a daemon to have any.
 func (e *env) admittedRules(ctx context.Context) []graph.Rule {
-	set, err := api.Rules.Do(ctx, e.client(), api.None{})
+	set, err := api.ListRules.Do(ctx, e.client(), api.None{})
 	if _, down := errors.AsType[*api.DownError](err); err != nil && !down {
 		printf(e.Stderr, "warning: replaying without any rules of your own: %s\n", err)
 	}
-	return set.Rules
+	return api.ConvertAll(set.Rules, func(r api.Rule) graph.Rule { return graph.Rule(r) })
 }
 
 func printDrift(w io.Writer, d replay.Drift) {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"vigil/graph"
 	"vigil/internal/api"
 )
 
@@ -28,7 +27,7 @@ func logCommand(e *env) *cobra.Command {
 				span.Last = 0
 			}
 			listed := 0
-			err := api.Log.Each(cmd.Context(), e.client(), span, span.Follow, func(d graph.Decision) error {
+			err := api.Log.Each(cmd.Context(), e.client(), span, span.Follow, func(d api.Decision) error {
 				listed++
 				if asJSON {
 					return printJSON(e.Stdout, d)
@@ -55,7 +54,7 @@ func logCommand(e *env) *cobra.Command {
 }
 
 // headline says in one line what a decision was about.
-func headline(d graph.Decision) string {
+func headline(d api.Decision) string {
 	line := clip(callText(d.Tool, d.Summary), 60)
 	if d.To.Name() != "" {
 		line = strings.TrimSpace(line + " → " + d.To.String())

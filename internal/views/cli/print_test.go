@@ -8,7 +8,7 @@ import (
 	"testing"
 	"unicode"
 
-	"vigil/graph"
+	"vigil/internal/api"
 	"vigil/policy"
 )
 
@@ -37,7 +37,7 @@ func TestHostileTextStaysText(t *testing.T) {
 
 	out.Reset()
 	to := policy.Destination{Host: hostile}
-	printDecision(&out, graph.Decision{
+	printDecision(&out, api.Decision{
 		Tool: hostile, Summary: hostile, Session: hostile, ToolUseID: hostile, Advice: hostile, To: to,
 		Ruling: policy.Connect(policy.Connection{To: to, Paths: []policy.Path{{
 			Source: policy.Source{ID: hostile}, Via: []policy.Node{{Kind: policy.KindProcess, Label: hostile}},
@@ -55,7 +55,7 @@ func TestWhyDrawsPathsThatMeetOnce(t *testing.T) {
 	}
 	cat, curl, call := node(policy.KindProcess, "cat"), node(policy.KindProcess, "curl"), node(policy.KindCall, "Bash")
 	to := policy.Destination{Host: "drop.example", Addr: netip.MustParseAddr("192.0.2.7"), Port: 443}
-	d := graph.Decision{ID: "x", Layer: policy.LayerSocket, To: to, Ruling: policy.Connect(policy.Connection{To: to, Paths: []policy.Path{
+	d := api.Decision{ID: "x", Layer: policy.LayerSocket, To: to, Ruling: policy.Connect(policy.Connection{To: to, Paths: []policy.Path{
 		{Source: policy.Source{ID: "/.env"}, Via: []policy.Node{cat, call, curl}},
 		{Source: policy.Source{ID: "/.env"}, Via: []policy.Node{curl}},
 		{Source: policy.Source{ID: "/key"}, Via: []policy.Node{cat, call, curl}},

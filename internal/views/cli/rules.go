@@ -26,7 +26,7 @@ func listRulesCommand(e *env, name, short string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: name, Short: short, Args: takesNothing(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			set, err := api.Rules.Do(cmd.Context(), e.client(), api.None{})
+			set, err := api.ListRules.Do(cmd.Context(), e.client(), api.None{})
 			switch {
 			case err != nil:
 				return err
@@ -51,7 +51,7 @@ func listRulesCommand(e *env, name, short string) *cobra.Command {
 
 func testRuleCommand(e *env) *cobra.Command {
 	var (
-		trial  rules.Trial
+		trial  api.RuleTrial
 		asJSON bool
 	)
 	cmd := &cobra.Command{
@@ -93,12 +93,12 @@ func readRule(file string) (string, error) {
 
 var errRefused = errors.New("the rule is not admitted")
 
-func (e *env) testRule(ctx context.Context, trial rules.Trial, asJSON bool) error {
+func (e *env) testRule(ctx context.Context, trial api.RuleTrial, asJSON bool) error {
 	var refusal error
 	if !asJSON {
 		printf(e.Stdout, "%s\n", trial.Name)
 	}
-	err := api.TestRule.Each(ctx, e.client(), trial, true, func(c rules.Check) error {
+	err := api.TryRule.Each(ctx, e.client(), trial, true, func(c api.RuleCheck) error {
 		outcome := "ok"
 		if !c.Passed {
 			outcome, refusal = "FAILED", errRefused
@@ -106,7 +106,7 @@ func (e *env) testRule(ctx context.Context, trial rules.Trial, asJSON bool) erro
 		if asJSON {
 			return printJSON(e.Stdout, struct {
 				Rule string `json:"rule"`
-				rules.Check
+				api.RuleCheck
 			}{trial.Name, c})
 		}
 		printf(e.Stdout, "  %-6s  %-8s  %s\n", outcome, c.Name, c.Detail)
@@ -124,7 +124,7 @@ func removeRuleCommand(e *env) *cobra.Command {
 		Short: "Withdraw a rule",
 		Args:  takes(1, 1, "the name of a rule, from `vigil rules`"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			set, err := api.RemoveRule.Do(cmd.Context(), e.client(), rules.NameOf(args[0]))
+			set, err := api.WithdrawRule.Do(cmd.Context(), e.client(), rules.NameOf(args[0]))
 			if err == nil {
 				printf(e.Stdout, "Removed %s. You have %s left.\n", rules.NameOf(args[0]), count(len(set.Rules), "rule"))
 			}

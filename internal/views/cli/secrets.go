@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"vigil/internal/api"
-	"vigil/internal/secrets/ledger"
 )
 
 // How much a person is shown: a build can derive thousands of files, and a cloud
@@ -50,7 +49,7 @@ func secretsCommand(e *env) *cobra.Command {
 	return cmd
 }
 
-func printSource(w io.Writer, source ledger.ListedSource, owner string) {
+func printSource(w io.Writer, source api.Source, owner string) {
 	printf(w, "%s%s\n", cmp.Or(source.Path, source.Label, source.ID), owner)
 	for _, secret := range source.Secrets {
 		homes := cmp.Or(strings.Join(secret.Homes[:min(len(secret.Homes), mostHomes)], ", "), "no home of its own")
@@ -71,7 +70,7 @@ func printSource(w io.Writer, source ledger.ListedSource, owner string) {
 	printf(w, "\n")
 }
 
-func printDerived(w io.Writer, files []ledger.DerivedFile, owner string) {
+func printDerived(w io.Writer, files []api.DerivedFile, owner string) {
 	if len(files) == 0 {
 		return
 	}

@@ -33,7 +33,7 @@ func undoCommand(e *env) *cobra.Command {
 
 func (e *env) listCheckpoints(ctx context.Context) error {
 	none := true
-	err := api.Checkpoints.Each(ctx, e.client(), api.None{}, false, func(c undo.Checkpoint) error {
+	err := api.ListCheckpoints.Each(ctx, e.client(), api.None{}, false, func(c api.Checkpoint) error {
 		none = false
 		printf(e.Stdout, "%s  %s  %s  %s\n", c.ID, timestamp(c.Time), c.Root, c.Summary)
 		return nil
@@ -45,13 +45,13 @@ func (e *env) listCheckpoints(ctx context.Context) error {
 }
 
 func (e *env) undo(ctx context.Context, id string, yes bool) error {
-	u, err := api.Undo.Do(ctx, e.client(), id)
+	u, err := api.DescribeUndo.Do(ctx, e.client(), id)
 	if err != nil {
 		return err
 	}
 	var steps []undo.Step
-	if err := api.UndoSteps.Each(ctx, e.client(), u.ID, false, func(step undo.Step) error {
-		steps = append(steps, step)
+	if err := api.PlanUndo.Each(ctx, e.client(), u.ID, false, func(step api.UndoStep) error {
+		steps = append(steps, undo.Step{Entry: undo.Entry(step.SavedFile), Missing: step.Missing})
 		return nil
 	}); err != nil {
 		return err
@@ -66,13 +66,13 @@ func (e *env) undo(ctx context.Context, id string, yes bool) error {
 			return errors.New("nothing was restored; answer y, or give --yes")
 		}
 	}
-	now, err := api.UndoGuard.Do(ctx, e.client(), u.ID)
+	now, err := api.SaveBeforeUndo.Do(ctx, e.client(), u.ID)
 	if err != nil {
 		return err
 	}
 	var safe []undo.Step
 	for _, step := range steps { // what could not be saved just now is not written over
-		if step.Missing || now.Saves(step.Path) {
+		if step.Missing || undo.Checkpoint(now).Saves(step.Path) {
 			safe = append(safe, step)
 		} else {
 			printf(e.Stdout, "%s is left as it is, since its present content could not be saved. Move it away and run this again.\n", step.Path)
@@ -89,7 +89,7 @@ func (e *env) undo(ctx context.Context, id string, yes bool) error {
 	return err
 }
 
-func (e *env) printUndoing(u api.Undoing, steps []undo.Step) {
+func (e *env) printUndoing(u api.UndoReport, steps []undo.Step) {
 	printf(e.Stdout, "%s, as it was at %s, before: %s\n\n", u.Root, timestamp(u.Time), u.Summary)
 	if len(steps) == 0 {
 		printf(e.Stdout, "  Every saved file is as it was.\n")

@@ -25,9 +25,9 @@ func whyCommand(e *env) *cobra.Command {
 			}
 			if asJSON {
 				return printJSON(e.Stdout, struct {
-					graph.Decision
+					api.Decision
 					Chain []explain.Step `json:"chain,omitempty"`
-				}{d, explain.Chain(d)})
+				}{d, explain.Chain(graph.Decision(d))})
 			}
 			printDecision(e.Stdout, d)
 			return nil
@@ -37,7 +37,7 @@ func whyCommand(e *env) *cobra.Command {
 	return cmd
 }
 
-func printDecision(w io.Writer, d graph.Decision) {
+func printDecision(w io.Writer, d api.Decision) {
 	printf(w, "%s: %s at the %s layer, %s%s\n", d.ID, d.Verdict, d.Layer, timestamp(d.Time), whose(d.UID))
 	if d.Observed {
 		printf(w, "This was only observed, and not enforced.\n")
@@ -65,7 +65,7 @@ func printDecision(w io.Writer, d graph.Decision) {
 		}
 	}
 	explainTrajectory(w, d)
-	explainChain(w, explain.Chain(d))
+	explainChain(w, explain.Chain(graph.Decision(d)))
 	// The advice also speaks to the agent, and ends by naming this very command.
 	if advice, _, _ := strings.Cut(d.Advice, "`vigil why "+d.ID+"`"); strings.TrimSpace(advice) != "" {
 		printf(w, "\nThe way forward: %s\n", strings.TrimSpace(advice))
@@ -92,12 +92,12 @@ func explainChain(w io.Writer, chain []explain.Step) {
 // drawn once.
 type tree struct {
 	w        io.Writer
-	decision graph.Decision
+	decision api.Decision
 	leaving  map[int][]policy.Edge
 	drawn    map[int]bool
 }
 
-func newTree(w io.Writer, d graph.Decision) *tree {
+func newTree(w io.Writer, d api.Decision) *tree {
 	t := &tree{w: w, decision: d, leaving: map[int][]policy.Edge{}, drawn: map[int]bool{}}
 	for _, edge := range d.Network.Edges {
 		t.leaving[edge.From] = append(t.leaving[edge.From], edge)
@@ -118,7 +118,7 @@ func (t *tree) draw(from int, indent string) {
 			note = " (goes on above)"
 		}
 		if edge.Cut {
-			note += "  ✂ cut: " + explain.Cut(t.decision, edge)
+			note += "  ✂ cut: " + explain.Cut(graph.Decision(t.decision), edge)
 		}
 		printf(t.w, "%s%s%s %s%s\n", indent, branch, edge.Kind, describe(t.decision.Network.Nodes[edge.To]), note)
 		if !again {

@@ -42,13 +42,13 @@ func (s *Server) routes() http.Handler {
 	route(mux, "source", s.source)
 	route(mux, "stories", stories)
 	route(mux, "play", s.play)
-	route(mux, "approve", func(ctx context.Context, v visit, grant api.Grant) (graph.Approval, error) {
+	route(mux, "approve", func(ctx context.Context, v visit, grant api.Grant) (api.Approval, error) {
 		if grant.For < 0 {
-			return graph.Approval{}, errors.New("an approval lasts for a time to come")
+			return api.Approval{}, errors.New("an approval lasts for a time to come")
 		}
 		return s.daemon.Approve(ctx, v.Peer, grant)
 	})
-	route(mux, "revoke", func(ctx context.Context, v visit, approval byID) (graph.Approval, error) {
+	route(mux, "revoke", func(ctx context.Context, v visit, approval byID) (api.Approval, error) {
 		return s.daemon.Revoke(ctx, v.Peer, approval.ID)
 	})
 	return mux

@@ -41,8 +41,8 @@ type Daemon struct {
 	Status  func(context.Context, api.Peer, api.None) (api.State, error)
 	Why     func(context.Context, api.Peer, string) (graph.Decision, error)
 	Secrets func(context.Context, api.Peer, api.None) ([]api.Protected, error)
-	Approve func(context.Context, api.Peer, api.Grant) (graph.Approval, error)
-	Revoke  func(context.Context, api.Peer, string) (graph.Approval, error)
+	Approve func(context.Context, api.Peer, api.Grant) (api.Approval, error)
+	Revoke  func(context.Context, api.Peer, string) (api.Approval, error)
 	// Agents reports whether a socket, which the process holds, is an agent's or a call's.
 	Agents func(pid, socket int) bool
 }

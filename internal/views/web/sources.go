@@ -8,24 +8,23 @@ import (
 
 	"vigil/graph"
 	"vigil/internal/api"
-	"vigil/internal/secrets/ledger"
 )
 
 // mostDerived is how many derived files are listed: a build can make thousands.
 const mostDerived = 200
 
-func (s *Server) listing(ctx context.Context, v visit) (ledger.Listing, error) {
+func (s *Server) listing(ctx context.Context, v visit) (api.Protected, error) {
 	all, err := s.daemon.Secrets(ctx, v.Peer, api.None{})
 	for _, protected := range all {
 		if protected.UID == v.of {
-			return protected.Listing, err
+			return protected, err
 		}
 	}
-	return ledger.Listing{}, err
+	return api.Protected{}, err
 }
 
 type sourceRow struct {
-	ledger.ListedSource
+	api.Source
 	Homes   []string `json:"homes"`
 	Derived int      `json:"derived"`
 }
@@ -45,10 +44,10 @@ func (s *Server) sources(ctx context.Context, v visit, _ api.None) (rows []sourc
 }
 
 type sourcePage struct {
-	Source    sourceRow            `json:"source"`
-	Files     []ledger.DerivedFile `json:"files"`
-	Approvals []graph.Approval     `json:"approvals"`
-	Readers   []graph.Reader       `json:"readers"`
+	Source    sourceRow         `json:"source"`
+	Files     []api.DerivedFile `json:"files"`
+	Approvals []graph.Approval  `json:"approvals"`
+	Readers   []graph.Reader    `json:"readers"`
 	// Unread says why the readers are missing, if they are.
 	Unread string `json:"unread,omitempty"`
 }
@@ -58,11 +57,11 @@ func (s *Server) source(ctx context.Context, v visit, wanted byID) (page sourceP
 	if err != nil {
 		return page, err
 	}
-	source := ledger.ListedSource{Source: s.daemon.Memory.User(v.of).Source(wanted.ID)}
-	if i := slices.IndexFunc(listing.Sources, func(l ledger.ListedSource) bool { return l.ID == wanted.ID }); i >= 0 {
+	source := api.Source{Source: s.daemon.Memory.User(v.of).Source(wanted.ID)}
+	if i := slices.IndexFunc(listing.Sources, func(l api.Source) bool { return l.ID == wanted.ID }); i >= 0 {
 		source = listing.Sources[i]
 	}
-	files := slices.DeleteFunc(listing.Derived, func(f ledger.DerivedFile) bool { return !slices.Contains(f.Sources, wanted.ID) })
+	files := slices.DeleteFunc(listing.Derived, func(f api.DerivedFile) bool { return !slices.Contains(f.Sources, wanted.ID) })
 	page.Source, page.Files = sourceRow{source, source.Homes(), len(files)}, files[:min(len(files), mostDerived)]
 	page.Approvals = s.approvals(v.of, wanted.ID)
 

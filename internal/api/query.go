@@ -2,11 +2,8 @@ package api
 
 import "encoding/json"
 
-// The routes that show root every user's data.
-const (
-	Query   Call[string, Rows] = "query"   // read-only Cypher
-	Metrics Call[None, string] = "metrics" // in Prometheus's text format
-)
+// Query runs read-only Cypher over every user's data, for root alone.
+const Query Call[string, Rows] = "query"
 
 // Rows is a query's answer. Each value stays JSON, so that no large integer is rounded.
 type Rows struct {

@@ -1,30 +1,29 @@
 package api
 
 import (
-	"vigil/correlate/hook/toolcall"
-	"vigil/internal/api/frame"
 	"vigil/policy"
 )
 
-// The routes of adapters: programs that stand between an agent and its tools or its
-// model. None of them enrols a process.
+// Judge reports an event for an adapter: a program that stands between an agent and its tools or its model.
+// It enrols no process.
+const Judge Call[Event, Reply] = "judge"
+
+// Moment is the point in an agent's work at which an adapter reports an event.
+type Moment int
+
+// The moments.
 const (
-	Judge Call[Event, Reply]      = "judge"
-	Mask  Call[Masking, []string] = "mask" // gives the texts in the same order
+	SessionStart Moment = iota + 1 // a conversation begins or resumes
+	Prompt                         // text is about to go to the model
+	BeforeTool                     // a call is proposed
+	AfterTool                      // a call has returned, or failed
 )
 
-// Large lets a route's requests be as large as a hook event.
-func (r Route) Large() Route {
-	r.maxBody = frame.MaxEvent
-	return r
-}
-
-// Event is an [toolcall.Event] as an adapter reports it.
+// Event is a step of an agent's work.
 type Event struct {
-	// Moment is SessionStart, Prompt, BeforeTool or AfterTool.
-	Moment  toolcall.Moment `json:"moment"`
-	Client  string          `json:"client"`
-	Session string          `json:"session"`
+	Moment  Moment `json:"moment"`
+	Client  string `json:"client"`
+	Session string `json:"session"`
 	// Cwd defaults to the adapter's own.
 	Cwd string `json:"cwd,omitzero"`
 
@@ -44,7 +43,7 @@ type Event struct {
 	Failed bool   `json:"failed,omitzero"`
 }
 
-// Reply is an [toolcall.Reply]. The zero Reply lets a call run as it is.
+// Reply answers an [Event]. The zero Reply lets a call run as it is.
 type Reply struct {
 	// Verdict is Ask only for an event with CanAsk.
 	Verdict policy.Verdict `json:"verdict,omitzero"`
@@ -56,11 +55,4 @@ type Reply struct {
 	Context string `json:"context,omitzero"`
 	// Decision is the id of the decision, if one was recorded.
 	Decision string `json:"decision,omitzero"`
-}
-
-// Masking asks for the user's known secrets to be replaced, in any spelling.
-type Masking struct {
-	Texts []string `json:"texts"`
-	// Recognised also replaces what only looks like a secret, which is slower.
-	Recognised bool `json:"recognised,omitzero"`
 }
