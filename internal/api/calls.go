@@ -8,6 +8,9 @@ import (
 // It enrols no process.
 const Judge Call[Event, Reply] = "judge"
 
+// MaxName bounds the ids and names in an adapter's request, which are stored.
+const MaxName = 4096
+
 // Moment is the point in an agent's work at which an adapter reports an event.
 type Moment int
 

@@ -40,12 +40,19 @@ type Route struct {
 	permission Permission
 	maxBody    int
 	stream     bool
+	rootOnly   bool
 	serve      func(ctx context.Context, peer Peer, body []byte, send func([]byte) error) ([]byte, error)
 }
 
 // Large lets a route's requests be as large as a hook event.
 func (r Route) Large() Route {
 	r.maxBody = frame.MaxEvent
+	return r
+}
+
+// RootOnly refuses every user but root, for a route that shows all users' data.
+func (r Route) RootOnly() Route {
+	r.rootOnly = true
 	return r
 }
 

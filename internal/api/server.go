@@ -20,9 +20,10 @@ import (
 const handlerTimeout = 30 * time.Second
 
 var (
-	errBusy  = errors.New("the daemon is busy with too many of your requests; try again")
-	errAgent = errors.New("only a person can do this, and an agent started this process; run it in a terminal of your own")
-	errGone  = errors.New("the process that connected has ended or is not visible to the daemon; run the command again, outside any container")
+	errBusy    = errors.New("the daemon is busy with too many of your requests; try again")
+	errAgent   = errors.New("only a person can do this, and an agent started this process; run it in a terminal of your own")
+	errNotRoot = errors.New("this shows every user's data, so only root can ask; run it with sudo")
+	errGone    = errors.New("the process that connected has ended or is not visible to the daemon; run the command again, outside any container")
 )
 
 // Server answers one request on each connection.
@@ -111,7 +112,7 @@ func (s *Server) answer(ctx context.Context, peer Peer, place *seat) (answer []b
 			err = errors.New("the daemon failed on this request; its log says where")
 		}
 	}()
-	if err := s.permit(route.permission, peer); err != nil {
+	if err := s.permit(route, peer); err != nil {
 		return nil, err
 	}
 
@@ -156,14 +157,14 @@ func (s *Server) receive(conn net.Conn, place *seat) (Route, []byte, error) {
 	return s.Routes[i], body, conn.SetReadDeadline(time.Time{})
 }
 
-func (s *Server) permit(permission Permission, peer Peer) error {
+func (s *Server) permit(route Route, peer Peer) error {
 	switch {
-	case permission == Anyone:
-		return nil
-	case permission == Person && s.UnderAgent(peer.PID):
+	case route.permission == Person && s.UnderAgent(peer.PID):
 		return errAgent
-	case !peer.Alive(): // checked last, so the answer above was about the right process
+	case route.permission != Anyone && !peer.Alive(): // checked after, so the answer above was about the right process
 		return errGone
+	case route.rootOnly && peer.UID != 0:
+		return errNotRoot
 	}
 	return nil
 }

@@ -29,6 +29,7 @@ import (
 	"vigil/internal/store"
 	"vigil/internal/store/team"
 	"vigil/internal/support/rootonly"
+	"vigil/internal/views/backend"
 	"vigil/sensor"
 )
 
@@ -45,7 +46,7 @@ type Options struct {
 	Team team.Options
 
 	Log *slog.Logger
-	// Clock gives the time of day for approvals and history. The default is the system's.
+	// Clock gives the time of day for approvals and history. It is the system's, but for the test of a clock that jumps.
 	Clock func() time.Time
 }
 
@@ -53,7 +54,9 @@ type daemon struct {
 	Options
 	self  string // this program
 	since time.Time
-	mute  atomic.Bool
+	// status and decisions are what the command and the page show.
+	status    *backend.Status
+	decisions *backend.Decisions
 	// loaded is the memory, for the log, which is written to while that opens.
 	loaded atomic.Pointer[store.Store]
 
@@ -111,7 +114,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	background, stopWorkers := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWorkers()
 	workers, background := errgroup.WithContext(background)
-	for _, work := range []func(context.Context) error{d.guard.Run, d.ledger.Run, d.followConfig, d.followLapses, d.report} {
+	for _, work := range []func(context.Context) error{d.guard.Run, d.ledger.Run, d.followConfig, d.followLapses} {
 		workers.Go(func() error { return work(background) })
 	}
 	workers.Go(func() error { return d.keepPins(background, &held) })
@@ -190,7 +193,6 @@ func (d *daemon) open(ctx context.Context) (err error) {
 	loading.Go(func() error { return d.openMemory(loadCtx) })
 	loading.Go(func() (err error) {
 		d.config, c = config.Open(d.ConfigDir, d.StateDir, d.Log)
-		d.mute.Store(c.Mute)
 		return d.finder.SetTables(c.Secrets)
 	})
 	if err := loading.Wait(); err != nil {
@@ -229,8 +231,17 @@ func (d *daemon) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	d.openViews()
 	d.parts = d.allParts()
 	return d.configureParts(c)
+}
+
+// routes is all that the socket serves.
+func (d *daemon) routes() (routes []api.Route) {
+	for _, p := range d.parts {
+		routes = append(routes, p.routes...)
+	}
+	return routes
 }
 
 func (d *daemon) configureParts(c config.Config) (err error) {
@@ -281,7 +292,6 @@ func (d *daemon) close() (err error) {
 func (d *daemon) followConfig(ctx context.Context) error {
 	d.config.Follow(ctx, func(c config.Config) error {
 		defer d.guard.Reconfigure()
-		d.mute.Store(c.Mute)
 		return errors.Join(d.finder.SetTables(c.Secrets), d.ledger.SetTables(c.Ledger), d.hooks.SetTables(c.Agents), d.configureParts(c))
 	})
 	return nil

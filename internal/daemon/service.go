@@ -24,8 +24,7 @@ func (d *daemon) servicePart() part {
 		if err != nil {
 			return fmt.Errorf("reading the limit of systemd's watchdog: %w", err)
 		}
-		ask := func() []health.Warning { return d.machineWarnings(d.guard.Status()) }
-		service{watchdog: watchdog, observing: d.Observe, ask: ask, tell: func(state string) {
+		service{watchdog: watchdog, observing: d.Observe, ask: d.status.OfMachine, tell: func(state string) {
 			if _, err := systemd.SdNotify(false, state); err != nil {
 				d.Log.Warn("cannot reach systemd", "error", err)
 			}

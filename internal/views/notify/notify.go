@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -51,6 +52,7 @@ type Notifier struct {
 	command    []string
 	log        *slog.Logger
 	queue      chan Notice
+	muted      atomic.Bool
 
 	// Only Run uses these.
 	shown  *simplelru.LRU[cause, struct{}]

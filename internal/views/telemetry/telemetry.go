@@ -3,6 +3,7 @@
 package telemetry
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"vigil/correlate/hook"
 	"vigil/graph"
+	"vigil/internal/api"
 	"vigil/internal/config"
 	"vigil/internal/support/health"
 )
@@ -33,6 +35,12 @@ type Telemetry struct {
 // at each scrape.
 func New(version string, vitals func() Vitals) *Telemetry {
 	return &Telemetry{version: version, metrics: newMetrics(vitals)}
+}
+
+// Routes returns the route of `vigil metrics`.
+func (t *Telemetry) Routes() []api.Route {
+	metrics := func(context.Context, api.Peer, api.None) (string, error) { return t.Metrics() }
+	return []api.Route{api.Metrics.Route(api.Person, metrics).RootOnly()}
 }
 
 // Configure puts a valid configuration in force. Whatever then goes wrong is a warning, so that

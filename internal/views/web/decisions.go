@@ -125,7 +125,7 @@ type decisionPage struct {
 }
 
 func (s *Server) decision(ctx context.Context, v visit, wanted byID) (page decisionPage, err error) {
-	d, err := s.daemon.Why(ctx, v.Peer, wanted.ID)
+	d, err := s.daemon.Decisions.Find(ctx, v.Peer, wanted.ID)
 	if err != nil {
 		return page, err
 	}

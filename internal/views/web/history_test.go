@@ -1,7 +1,6 @@
 package web
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"testing"
@@ -11,6 +10,7 @@ import (
 	"vigil/graph/graphtest"
 	"vigil/internal/api"
 	"vigil/internal/store"
+	"vigil/internal/views/backend"
 	"vigil/policy"
 )
 
@@ -29,9 +29,7 @@ func serve(t testing.TB, g *graph.Graph) *Server {
 	mem, err := store.Open(t.Context(), g, store.Options{})
 	must(t, err)
 	t.Cleanup(func() { _ = mem.Close() })
-	return New(Daemon{Memory: mem, Graph: g, Why: func(ctx context.Context, p api.Peer, id string) (graph.Decision, error) {
-		return mem.Decision(ctx, p.UID, id)
-	}})
+	return New(Daemon{Memory: mem, Graph: g, Decisions: &backend.Decisions{Store: mem}})
 }
 
 // searchAll goes on to the end of the log, as the page does.

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"vigil/internal/api"
+	"vigil/internal/views/backend"
 )
 
 type overview struct {
@@ -22,12 +23,7 @@ type account struct {
 }
 
 func (s *Server) overview(ctx context.Context, v visit, _ api.None) (o overview, err error) {
-	var uids []uint32
-	for _, u := range s.daemon.Memory.Users() {
-		if v.Owns(u.UID()) && u.UID() != v.UID {
-			uids = append(uids, u.UID())
-		}
-	}
+	uids := slices.DeleteFunc(backend.OwnedBy(s.daemon.Memory, v.Peer), func(uid uint32) bool { return uid == v.UID })
 	// Root seldom runs agents, so comes last, and whoever used sudo comes first.
 	uids = append(uids, v.UID)
 	if i := slices.Index(uids, v.browser); i > 0 && v.browser != 0 {
@@ -40,6 +36,6 @@ func (s *Server) overview(ctx context.Context, v visit, _ api.None) (o overview,
 		}
 		o.Users = append(o.Users, a)
 	}
-	o.State, err = s.daemon.Status(ctx, v.Peer, api.None{})
-	return o, err
+	o.State = s.daemon.Status.For(ctx, v.Peer)
+	return o, nil
 }

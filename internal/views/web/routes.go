@@ -46,10 +46,10 @@ func (s *Server) routes() http.Handler {
 		if grant.For < 0 {
 			return api.Approval{}, errors.New("an approval lasts for a time to come")
 		}
-		return s.daemon.Approve(ctx, v.Peer, grant)
+		return s.daemon.Decisions.Approve(ctx, v.Peer, grant)
 	})
 	route(mux, "revoke", func(ctx context.Context, v visit, approval byID) (api.Approval, error) {
-		return s.daemon.Revoke(ctx, v.Peer, approval.ID)
+		return s.daemon.Decisions.Revoke(ctx, v.Peer, approval.ID)
 	})
 	return mux
 }

@@ -21,6 +21,7 @@ import (
 	"vigil/internal/api"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/store"
+	"vigil/internal/views/backend"
 )
 
 // static lacks the script unless `make page` has bundled it.
@@ -30,19 +31,16 @@ var static embed.FS
 
 const staticDir = "page/static"
 
-// Daemon is what the page shows and acts on. Its functions are those behind the
-// vigil command, so both give the same answers and obey the same limits.
+// Daemon is what the page shows and acts on.
 type Daemon struct {
 	Memory *store.Store
 	Graph  *graph.Graph
 	Finder *detect.Finder
 	Log    *slog.Logger
 
-	Status  func(context.Context, api.Peer, api.None) (api.State, error)
-	Why     func(context.Context, api.Peer, string) (graph.Decision, error)
-	Secrets func(context.Context, api.Peer, api.None) ([]api.Protected, error)
-	Approve func(context.Context, api.Peer, api.Grant) (api.Approval, error)
-	Revoke  func(context.Context, api.Peer, string) (api.Approval, error)
+	Status    *backend.Status
+	Decisions *backend.Decisions
+	Secrets   *backend.Secrets
 	// Agents reports whether a socket, which the process holds, is an agent's or a call's.
 	Agents func(pid, socket int) bool
 }
@@ -73,8 +71,13 @@ func New(d Daemon) *Server {
 	return &Server{daemon: d, peers: peers{agents: d.Agents}, playing: make(chan struct{}, 1)}
 }
 
-// Open returns the person's address, which stays the same until it is withdrawn.
-func (s *Server) Open(_ context.Context, person api.Peer, visit api.Visit) (string, error) {
+// Routes returns the routes of `vigil ui`.
+func (s *Server) Routes() []api.Route {
+	return []api.Route{api.OpenPage.Route(api.Person, s.open), api.ClosePage.Route(api.Person, s.close)}
+}
+
+// open returns the person's address, which stays the same until it is withdrawn.
+func (s *Server) open(_ context.Context, person api.Peer, visit api.Visit) (string, error) {
 	if !person.Owns(visit.Browser) {
 		return "", errors.New("only root can open the page for another user's browser")
 	}
@@ -97,8 +100,8 @@ func (s *Server) Open(_ context.Context, person api.Peer, visit api.Visit) (stri
 	return "http://" + s.host + "/" + s.tickets[i].token + "/", nil
 }
 
-// Close withdraws the person's addresses.
-func (s *Server) Close(_ context.Context, person api.Peer, _ api.None) (api.None, error) {
+// close withdraws the person's addresses.
+func (s *Server) close(_ context.Context, person api.Peer, _ api.None) (api.None, error) {
 	s.withdraw(func(t *ticket) bool { return t.viewer == person.UID })
 	return api.None{}, nil
 }

@@ -14,7 +14,7 @@ import (
 const mostDerived = 200
 
 func (s *Server) listing(ctx context.Context, v visit) (api.Protected, error) {
-	all, err := s.daemon.Secrets(ctx, v.Peer, api.None{})
+	all, err := s.daemon.Secrets.List(ctx, v.Peer, api.None{})
 	for _, protected := range all {
 		if protected.UID == v.of {
 			return protected, err

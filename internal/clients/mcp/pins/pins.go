@@ -84,17 +84,17 @@ func (b *Book) Purge(mask func(string) string) {
 	})
 }
 
-// Store is a folder with a Book for each user. It is safe for concurrent use.
-type Store struct {
+// Books is a folder with a Book for each user. It is safe for concurrent use.
+type Books struct {
 	Dir string
 	mu  sync.Mutex
 }
 
 // Edit runs edit on a user's book. What it changes is durable when Edit returns nil.
-func (s *Store) Edit(uid uint32, edit func(*Book)) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	file := filepath.Join(s.Dir, fmt.Sprintf("%d.json", uid))
+func (b *Books) Edit(uid uint32, edit func(*Book)) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	file := filepath.Join(b.Dir, fmt.Sprintf("%d.json", uid))
 	book := Book{Tools: map[string]*Pin{}, Launches: map[string]Launch{}}
 	before, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -114,7 +114,7 @@ func (s *Store) Edit(uid uint32, edit func(*Book)) error {
 	case len(after) > max(maxSize, len(before)):
 		return fmt.Errorf("%s would pass %d MiB; root can remove it to pin every tool afresh", file, maxSize>>20)
 	}
-	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
+	if err := os.MkdirAll(b.Dir, 0o700); err != nil {
 		return err
 	}
 	return atomicfile.WritePrivate(file, after)

@@ -1,67 +1,72 @@
-package daemon
+package events
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"strings"
 
 	"vigil/correlate/hook"
 	"vigil/correlate/hook/toolcall"
 	"vigil/internal/api"
+	"vigil/internal/support/procs"
 	"vigil/policy"
 )
 
-// maxName bounds the ids and names in an adapter's request, which are stored.
-const maxName = 4096
-
-func (d *daemon) adaptersPart() part {
-	return part{routes: append(d.mcpRoutes(),
-		api.Judge.Route(api.Self, d.judge).Large(),
-	)}
-}
-
-// adapter says on whose behalf an adapter speaks, and whether that agent has VIGIL's hooks.
-func (d *daemon) adapter(ctx context.Context, peer api.Peer) (caller hook.Caller, hooked bool) {
-	caller, hooked = d.guard.Adapter(ctx, peer.PID, peer.UID)
+// Adapter says on whose behalf an adapter speaks, and whether that agent has VIGIL's hooks.
+func (r *Receiver) Adapter(ctx context.Context, peer api.Peer) (caller hook.Caller, hooked bool) {
+	caller, hooked = r.Callers.Adapter(ctx, peer.PID, peer.UID)
 	if caller.Genuine && caller.Agent != 0 { // a client starts other people's servers the same way
-		program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", peer.PID)) // one that has ended is not ours
-		caller.Genuine = strings.TrimSuffix(program, " (deleted)") == d.program("vigil")
+		caller.Genuine = procs.Exe(peer.PID) == r.AdapterProgram
 	}
 	return caller, hooked
 }
 
-func (d *daemon) judge(ctx context.Context, peer api.Peer, e api.Event) (api.Reply, error) {
+// Judge has the engine rule on an adapter's event.
+func (r *Receiver) Judge(ctx context.Context, peer api.Peer, e api.Event) (api.Reply, error) {
 	event, unreadable, err := eventOf(e)
 	if err != nil {
 		return api.Reply{}, err
 	}
-	caller, hooked := d.adapter(ctx, peer)
+	caller, hooked := r.Adapter(ctx, peer)
 	if hooked && e.Hooked {
 		return api.Reply{}, nil
 	}
 	if unreadable != nil && event.Moment == toolcall.BeforeTool {
-		decision := d.hooks.Refuse(caller, event, unreadable)
-		if d.Observe {
+		decision := r.Engine.Refuse(caller, event, unreadable)
+		if r.Observe {
 			return api.Reply{}, nil
 		}
 		return api.Reply{Verdict: policy.Deny, Reason: "VIGIL denied this call. " + decision.Reason, Decision: decision.ID}, nil
 	}
-	d.projects.At(ctx, caller.UID, caller.Cwd)
-	judged, decision := d.hooks.Judge(ctx, caller, event)
+	r.Projects.At(ctx, caller.UID, caller.Cwd)
+	judged, decision := r.Engine.Judge(ctx, caller, event)
 	reply := api.Reply{Verdict: judged.Verdict, Reason: judged.Reason, Input: string(judged.Input), Context: judged.Context}
 	if decision != nil {
 		reply.Decision = decision.ID
 	}
 	if reply.Verdict == policy.Ask && !e.CanAsk {
-		reply = api.Reply{Verdict: policy.Deny, Reason: reply.Reason + " The call was refused, because this client cannot ask.", Decision: reply.Decision}
+		reason := reply.Reason + " The call was refused, because this client cannot ask."
+		reply = api.Reply{Verdict: policy.Deny, Reason: reason, Decision: reply.Decision}
 	}
 	return reply, nil
 }
 
+// check says how a planned call would be judged, and records nothing.
+func (r *Receiver) check(ctx context.Context, peer api.Peer, e api.Event) (api.Forecast, error) {
+	e.Moment = api.BeforeTool
+	event, unreadable, err := eventOf(e)
+	if err = cmp.Or(err, unreadable); err != nil {
+		return api.Forecast{}, err
+	}
+	caller, _ := r.Adapter(ctx, peer)
+	ruling := r.Engine.Check(ctx, caller, event)
+	return api.Forecast{Verdict: cmp.Or(ruling.Verdict, policy.Allow), Rule: ruling.Rule, Reason: ruling.Reason}, nil
+}
+
 var moments = map[api.Moment]toolcall.Moment{
-	api.SessionStart: toolcall.SessionStart, api.Prompt: toolcall.Prompt, api.BeforeTool: toolcall.BeforeTool, api.AfterTool: toolcall.AfterTool,
+	api.SessionStart: toolcall.SessionStart, api.Prompt: toolcall.Prompt,
+	api.BeforeTool: toolcall.BeforeTool, api.AfterTool: toolcall.AfterTool,
 }
 
 // eventOf checks what an adapter sent. An input that cannot be read is the model's
@@ -74,8 +79,8 @@ func eventOf(e api.Event) (event toolcall.Event, unreadable, err error) {
 	if aboutTool := moment == toolcall.BeforeTool || moment == toolcall.AfterTool; aboutTool && e.Tool == "" {
 		return event, nil, errors.New("the event names no tool")
 	}
-	if max(len(e.Client), len(e.Session), len(e.Cwd), len(e.ToolUseID), len(e.Tool)) > maxName {
-		return event, nil, fmt.Errorf("an id or name in the event is longer than %d bytes", maxName)
+	if max(len(e.Client), len(e.Session), len(e.Cwd), len(e.ToolUseID), len(e.Tool)) > api.MaxName {
+		return event, nil, fmt.Errorf("an id or name in the event is longer than %d bytes", api.MaxName)
 	}
 	event = toolcall.Event{
 		Moment: moment, Client: e.Client, Session: e.Session, Cwd: e.Cwd, ToolUseID: e.ToolUseID, Tool: e.Tool,

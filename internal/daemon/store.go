@@ -15,6 +15,7 @@ import (
 	"vigil/internal/store/statedir"
 	"vigil/internal/store/team"
 	"vigil/internal/support/health"
+	"vigil/internal/views/backend"
 )
 
 // openMemory starts the private graph or joins the team's, and loads the working set.
@@ -45,8 +46,8 @@ func (d *daemon) openMemory(ctx context.Context) error {
 	return err
 }
 
-// keepingPart prunes history, purges it of new secrets, and reports on the stored state.
-func (d *daemon) keepingPart() part {
+// storePart prunes history, purges it of new secrets, and reports on the stored state.
+func (d *daemon) storePart() part {
 	return part{
 		configure: func(c config.Config) error {
 			days, nodes := c.Retention.Limits()
@@ -60,22 +61,6 @@ func (d *daemon) keepingPart() part {
 			purging.Wait()
 			return nil
 		},
-		warnings: func(api.Peer) (warnings []health.Warning) {
-			kept := d.memory.Health()
-			if kept.SetAside != "" {
-				warnings = append(warnings, health.Warning{Code: health.HistoryDamaged, Text: fmt.Sprintf(
-					"FalkorDB could not load its data, so history starts afresh. Fingerprints, files and approvals were kept. "+
-						"The damaged data is in %s; delete it, or use `vigil restore`.", kept.SetAside)})
-			}
-			if kept.Purge != nil && kept.Down == nil {
-				warnings = append(warnings, health.Warning{Code: health.NotPurged, Text: fmt.Sprintf(
-					"What was stored before a secret became known may still hold it: %v.", kept.Purge)})
-			}
-			if kept.Sharing != nil && kept.Down == nil {
-				warnings = append(warnings, health.Warning{Code: health.NotSharing, Text: fmt.Sprintf(
-					"Fingerprints are not being exchanged with the team's other boxes: %v.", kept.Sharing)})
-			}
-			return warnings
-		},
+		warnings: func(api.Peer) []health.Warning { return backend.HistoryWarnings(d.memory.Health()) },
 	}
 }

@@ -1,0 +1,29 @@
+package daemon
+
+import (
+	"path/filepath"
+	"slices"
+
+	"vigil/internal/clients/events"
+	"vigil/internal/clients/gateway/backend"
+	"vigil/internal/clients/mcp/pins"
+)
+
+// clientsPart serves the hooks, the MCP proxy and the model gateway.
+func (d *daemon) clientsPart() part {
+	receiver := &events.Receiver{
+		Callers: d.guard, Engine: d.hooks, Projects: d.projects, AdapterProgram: d.program("vigil"), Observe: d.Observe,
+	}
+	gateway := &backend.Backend{
+		Sensor: d.sensor, Correlator: d.guard, Engine: d.hooks, Events: receiver, Store: d.memory, Observe: d.Observe,
+		ReadContract: readContract,
+	}
+	books := &pins.Books{Dir: filepath.Join(d.StateDir, "mcp")}
+	tools := &pins.Tools{Books: books, Store: d.memory, Events: receiver, Observe: d.Observe}
+	launches := &pins.Launches{
+		Books: books, Store: d.memory, Events: receiver, Ledger: d.ledger, Correlator: d.guard,
+		EmptyDir: filepath.Join(d.RunDir, "empty"),
+	}
+	d.stores = append(d.stores, tools)
+	return part{routes: slices.Concat(receiver.Routes(), gateway.Routes(), tools.Routes(), launches.Routes())}
+}
