@@ -9,6 +9,7 @@ import (
 	"vigil/correlate/hook"
 	"vigil/correlate/tree"
 	"vigil/internal/support/procs"
+	"vigil/internal/support/shell"
 	"vigil/policy"
 	"vigil/sensor"
 )
@@ -65,7 +66,7 @@ func (c *Correlator) Caller(ctx context.Context, pid int, uid uint32) (caller ho
 	}
 	if !followed {
 		parent := procs.Parent(pid)
-		if procs.UID(parent) == uid && kernel.InScope(parent) && !c.tree.Programs.IsShell(procs.Exe(parent)) {
+		if procs.UID(parent) == uid && kernel.InScope(parent) && !shell.IsShell(procs.Exe(parent)) {
 			c.locked(func() { c.tree.Adopt(parent, c.dispatch) })
 			p, followed, _ = kernel.Find(pid)
 		}

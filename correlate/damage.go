@@ -82,12 +82,12 @@ func (k *call) runsOwnCode(img *tree.Image) bool {
 
 // isForeign reports whether an agent wrote a program or the script that it runs, or it is an install script.
 func (k *call) isForeign(img *tree.Image) bool {
-	d, table := &k.damage, k.owner.tree.Programs
+	d := &k.damage
 	if d.foreignOf == img {
 		return d.foreign
 	}
 	foreign := img.Written || strings.HasSuffix(procs.Getenv(img.Env, "npm_lifecycle_event"), "install")
-	if runsScript := (table.IsInterpreter(img.Exe) || table.IsShell(img.Exe)) && !img.Wrapper && len(img.Argv) > 1; runsScript && !foreign {
+	if runsScript := (shell.IsInterpreter(img.Exe) || shell.IsShell(img.Exe)) && !img.Wrapper && len(img.Argv) > 1; runsScript && !foreign {
 		script := shell.Resolve(img.Argv[1], img.Cwd, k.Agent.Files.Home)
 		k.Queue.Unlocked(func() {
 			foreign = slices.Contains([]string{"-c", "-e", "-"}, img.Argv[1]) || k.owner.parts.Files.AgentWrote(img.UID, script)

@@ -16,7 +16,7 @@ type addition struct {
 }
 
 func additions() []addition {
-	return []addition{uiAddition(), contractsAddition(), harmAddition(), rulesAddition()}
+	return []addition{hopsAddition(), uiAddition(), contractsAddition(), harmAddition(), rulesAddition()}
 }
 
 // A Fact is a feature's record that later verdicts depend on. It is durable

@@ -11,7 +11,7 @@ import (
 func textProperties() []string {
 	return []string{
 		"id", "client", "cwd", "tool", "subagent", "summary", "exe", "argv", "package", "event",
-		"host", "advice", "reason", "sources", "redact", "signals", "astray",
+		"host", "advice", "reason", "sources", "redact", "signals", "astray", "subject", "label",
 	}
 }
 
@@ -39,6 +39,9 @@ func (mask Masker) Record(record Record) Record {
 		return r
 	case Contains:
 		mask.each(&r.Argument)
+		return r
+	case Hop:
+		mask.each(&r.Subject, &r.Label)
 		return r
 	case Source:
 		mask.each(&r.Label)

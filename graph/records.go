@@ -129,9 +129,12 @@ type File struct {
 
 // Derivation is one way from a source into a derived file.
 type Derivation struct {
-	Source  string
+	Source string
+	// Via is the way itself, which only release 1 stored here. Whoever loads it hands it to the graph as hops.
 	Via     []policy.Node
 	Carries bool
+	// Hop is the last step before the file.
+	Hop string
 }
 
 // DroppedFile withdraws a File.

@@ -32,7 +32,7 @@ func newSample() sample {
 	s.source = Source{"/shop/.env", ".env", []policy.Secret{{ID: "c0ffee", Name: "PAY_KEY", Homes: list}}, list}
 	s.value = Value{"c0ffee", "c0ffee", []string{s.source.ID}, s.reader.ID}
 	s.file = File{awkward, "/shop/out", "1:2", at.UnixNano() + 1, true, true, list, list, []Derivation{
-		{s.source.ID, []policy.Node{{Kind: policy.KindCall, ID: s.reader.ID}}, true},
+		{s.source.ID, []policy.Node{{Kind: policy.KindCall, ID: s.reader.ID}}, true, "hop"},
 	}}
 	s.replaced = File{ID: "replaced", Authored: true}
 	s.approval = Approval{"kept", s.uid, "ci.example", s.value.Sources, "k7f3q2ab", at, at.Add(time.Hour), true}
@@ -61,7 +61,7 @@ func (s sample) influence(to policy.Destination) policy.Network {
 	}}
 	n.Edges = []policy.Edge{
 		{From: len(n.Nodes) - 1, To: 1, Kind: "sent to", Cap: 2, Cut: true},
-		{From: 0, To: 2, Kind: "holds", Cap: policy.Infinite},
+		{From: 0, To: 2, Kind: "holds", Cap: policy.Infinite, Hop: "hop"},
 	}
 	for i := 3; i < len(n.Nodes); i++ {
 		n.Edges = append(n.Edges, policy.Edge{From: i - 1, To: i, Kind: "led to", Cap: policy.Infinite})

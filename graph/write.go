@@ -233,10 +233,10 @@ func (d Decision) addTo(b *batch, uid uint32) {
 	}
 	for i, edge := range network.Edges {
 		b.add("link_flow", struct {
-			From, To, Kind string
-			Position       int
-			Cap            int64
-			Cut            bool
-		}{proxies[edge.From].Key, proxies[edge.To].Key, edge.Kind, i, edge.Cap, edge.Cut})
+			From, To, Kind, Hop string
+			Position            int
+			Cap                 int64
+			Cut                 bool
+		}{proxies[edge.From].Key, proxies[edge.To].Key, edge.Kind, edge.Hop, i, edge.Cap, edge.Cut})
 	}
 }

@@ -41,8 +41,8 @@ func (r Ruling) byValue() bool { return len(r.Network.ofKind(KindValue)) > 0 }
 func unsetFlags(sources []string) string {
 	var flags strings.Builder
 	for _, id := range sources {
-		if name, ok := strings.CutPrefix(id, "env:"); ok {
-			flags.WriteString(" -u " + quote(name))
+		if source := ParseSourceID(id); source.Kind == SourceVariable {
+			flags.WriteString(" -u " + quote(source.Name))
 		}
 	}
 	return flags.String()

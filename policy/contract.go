@@ -39,7 +39,7 @@ func Effects() []Effect { return []Effect{Delete, Pay, Publish, Permissions, Sen
 // limit, and an empty list allows nothing.
 type Contract struct {
 	Goal string `json:"goal,omitzero" toml:"goal"`
-	// Tools and Recipients hold path.Match patterns, and Hosts those of MatchHost.
+	// Tools and Recipients hold path.Match patterns, and Hosts those of hosts.Match.
 	Tools      []string `json:"tools,omitzero"      toml:"tools"`
 	Hosts      []string `json:"hosts,omitzero"      toml:"hosts"`
 	Recipients []string `json:"recipients,omitzero" toml:"recipients"`
@@ -164,56 +164,4 @@ func (c Contract) breach(s Step) (rule, reason string) {
 		}
 	}
 	return "", ""
-}
-
-// The sources that stand for a limit on where a call may connect, and hold no secret.
-const (
-	boundHosts      = "bound:hosts"
-	boundExpired    = "bound:expired"
-	boundRestricted = "bound:restricted"
-)
-
-func bound(id string, hosts []string) []Path {
-	return []Path{{Source: Source{ID: id, Approved: hosts}, Carries: true}}
-}
-
-func (p Path) isBound() bool { return strings.HasPrefix(p.Source.ID, "bound:") }
-
-// Bounds gives the paths that keep an agent's calls to the contract's hosts at the gate.
-func (c Contract) Bounds(now time.Time) []Path {
-	switch {
-	case c.Expired(now):
-		return bound(boundExpired, nil)
-	case c.Hosts != nil:
-		return bound(boundHosts, c.Hosts)
-	}
-	return nil
-}
-
-// NoNetwork gives the bounds of a restricted call.
-func NoNetwork() []Path { return bound(boundRestricted, nil) }
-
-// withinBounds adds the bounds among a connection's paths to the cut's ruling. No
-// approval lifts one, so a ruling that one stops names no source.
-func withinBounds(r Ruling, c Connection) Ruling {
-	bounds := slices.DeleteFunc(slices.Clone(c.Paths), func(p Path) bool { return !p.isBound() })
-	stopped := forbidden(bounds, []Destination{c.To})
-	if len(stopped) == 0 {
-		if r.Rule == "" && len(bounds) > 0 && !c.To.Local {
-			r.Rule, r.Reason = RuleWithin, fmt.Sprintf("The contract lists %s.", c.To.Name())
-		}
-		return r
-	}
-	rule, reason := RuleContract, fmt.Sprintf("The contract does not list %s.", c.To)
-	switch stopped[0].Source.ID {
-	case boundExpired:
-		rule, reason = RuleSpent, "The contract has expired, so its calls have no network."
-	case boundRestricted:
-		rule, reason = RuleRestricted, "The call was restricted, so it has no network."
-	}
-	if r.Verdict == Deny {
-		r.Reason, r.Sources = r.Reason+" "+reason, nil
-		return r
-	}
-	return Ruling{Verdict: Deny, Rule: rule, Reason: reason}
 }

@@ -3,8 +3,6 @@
 // It does no I/O.
 package policy
 
-import "net/netip"
-
 // Verdict is what happens to a call, a socket or a lookup.
 type Verdict string
 
@@ -55,73 +53,19 @@ type Node struct {
 	Label string `json:"label"`
 }
 
-// Secret is one secret of a source. It never holds the value.
-type Secret struct {
-	ID   string `json:"id"`   // keyed hash of the whole value, in hex
-	Name string `json:"name"` // the key it is stored under, or the rule that found it
-	// Homes are the hosts that this very secret belongs to: its issuer's, and the
-	// one in its own URL or netrc entry. "*.example.com" covers subdomains.
-	Homes []string `json:"homes,omitempty"`
-	// ByAgent is set if an agent put it in the source. Its homes are then its own
-	// alone: it may be the key to a stranger's account there.
-	ByAgent bool `json:"by_agent,omitempty"`
-}
-
-// Source is where secrets come from: a file, an environment variable or a
-// tool's output. One with no secrets listed could not be judged, and is at home
-// only where a person approved it.
-type Source struct {
-	ID       string   `json:"id"`    // a file's absolute path, "env:NAME", "value:HASH" or "unknown:CAUSE"
-	Label    string   `json:"label"` // for people
-	Secrets  []Secret `json:"secrets,omitempty"`
-	Named    []string `json:"named,omitempty"`    // hosts that a person named in the same file
-	Approved []string `json:"approved,omitempty"` // hosts that a person approved
-}
-
-// Narrow keeps only the chosen secrets of a source, since the others neither help nor hinder their
-// going home. A source with none of them stays whole, and Narrow reports false.
-func (s Source) Narrow(chosen func(Secret) bool) (Source, bool) {
-	var kept []Secret
-	for _, secret := range s.Secrets {
-		if chosen(secret) {
-			kept = append(kept, secret)
-		}
-	}
-	if kept != nil {
-		s.Secrets = kept
-	}
-	return s, kept != nil
-}
-
 // Path is one way that has already led from a source toward the thing judged.
 type Path struct {
 	Source Source `json:"source"`
-	// Via lists the calls, values, files and processes after the source, in order.
+	// Also are the other sources that hold the one value which the path carries.
+	Also []Source `json:"-"`
+	// Hop is the id, in the graph, of the last step that the secret took before Via. It is empty if Via starts at
+	// the source.
+	Hop string `json:"-"`
+	// Via lists, in order, the last few steps: the file, value or call that brought the secret, and the processes of
+	// the present call.
 	Via []Node `json:"via,omitempty"`
 	// Carries is false when the end of the path only may carry the secret.
 	Carries bool `json:"carries"`
-}
-
-// Destination is where data would go.
-type Destination struct {
-	Host string     `json:"host,omitempty"` // lower case, no final dot; empty if only the address is known
-	Addr netip.Addr `json:"addr,omitzero"`
-	Port uint16     `json:"port,omitempty"`
-	// Local is set for the machine's own addresses.
-	Local bool `json:"local,omitempty"`
-	// Public is set where anyone can publish: a forge, a paste site, a chat webhook.
-	Public bool `json:"public,omitempty"`
-	// Familiar is set when the host is a registry or remote of the user's, and the
-	// sender is its keeper.
-	Familiar bool `json:"familiar,omitempty"`
-}
-
-// Connection is a socket or a name lookup that an exposed call has attempted.
-type Connection struct {
-	Layer Layer
-	// Paths end at the process that connects.
-	Paths []Path
-	To    Destination
 }
 
 // Edge joins two nodes of a network, given by their indexes.
@@ -131,6 +75,8 @@ type Edge struct {
 	Kind string `json:"kind"` // what the edge means, as a verb for people: "read by", "sent to"
 	Cap  int64  `json:"cap"`
 	Cut  bool   `json:"cut,omitempty"`
+	// Hop is set on an edge that stands for a longer way, which the graph holds. See Path.Hop.
+	Hop string `json:"-"`
 }
 
 // Infinite is the capacity of an edge that cannot be cut.
@@ -141,6 +87,8 @@ const Infinite int64 = 1 << 40
 type Network struct {
 	Nodes []Node `json:"nodes"`
 	Edges []Edge `json:"edges"`
+	// Short is set when steps are missing between a source and what follows it, because the graph could not give them.
+	Short bool `json:"short,omitempty"`
 }
 
 // Ruling is a verdict with everything that explains it.

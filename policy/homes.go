@@ -1,22 +1,15 @@
 package policy
 
 import (
-	"net"
-	"net/netip"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
-
-	"golang.org/x/net/publicsuffix"
 )
 
-// AtHome reports whether the source's secrets may be sent to the destination.
+// atHome reports whether the source's secrets may be sent to the destination.
 //
 // The machine itself and a host that a person approved are always homes.
 // So is a host where every secret belongs. Unless anyone can publish there, it
 // is enough that a person named the host, or wrote one secret that belongs there.
-func (s Source) AtHome(to Destination) bool {
+func (s Source) atHome(to Destination) bool {
 	if to.Local || to.Among(s.Approved) {
 		return true
 	}
@@ -31,7 +24,7 @@ func (s Source) AtHome(to Destination) bool {
 	return !slices.ContainsFunc(s.Secrets, func(secret Secret) bool { return !to.Among(secret.Homes) })
 }
 
-// Homes lists, sorted, every host that the source may be at home at. AtHome has
+// Homes lists, sorted, every host that the source may be at home at. atHome has
 // the last word, since it asks more of a host where anyone can publish.
 func (s Source) Homes() []string {
 	homes := slices.Clone(s.Approved)
@@ -56,94 +49,23 @@ func (s Source) Homes() []string {
 	return slices.Compact(homes)
 }
 
-// Allowed reports whether the path may go on to the destination: its source is
-// at home there, or the host is familiar and the path only may carry the secret.
-func (p Path) Allowed(to Destination) bool {
-	return p.Source.AtHome(to) || (to.Familiar && !p.Carries)
+// mayGo reports whether the path may go on to a destination: its source is at home there, or the host is familiar
+// and the path only may carry the secret.
+func (p Path) mayGo(to Destination) bool {
+	return p.Source.atHome(to) || to.Familiar && !p.Carries
 }
 
-// Among reports whether one of the patterns, as MatchHost reads them, covers the
-// destination's name or its address.
-func (d Destination) Among(patterns []string) bool {
-	name, addr := d.Host, ""
-	if d.Addr.IsValid() {
-		addr = d.Addr.String()
-		// A sender can claim any address as its server's name. The real one counts.
-		if _, err := netip.ParseAddr(NormalHost(name)); err == nil {
-			name = ""
+// toward returns the path from the source that governs it on the way to the destinations, and whether it may go to
+// them all. A value that several sources hold may go wherever one of them lets it.
+func (p Path) toward(to []Destination) (_ Path, belongs bool) {
+	for i := range 1 + len(p.Also) {
+		candidate := p
+		if i > 0 {
+			candidate.Source = p.Also[i-1]
+		}
+		if !slices.ContainsFunc(to, func(d Destination) bool { return !candidate.mayGo(d) }) {
+			return candidate, true
 		}
 	}
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		return MatchHost(pattern, name) || MatchHost(pattern, addr)
-	})
-}
-
-// Name is the host's name, or its address when no name is known. It is what a
-// person approves.
-func (d Destination) Name() string {
-	if d.Host == "" && d.Addr.IsValid() {
-		return d.Addr.Unmap().String()
-	}
-	return d.Host
-}
-
-// String gives the destination for people, as "drop.example:443 (192.0.2.7)".
-func (d Destination) String() string {
-	name := d.Name()
-	if name == "" {
-		return "an unknown destination"
-	}
-	text := name
-	if d.Port != 0 {
-		text = net.JoinHostPort(name, strconv.Itoa(int(d.Port)))
-	}
-	if addr := d.Addr.Unmap(); addr.IsValid() && addr.String() != name {
-		text += " (" + addr.String() + ")"
-	}
-	return text
-}
-
-// NormalHost gives the one spelling of a host name or address: lower case, with
-// no final dot, brackets or zone, and a mapped IPv4 address as plain IPv4.
-func NormalHost(host string) string {
-	host = strings.TrimSuffix(strings.ToLower(strings.Trim(host, "[] \t\r\n")), ".")
-	if strings.Contains(host, ":") {
-		if addr, err := netip.ParseAddr(host); err == nil {
-			return addr.Unmap().WithZone("").String()
-		}
-	}
-	return host
-}
-
-// region is the shape of a cloud region's label, such as "eu-west-1".
-var region = regexp.MustCompile(`^[a-z]{2}(-[a-z]+)+-[0-9]+$`)
-
-// MatchHost reports whether the pattern covers the host. A pattern is a name, an
-// address, "*.example.com" for the subdomains of a name at any depth, or
-// "sts.*.example.com", where the star stands for one cloud region's label.
-//
-// A leading star never reaches into a domain where anyone can get a subdomain:
-// "*.amazonaws.com" does not cover a stranger's "loot.s3.amazonaws.com".
-func MatchHost(pattern, host string) bool {
-	pattern, host = NormalHost(pattern), NormalHost(host)
-	if host == "" {
-		return false
-	}
-	before, after, wild := strings.Cut(pattern, "*")
-	if !wild {
-		return pattern == host
-	}
-	middle, ok := strings.CutSuffix(host, after)
-	if !ok || middle == "" || !strings.HasPrefix(after, ".") {
-		return false
-	}
-	if before != "" {
-		label, ok := strings.CutPrefix(middle, before)
-		return ok && strings.HasSuffix(before, ".") && region.MatchString(label)
-	}
-	if _, err := netip.ParseAddr(host); err == nil {
-		return false
-	}
-	suffix, _ := publicsuffix.PublicSuffix(host)
-	return len(suffix) < len(after)-1
+	return p, false
 }

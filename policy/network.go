@@ -6,6 +6,7 @@ import "slices"
 const (
 	origin = 0
 	sink   = 1
+	outlet = 2 // the call or the socket
 )
 
 // The capacities that make the cheapest cut the mildest action that is enough.
@@ -18,9 +19,19 @@ const (
 
 func capCall(arguments int) int64 { return 2*int64(max(arguments, 1)) - 1 }
 
+// nodeKey tells nodes apart. Paths that belong at the destination get nodes of their own, or else the flow of a
+// secret that does not belong would run on along theirs, from wherever the two have met.
 type nodeKey struct {
-	kind Kind
-	id   string
+	kind    Kind
+	id      string
+	belongs bool
+}
+
+// way is a path in a network.
+type way struct {
+	Path
+	start   int // its source's node
+	holding int
 }
 
 // builder grows a network, merging equal nodes and parallel edges.
@@ -28,17 +39,62 @@ type builder struct {
 	Network
 	nodes map[nodeKey]int
 	edges map[[2]int]bool
+	ways  []way
+	// inner is set for the nodes that are there only for the cut: those of bounds.
+	inner map[int]bool
 }
 
-func newBuilder(sinkLabel string) *builder {
-	b := &builder{nodes: map[nodeKey]int{}, edges: map[[2]int]bool{}}
-	b.node(Node{Kind: KindOrigin, ID: string(KindOrigin), Label: "secrets"})
-	b.node(Node{Kind: KindSink, ID: string(KindSink), Label: sinkLabel})
+// build lays out every path of the facts, as far as the sink.
+func build(f Facts) *builder {
+	hasPaths := func(arg Argument) bool { return len(arg.Holds) > 0 }
+	if len(f.Paths) == 0 && !slices.ContainsFunc(f.Arguments, hasPaths) {
+		return &builder{}
+	}
+	b := &builder{nodes: map[nodeKey]int{}, edges: map[[2]int]bool{}, inner: map[int]bool{}}
+	b.node(Node{Kind: KindOrigin, ID: string(KindOrigin), Label: "secrets"}, false)
+	b.node(Node{Kind: KindSink, ID: string(KindSink), Label: destinations(f.To)}, false)
+	if f.Layer == LayerHook {
+		b.call(f)
+		return b
+	}
+	label := "a socket"
+	if f.Layer == LayerDNS {
+		label = "a name lookup"
+	}
+	socket := b.node(Node{Kind: KindSocket, ID: destinations(f.To), Label: label}, false)
+	for _, p := range f.Paths {
+		b.path(p, f.To, socket, 0)
+	}
+	b.edge(socket, sink, capSocket, "")
 	return b
 }
 
-func (b *builder) node(n Node) int {
-	key := nodeKey{n.Kind, n.ID}
+// call lays out a proposed call's arguments.
+func (b *builder) call(f Facts) {
+	call := b.node(f.Call, false)
+	for _, arg := range f.Arguments {
+		if len(arg.Holds) == 0 {
+			continue
+		}
+		node, capacity := b.node(Node{Kind: KindArgument, ID: f.Call.ID + "/" + arg.Name, Label: arg.Name}, false), capArgument
+		for _, held := range arg.Holds {
+			for _, p := range held.Paths {
+				// A call that has not run has no history, so a path through it would be a way round its arguments.
+				p.Via = slices.DeleteFunc(slices.Clone(p.Via), f.Call.is)
+				if supply := b.path(p, f.To, node, held.ID); supply > 0 && held.Fixed {
+					capacity = Infinite
+				}
+			}
+		}
+		b.edge(node, call, capacity, "")
+	}
+	b.edge(call, sink, capCall(len(f.Arguments)), "")
+}
+
+func (n Node) is(other Node) bool { return n.Kind == other.Kind && n.ID == other.ID }
+
+func (b *builder) node(n Node, belongs bool) int {
+	key := nodeKey{n.Kind, n.ID, belongs}
 	i, ok := b.nodes[key]
 	if !ok {
 		i = len(b.Nodes)
@@ -48,25 +104,59 @@ func (b *builder) node(n Node) int {
 	return i
 }
 
-func (b *builder) edge(from, to int, capacity int64) {
+func (b *builder) edge(from, to int, capacity int64, hop string) {
 	if from == to || b.edges[[2]int{from, to}] {
 		return
 	}
 	b.edges[[2]int{from, to}] = true
-	b.Edges = append(b.Edges, Edge{From: from, To: to, Kind: verb(b.Nodes[from].Kind, b.Nodes[to].Kind), Cap: capacity})
+	b.Edges = append(b.Edges, Edge{From: from, To: to, Kind: verb(b.Nodes[from].Kind, b.Nodes[to].Kind), Cap: capacity, Hop: hop})
 }
 
-// history adds a path that ends at the node end. It has happened, so none of it
-// can be cut.
-func (b *builder) history(p Path, end int) {
-	at := b.node(Node{Kind: KindSource, ID: p.Source.ID, Label: p.Source.name()})
-	b.edge(origin, at, Infinite)
-	for _, n := range p.Via {
-		next := b.node(n)
-		b.edge(at, next, Infinite)
-		at = next
+// path adds a path that ends at the node end. It has happened, so none of it can be cut. The origin supplies its
+// source without limit, or with nothing if the secret belongs at the destinations. It returns that supply.
+func (b *builder) path(p Path, to []Destination, end, holding int) (supply int64) {
+	p, belongs := p.toward(to)
+	if !belongs {
+		supply = Infinite
 	}
-	b.edge(at, end, Infinite)
+	at := b.node(Node{Kind: KindSource, ID: p.Source.ID, Label: p.Source.name()}, belongs)
+	b.ways = append(b.ways, way{p, at, holding})
+	b.edge(origin, at, supply, "")
+	if p.Source.Kind() == SourceBound {
+		b.inner[at], p.Via = true, nil
+	}
+	hop := p.Hop
+	for _, n := range p.Via {
+		next := b.node(n, belongs)
+		b.edge(at, next, Infinite, hop)
+		at, hop = next, ""
+	}
+	b.edge(at, end, Infinite, hop)
+	return supply
+}
+
+// shown returns the part of a cut network that explains the ruling: where the stopped secrets flow, or with none
+// stopped, the ways of those that pass.
+func (b *builder) shown(reached []bool, stopped bool) Network {
+	if !slices.ContainsFunc(b.ways, func(w way) bool { return !b.inner[w.start] }) {
+		return Network{}
+	}
+	index := make([]int, len(b.Nodes))
+	var shown Network
+	for i, n := range b.Nodes {
+		isEnd := i == origin || i == sink || i == outlet
+		index[i] = -1
+		if isEnd || !b.inner[i] && (reached[i] || !stopped) {
+			index[i], shown.Nodes = len(shown.Nodes), append(shown.Nodes, n)
+		}
+	}
+	for _, e := range b.Edges {
+		e.From, e.To = index[e.From], index[e.To]
+		if e.From >= 0 && e.To >= 0 && (stopped || e.To != sink) {
+			shown.Edges = append(shown.Edges, e)
+		}
+	}
+	return shown
 }
 
 // verb words an edge so that "FROM verb TO" reads as a sentence.
@@ -101,56 +191,6 @@ func verb(from, to Kind) string {
 	default:
 		return "reached"
 	}
-}
-
-// MinCut marks the edges of the minimum cut that lies nearest the origin, and
-// returns its capacity, which is the maximum flow from the origin to the sink.
-// It augments along shortest paths (Edmonds-Karp).
-func (n *Network) MinCut() int64 {
-	// Arc 2i runs along edge i, and arc 2i+1 against it.
-	room := make([]int64, 2*len(n.Edges))
-	head := make([]int, 2*len(n.Edges))
-	leaving := make([][]int, len(n.Nodes))
-	for i, e := range n.Edges {
-		room[2*i], head[2*i], head[2*i+1] = e.Cap, e.To, e.From
-		leaving[e.From] = append(leaving[e.From], 2*i)
-		leaving[e.To] = append(leaving[e.To], 2*i+1)
-	}
-	var flow int64
-	for {
-		reached, by := search(leaving, head, room)
-		if !reached[sink] {
-			for i, e := range n.Edges {
-				n.Edges[i].Cut = reached[e.From] && !reached[e.To]
-			}
-			return flow
-		}
-		push := room[by[sink]]
-		for at := sink; at != origin; at = head[by[at]^1] {
-			push = min(push, room[by[at]])
-		}
-		for at := sink; at != origin; at = head[by[at]^1] {
-			room[by[at]] -= push
-			room[by[at]^1] += push
-		}
-		flow += push
-	}
-}
-
-// search walks breadth first from the origin over the arcs that have room. It
-// returns which nodes it reached, and by which arc.
-func search(leaving [][]int, head []int, room []int64) (reached []bool, by []int) {
-	reached, by = make([]bool, len(leaving)), make([]int, len(leaving))
-	reached[origin] = true
-	for queue := []int{origin}; len(queue) > 0; queue = queue[1:] {
-		for _, arc := range leaving[queue[0]] {
-			if next := head[arc]; room[arc] > 0 && !reached[next] {
-				reached[next], by[next] = true, arc
-				queue = append(queue, next)
-			}
-		}
-	}
-	return reached, by
 }
 
 // ofKind returns the network's nodes of one kind.

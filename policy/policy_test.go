@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 var (
@@ -20,39 +21,6 @@ var (
 	}
 	cloud = Source{ID: "/home/.cloud", Secrets: []Secret{{ID: "c", Homes: []string{"*.cloud.example"}}}}
 )
-
-func TestMatchHost(t *testing.T) {
-	for _, c := range []struct {
-		pattern, host string
-		want          bool
-	}{
-		{"pay.example", "PAY.example.", true},
-		{"pay.example", "api.pay.example", false},
-		{"pay.example", "notpay.example", false},
-		{"*.pay.example", "a.b.pay.example", true},
-		{"*.pay.example", "pay.example", false},
-		{"*.pay.example", "evilpay.example", false},
-		{"*.pay.example", "a.pay.example.thief.example", false},
-		{"*pay.example", "evilpay.example", false},
-		{"*", "pay.example", false},
-		{"*.com", "thief.com", false},
-		{"*.github.io", "thief.github.io", false},
-		{"*.amazonaws.com", "sts.amazonaws.com", true},
-		{"*.amazonaws.com", "loot.s3.amazonaws.com", false},
-		{"*.me.github.io", "www.me.github.io", true},
-		{"sts.*.amazonaws.com", "sts.eu-west-1.amazonaws.com", true},
-		{"sts.*.amazonaws.com", "sts.s3.amazonaws.com", false},
-		{"sts.*.amazonaws.com", "sts.s3-us-west-2.amazonaws.com", false},
-		{"*.0.2.7", "192.0.2.7", false},
-		{"192.0.2.7", "::ffff:192.0.2.7", true},
-		{"[2001:DB8:0::1]", "2001:db8::1", true},
-		{"", "", false},
-	} {
-		if got := MatchHost(c.pattern, c.host); got != c.want {
-			t.Errorf("MatchHost(%q, %q) = %v", c.pattern, c.host, got)
-		}
-	}
-}
 
 func TestConnect(t *testing.T) {
 	carries := func(sources ...Source) (paths []Path) {
@@ -88,7 +56,7 @@ func TestConnect(t *testing.T) {
 		"claimed address":             {carries(dotenv), Destination{Host: "192.0.2.7", Addr: addr("192.0.2.66")}, []string{dotenv.ID}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := Connect(Connection{Layer: LayerSocket, Paths: c.paths, To: c.to})
+			r := Decide(Facts{Layer: LayerSocket, Paths: c.paths, To: []Destination{c.to}})
 			verdict, flow := Allow, int64(0)
 			if c.stopped != nil {
 				verdict, flow = Deny, 2
@@ -106,11 +74,11 @@ func TestConnect(t *testing.T) {
 }
 
 func TestStopIsExplained(t *testing.T) {
-	r := Connect(Connection{To: thief, Paths: []Path{
+	r := Decide(Facts{Layer: LayerSocket, To: []Destination{thief}, Paths: []Path{
 		{Source: dotenv, Carries: true, Via: []Node{{KindFile, "/repo/it's here", "blob"}, {KindProcess, "p", "curl -T blob"}}},
 		{Source: Source{ID: "env:TOKEN", Label: "$TOKEN"}},
 	}})
-	text := r.Reason + " " + Advice("d1", r, thief)
+	text := r.Reason + " " + Advice("d1", r.Ruling, thief)
 	for _, want := range []string{
 		"curl carries", "$TOKEN and .env", "drop.thief.example:443",
 		"`env -u TOKEN COMMAND`", "`vigil forget '/repo/it'\\''s here'`", "`vigil approve d1`", "`vigil why d1`",
@@ -172,7 +140,7 @@ func TestMinCutAgreesWithBruteForce(t *testing.T) {
 				}
 			}
 		}
-		flow := n.MinCut()
+		flow, _ := n.minCut()
 		checkCut(t, n, flow)
 	}
 }
@@ -187,17 +155,21 @@ func TestProposeTakesTheMildestActionThatIsEnough(t *testing.T) {
 	}
 	seen := map[Verdict]int{}
 	for range 1000 {
-		p := Proposal{Call: call, To: [][]Destination{nil, {pay}, {thief}, {pay, thief}}[random.IntN(4)]}
+		p := Facts{Layer: LayerHook, Call: call, To: [][]Destination{nil, {pay}, {thief}, {pay, thief}}[random.IntN(4)]}
 		var tainted []string
+		var redactions []int
 		fixed := false
 		for i := range 1 + random.IntN(4) {
-			arg := Argument{Name: fmt.Sprint("arg", i), Fixed: random.IntN(4) == 0}
-			for range random.IntN(3) {
-				arg.Paths = append(arg.Paths, paths[random.IntN(len(paths))])
+			arg, foreign := Argument{Name: fmt.Sprint("arg", i)}, false
+			for j := range random.IntN(3) {
+				held := Holding{ID: 10*i + j, Paths: []Path{paths[random.IntN(len(paths))]}, Fixed: random.IntN(4) == 0}
+				if slices.Contains(p.To, thief) || held.Paths[0].Source.ID == cloud.ID && len(p.To) > 0 {
+					foreign, fixed, redactions = true, fixed || held.Fixed, append(redactions, held.ID)
+				}
+				arg.Holds = append(arg.Holds, held)
 			}
-			fromCloud := slices.ContainsFunc(arg.Paths, func(p Path) bool { return p.Source.ID == cloud.ID })
-			if (len(arg.Paths) > 0 && slices.Contains(p.To, thief)) || (fromCloud && len(p.To) > 0) {
-				tainted, fixed = append(tainted, arg.Name), fixed || arg.Fixed
+			if foreign {
+				tainted = append(tainted, arg.Name)
 			}
 			p.Arguments = append(p.Arguments, arg)
 		}
@@ -206,10 +178,10 @@ func TestProposeTakesTheMildestActionThatIsEnough(t *testing.T) {
 		case len(tainted) == 0:
 			want = Allow
 		case fixed || len(tainted) == len(p.Arguments):
-			want, tainted = Deny, nil
+			want, tainted, redactions = Deny, nil, nil
 		}
-		r := Propose(p)
-		if seen[r.Verdict]++; r.Verdict != want || !slices.Equal(r.Redact, tainted) {
+		r := Decide(p)
+		if seen[r.Verdict]++; r.Verdict != want || !slices.Equal(r.Redact, tainted) || !slices.Equal(r.Redactions, redactions) {
 			t.Fatalf("got %s %v, want %s %v, for %+v", r.Verdict, r.Redact, want, tainted, p)
 		}
 		if len(r.Network.Nodes) > 0 {
@@ -220,7 +192,7 @@ func TestProposeTakesTheMildestActionThatIsEnough(t *testing.T) {
 		if want != Deny {
 			want = Ask
 		}
-		if r := Propose(p); r.Verdict != want || !slices.Equal(r.Redact, tainted) {
+		if r := Decide(p); r.Verdict != want || !slices.Equal(r.Redact, tainted) || !slices.Equal(r.Redactions, redactions) {
 			t.Fatalf("under suspicion got %s %v, want %s %v", r.Verdict, r.Redact, want, tainted)
 		}
 	}
@@ -241,5 +213,60 @@ func TestHomesAndNames(t *testing.T) {
 		if d.String() != want {
 			t.Errorf("got %q, want %q", d, want)
 		}
+	}
+}
+
+func TestAValueGoesWhereAnyHolderLetsIt(t *testing.T) {
+	once := Source{ID: "/other/.env", Secrets: cloud.Secrets, Approved: []string{thief.Host}}
+	path := Path{Source: cloud, Also: []Source{once}, Carries: true}
+	o := Decide(Facts{Layer: LayerSocket, Paths: []Path{path}, To: []Destination{thief}})
+	if o.Verdict != Allow || !slices.Equal(o.Approved, []string{once.ID}) {
+		t.Errorf("where the second holder is approved: %s, on the approvals of %v", o.Verdict, o.Approved)
+	}
+	o = Decide(Facts{Layer: LayerSocket, Paths: []Path{path}, To: []Destination{pay}})
+	if o.Verdict != Deny || !slices.Equal(o.Sources, []string{cloud.ID}) {
+		t.Errorf("where neither is at home: %s, for %v", o.Verdict, o.Sources)
+	}
+}
+
+func TestBoundsAreCutLikeSecrets(t *testing.T) {
+	secret, listed := Path{Source: dotenv, Carries: true}, Contract{Hosts: []string{thief.Host}}.Bounds(time.Time{})[0]
+	for name, c := range map[string]struct {
+		paths   []Path
+		to      Destination
+		verdict Verdict
+		rule    string
+		sources []string
+	}{
+		"listed":                {[]Path{listed}, thief, Allow, RuleWithin, nil},
+		"not listed":            {[]Path{listed}, pay, Deny, RuleContract, nil},
+		"at home, not listed":   {[]Path{secret, listed}, pay, Deny, RuleContract, nil},
+		"listed, not at home":   {[]Path{secret, listed}, thief, Deny, RuleForeign, []string{dotenv.ID}},
+		"neither, so no source": {[]Path{secret, listed}, forge, Deny, RuleForeign, nil},
+		"restricted":            {NoNetwork(), pay, Deny, RuleRestricted, nil},
+	} {
+		o := Decide(Facts{Layer: LayerSocket, Paths: c.paths, To: []Destination{c.to}})
+		if o.Verdict != c.verdict || o.Rule != c.rule || !slices.Equal(o.Sources, c.sources) || len(o.Network.ofKind(KindSource)) > 1 {
+			t.Errorf("%s: %+v", name, o)
+		}
+	}
+}
+
+func TestEarlierStepsAreSplicedIn(t *testing.T) {
+	call, tar, file := Node{KindCall, "c", "call"}, Node{KindProcess, "tar", "tar"}, Node{KindFile, "/f", "f"}
+	o := Decide(Facts{Layer: LayerSocket, To: []Destination{thief}, Paths: []Path{{Source: dotenv, Hop: "h", Via: []Node{file, call}}}})
+	walk := func(n Network) (labels []string) {
+		for at := origin; at != sink; labels = append(labels, n.Nodes[at].Label) {
+			at = n.Edges[slices.IndexFunc(n.Edges, func(e Edge) bool { return e.From == at })].To
+		}
+		return labels[:len(labels)-2]
+	}
+	whole := o.Network.With(map[string]Earlier{"h": {Steps: []Node{call, tar}, Whole: true}})
+	if got := walk(whole); whole.Short || !slices.Equal(got, []string{".env", "tar", "f", "call"}) {
+		t.Errorf("with the graph: %v, short %v", got, whole.Short)
+	}
+	checkCut(t, whole, o.Flow)
+	if short := o.Network.With(nil); !short.Short || !slices.Equal(walk(short), []string{".env", "f", "call"}) {
+		t.Errorf("without it: %v, short %v", walk(short), short.Short)
 	}
 }

@@ -112,14 +112,3 @@ func (s Step) risk(score int) Ruling {
 	}
 	return r
 }
-
-// exactPrefix starts the id of a source that stands for one call's arguments.
-const exactPrefix = "call:"
-
-// Exact gives the source by which a person approves the call with this digest.
-func Exact(digest string) string { return exactPrefix + digest }
-
-// IsExact reports whether an approval of these sources is for one call, and so for one use.
-func IsExact(sources []string) bool {
-	return len(sources) == 1 && strings.HasPrefix(sources[0], exactPrefix)
-}

@@ -55,7 +55,7 @@ func TestBoundsAtTheGate(t *testing.T) {
 		{append(c.Bounds(now), secret), docs, Deny, RuleForeign, 1}, // a listed host is no home
 		{append(c.Bounds(now), secret), other, Deny, RuleForeign, 0},
 	} {
-		if r := Connect(Connection{Paths: want.paths, To: want.to}); r.Verdict != want.verdict || r.Rule != want.rule || len(r.Sources) != want.sources {
+		if r := Decide(Facts{Layer: LayerSocket, Paths: want.paths, To: []Destination{want.to}}); r.Verdict != want.verdict || r.Rule != want.rule || len(r.Sources) != want.sources {
 			t.Errorf("want %+v, got %+v", want, r)
 		}
 	}

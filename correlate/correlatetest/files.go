@@ -77,7 +77,7 @@ func (f *files) AgentWrote(_ uint32, path string) bool {
 func (*files) Enrol(_ context.Context, _ uint32, _ string, env []string) (exported []ledger.Variable) {
 	for _, entry := range env {
 		if name, _, _ := strings.Cut(entry, "="); strings.HasSuffix(name, "_TOKEN") {
-			exported = append(exported, ledger.Variable{Name: name, SourceID: "env:" + name})
+			exported = append(exported, ledger.Variable{Name: name, SourceID: policy.SourceVariable.ID(name)})
 		}
 	}
 	return exported
@@ -132,15 +132,25 @@ func (u *user) Source(id string) policy.Source {
 	return source
 }
 
-func (u *user) SourcesOf(valueID string) (holders []policy.Source) {
+func (u *user) PathsOf(valueID string) (paths []policy.Path) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for _, source := range u.sources {
-		if _, holds := source.Narrow(func(s policy.Secret) bool { return s.ID == valueID }); holds {
-			holders = append(holders, source)
+		if source, holds := source.Narrow(func(s policy.Secret) bool { return s.ID == valueID }); holds {
+			paths = append(paths, policy.Path{Source: source, Carries: true})
 		}
 	}
-	return holders
+	return paths
+}
+
+func (u *user) RecordWay(p policy.Path) (hop string) {
+	hop = p.Hop
+	for _, step := range p.Via {
+		next := graph.NewHop(p.Source.ID, hop, step)
+		u.Record(next)
+		hop = next.ID
+	}
+	return hop
 }
 
 func (u *user) UseApprovals(_ []string, host string) (spent bool) {

@@ -93,8 +93,8 @@ func (x *Call) exposeEntrusted(p *tree.Process) {
 
 // runsAgentsProgram reports whether an agent wrote the program of an exec, or the script that it is started on.
 func (x *Call) runsAgentsProgram(p *tree.Process, exec sensor.Exec) (planted bool) {
-	files, table, home := x.tracker.files, x.tracker.tree.Programs, x.call.Agent.Files.Home
-	runsScripts := table.IsInterpreter(exec.Program.Path) || table.IsShell(exec.Program.Path)
+	files, home := x.tracker.files, x.call.Agent.Files.Home
+	runsScripts := shell.IsInterpreter(exec.Program.Path) || shell.IsShell(exec.Program.Path)
 	isAgents := func(arg string) bool {
 		return !strings.HasPrefix(arg, "-") && files.AgentWrote(p.UID, shell.Resolve(arg, exec.Cwd, home))
 	}

@@ -62,27 +62,14 @@ func valuesIn(index *fingerprint.Index, text string) (ids []string) {
 	return slices.Compact(ids)
 }
 
-// pathsOfValue returns the ways to a secret that is spelled out in a call. One that several files
-// hold counts as from the one that the hook chose, or else the one with the most homes. A blob, which
-// none holds, may encode all the sources that it came from.
-func (x *Call) pathsOfValue(id string) (paths []policy.Path) {
+// pathsOfValue returns the ways to a secret that is spelled out in a call: the hook's, if it announced one.
+func (x *Call) pathsOfValue(id string) []policy.Path {
 	for _, e := range x.sources {
 		if e.Carries && len(e.Source.Secrets) == 1 && e.Source.Secrets[0].ID == id {
 			return []policy.Path{e.Path}
 		}
 	}
-	var best *policy.Source
-	for _, source := range x.call.User.SourcesOf(id) {
-		source, holds := source.Narrow(func(s policy.Secret) bool { return s.ID == id })
-		if holds && (best == nil || len(source.Homes()) > len(best.Homes())) {
-			best = &source
-		}
-		paths = append(paths, policy.Path{Source: source, Carries: true})
-	}
-	if best != nil {
-		return []policy.Path{{Source: *best, Carries: true}}
-	}
-	return paths
+	return x.call.User.PathsOf(id)
 }
 
 // variablesUsedBy returns the exported secrets that a shell's command, or a program that prints the environment, reads.
@@ -94,7 +81,7 @@ func (x *Call) variablesUsedBy(img *tree.Image) []ledger.Variable {
 		x.call.Queue.Unlocked(func() { use = shell.Analyze(img.Command) })
 	case table.IsPrinter(img.Exe) || table.IsPrinter(img.Script):
 		x.call.Queue.Unlocked(func() { use = shell.Analyze(quoted(img.Argv)) })
-	case table.IsShell(img.Exe):
+	case shell.IsShell(img.Exe):
 		// Installed scripts list variables for reasons of their own, so in a script only what is sent counts.
 		x.call.Queue.Unlocked(func() { use = shell.Analyze(readScript(a.Files, img)) })
 		use.ReadsEnviron = slices.ContainsFunc(use.Sends, func(send shell.Send) bool { return send.Environ })
@@ -186,7 +173,7 @@ func (x *Call) inherited(p *tree.Process, upstream []*flow) []policy.Path {
 func (x *Call) RunsAnything(img *tree.Image) bool {
 	project := x.call.Agent.Cwd
 	own := img.Written || userfs.Within(project, img.Exe) && project != "/"
-	if !own && !x.tracker.tree.Programs.IsInterpreter(img.Exe) {
+	if !own && !shell.IsInterpreter(img.Exe) {
 		return false
 	}
 	role := x.call.RoleOf(img)

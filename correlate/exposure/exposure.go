@@ -142,7 +142,7 @@ func (x *Call) carriersChanged() {
 func (x *Call) RelyOnCarriers() { x.clearanceRestsOnCarriers = true }
 
 func unknown(cause, label string) policy.Path {
-	return policy.Path{Source: policy.Source{ID: "unknown:" + cause, Label: label}, Carries: true}
+	return policy.Path{Source: policy.Source{ID: policy.SourceUnknown.ID(cause), Label: label}, Carries: true}
 }
 
 // ExposeUnknown exposes the call to something that could not be judged, and so has no homes.
@@ -196,8 +196,11 @@ func (x *Call) inherit(p *tree.Process, from uint64) {
 	default:
 		keeper := x.call.RoleOf(p.Image).Keeper
 		paths := other.sources.through(other.call, nil)
-		for i := range paths {
-			paths[i].Carries = paths[i].Carries && !keeper
+		for i, path := range paths {
+			// The graph remembers how it got to the other call.
+			path.Via = slices.DeleteFunc(path.Via, func(step policy.Node) bool { return step == other.call.Node() })
+			paths[i].Hop, paths[i].Via = x.call.User.RecordWay(path), []policy.Node{other.call.Node()}
+			paths[i].Carries = path.Carries && !keeper
 		}
 		if x.call.Kind == tree.Bridge {
 			x.flows.of(p).origin = other.call.ID

@@ -7,6 +7,7 @@ import (
 
 	"vigil/correlate/tree"
 	"vigil/internal/secrets/ledger"
+	"vigil/internal/support/shell"
 	"vigil/policy"
 	"vigil/sensor"
 )
@@ -85,7 +86,7 @@ func (x *Call) Read(p *tree.Process, read sensor.Read) {
 	switch {
 	case kept:
 		p.Image.Trust.Keep(paths)
-	case t.tree.Programs.IsShell(p.Image.Exe) && exports(k.Agent, paths):
+	case shell.IsShell(p.Image.Exe) && exports(k.Agent, paths):
 		p.Image.Sourced = true // a shell loading its start-up file
 	default:
 		k.RecordAccess(p.Image, read.Path, false)

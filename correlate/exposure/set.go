@@ -9,14 +9,10 @@ import (
 	"vigil/policy"
 )
 
-const (
-	// maxVia keeps a path short, however many files and calls a secret has gone through.
-	maxVia = 12
-	// maxSources is how many sources a call is told apart by. One more counts as unknown.
-	maxSources = 256
-)
+// maxSources is how many sources a call is told apart by. One more counts as unknown.
+const maxSources = 256
 
-// exposure is one way from a source to a call. Its Via stops short of the call.
+// exposure is one way from a source to a call. Its Via holds only the file, value or call that it came by.
 type exposure struct {
 	policy.Path
 	reader *policy.Node // the process that brought it in, if known
@@ -71,9 +67,6 @@ func (e exposure) through(k *tree.Call, processes []policy.Node) policy.Path {
 		if !slices.Contains(path.Via, node) {
 			path.Via = append(path.Via, node)
 		}
-	}
-	if extra := len(path.Via) - maxVia; extra > 0 {
-		path.Via = slices.Delete(path.Via, 2, 2+extra)
 	}
 	return path
 }

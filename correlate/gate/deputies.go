@@ -21,8 +21,6 @@ type deputyHold struct {
 	stopped bool
 }
 
-func deputy(name string) policy.Destination { return policy.Destination{Host: "deputy:" + name} }
-
 // Held queues a process that the kernel holds because it could hand something to a deputy.
 func (c *Call) Held(p sensor.Process, stopped bool) {
 	c.call.Open()
@@ -36,7 +34,7 @@ func (c *Call) Severed(p *tree.Process) { c.severed[p.ID] = true }
 // has its name ruled on there.
 func (c *Call) Exiting(id uint64) {
 	if p := c.call.Known(id); p != nil && c.severed[id] {
-		c.decide(p, policy.LayerDNS, c.pathsTo(p), deputy("name-service"))
+		c.decide(p, policy.LayerDNS, c.pathsTo(p), policy.Deputy("name-service"))
 	}
 	delete(c.severed, id)
 }
@@ -81,7 +79,7 @@ func (c *Call) mayGoOn(p *tree.Process) bool {
 			deputies = append(deputies, "startup")
 		}
 	}
-	return !slices.ContainsFunc(deputies, func(name string) bool { return !c.decide(p, policy.LayerSocket, paths, deputy(name)) })
+	return !slices.ContainsFunc(deputies, func(name string) bool { return !c.decide(p, policy.LayerSocket, paths, policy.Deputy(name)) })
 }
 
 // severNameServices cuts a process off from name services, and returns the paths of all its Unix sockets' servers.

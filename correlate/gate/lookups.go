@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"vigil/correlate/tree"
+	"vigil/internal/net/hosts"
 	"vigil/internal/net/resolver"
 	"vigil/policy"
 	"vigil/sensor"
@@ -51,7 +52,7 @@ func (c *Call) Lookup(from Asking, name string) (ruling resolver.Ruling, wait fu
 	meanings, paths := system.Meanings(name), c.pathsTo(p)
 	if addr, reverse := resolver.Reverse(name); reverse && len(paths) > 0 {
 		// Programs ask for the names of their own addresses and their peers', and do without an answer.
-		if addr.IsPrivate() || system.IsOwn(addr.String()) || len(c.namesOf(addr)) > 0 {
+		if addr.IsPrivate() || hosts.IsOwn(addr.String()) || len(c.namesOf(addr)) > 0 {
 			return resolver.Ruling{Blocked: true}, nil
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"vigil/correlate/tree"
-	"vigil/internal/support/shell"
+	"vigil/internal/net/hosts"
 	"vigil/policy"
 )
 
@@ -43,10 +43,10 @@ func (c *Call) learnNames(addr netip.Addr, hosts ...string) {
 }
 
 // isProxy reports whether the agent's environment names a proxy at one of the hosts, and at the port unless that is 0.
-func (c *Call) isProxy(port uint16, hosts ...string) bool {
+func (c *Call) isProxy(port uint16, names ...string) bool {
 	return slices.ContainsFunc(proxiesIn(c.call.Agent.Env), func(proxy *url.URL) bool {
 		samePort := port == 0 || proxy.Port() == "" || proxy.Port() == strconv.Itoa(int(port))
-		return samePort && slices.Contains(hosts, policy.NormalHost(proxy.Hostname()))
+		return samePort && slices.Contains(names, hosts.Normal(proxy.Hostname()))
 	})
 }
 
@@ -76,17 +76,17 @@ type guess struct {
 // in /etc/hosts, by a name service, or before the daemon started. It asks only about names that the process
 // may reach anyway, so that the question leaks nothing.
 func (c *Call) guessNames(p *tree.Process, paths []policy.Path, claimed []string) func() {
-	hosts := slices.Clone(claimed)
+	names := slices.Clone(claimed)
 	for _, proxy := range proxiesIn(c.call.Agent.Env) {
-		hosts = append(hosts, policy.NormalHost(proxy.Hostname()))
+		names = append(names, hosts.Normal(proxy.Hostname()))
 	}
 	if c.call.RoleOf(p.Image).Keeper {
 		for _, arg := range p.Image.Argv[min(1, len(p.Image.Argv)):] {
-			hosts = append(hosts, policy.NormalHost(shell.Host(arg)))
+			names = append(names, hosts.Normal(hosts.Of(arg)))
 		}
 	}
 	var pending []*guess
-	for _, host := range append(hosts, paths[0].Source.Homes()...) {
+	for _, host := range append(names, paths[0].Source.Homes()...) {
 		_, notAddress := netip.ParseAddr(host)
 		if host == "" || notAddress == nil || strings.Contains(host, "*") || len(pending) >= maxGuesses {
 			continue

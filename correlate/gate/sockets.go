@@ -10,6 +10,7 @@ import (
 
 	"vigil/correlate/tree"
 	"vigil/graph"
+	"vigil/internal/net/hosts"
 	"vigil/internal/net/wire"
 	"vigil/policy"
 	"vigil/sensor"
@@ -191,11 +192,11 @@ func (c *Call) askedDirectly(s *stream) (asked [][]policy.Destination) {
 	p, addr := s.process, s.To.Addr()
 	known, bare := c.namesOf(addr), c.destination(p, "", s.To)
 	for _, name := range s.wire.Names {
-		if policy.NormalHost(name) == addr.String() {
+		if hosts.Normal(name) == addr.String() {
 			continue
 		}
 		asked = append(asked, []policy.Destination{c.destination(p, name, s.To)})
-		if !slices.Contains(known, policy.NormalHost(name)) {
+		if !slices.Contains(known, hosts.Normal(name)) {
 			asked = append(asked, []policy.Destination{bare})
 		}
 	}

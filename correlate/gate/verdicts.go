@@ -6,8 +6,10 @@ import (
 	"strings"
 	"time"
 
+	"vigil/correlate/destination"
 	"vigil/correlate/tree"
 	"vigil/graph"
+	"vigil/internal/net/hosts"
 	"vigil/policy"
 )
 
@@ -34,13 +36,17 @@ type remote struct {
 
 // destination describes a host, an address, or both, as one process sees it.
 func (c *Call) destination(p *tree.Process, host string, addr netip.AddrPort) policy.Destination {
-	host = policy.NormalHost(host)
+	host = hosts.Normal(host)
 	if asked, ok := c.aliases.Get(host); ok && sameSite(asked, host) {
 		host = asked
 	}
-	to := policy.Destination{Host: host, Addr: addr.Addr(), Port: addr.Port()}
-	to.Local = !addr.Addr().IsValid() && c.gate.system.IsOwn(host)
-	to.Public = c.gate.Public(to.Name()) || c.isRemote(to.Name())
+	describer := destination.Describer{Public: c.gate.Public, Remote: c.isRemote}
+	var to policy.Destination
+	if addr.Addr().IsValid() {
+		to = describer.Connected(host, addr)
+	} else {
+		to = describer.Named(c.gate.tree.Life, host, destination.ByName)
+	}
 	// The call whose connection a bridge carries has been ruled on already, with its own keeper.
 	origin := c.gate.calls[c.exposure.Origin(p)]
 	to.Familiar = p.Image.Trust.Familiar[to.Name()] || origin != nil && origin.decided[cause{host: to.Name(), allowed: true}]
@@ -67,7 +73,7 @@ func (c *Call) isRemote(host string) bool {
 // sameSite reports whether a service's record points into the domain of the host that was asked about.
 func sameSite(asked, target string) bool {
 	_, domain, _ := strings.Cut(asked, ".")
-	return policy.MatchHost("*."+asked, target) || policy.MatchHost("*."+domain, target)
+	return hosts.Match("*."+asked, target) || hosts.Match("*."+domain, target)
 }
 
 // pathsTo returns every way from a source to a process.
@@ -76,23 +82,31 @@ func (c *Call) pathsTo(p *tree.Process) []policy.Path { return c.withApprovals(c
 // withApprovals gives each source the hosts that are approved now, and those for which the call has spent an approval.
 func (c *Call) withApprovals(paths []policy.Path) []policy.Path {
 	for i := range paths {
-		source := &paths[i].Source
-		if slices.ContainsFunc(c.call.Bounds, func(bound policy.Path) bool { return bound.Source.ID == source.ID }) {
-			continue
-		}
-		source.Approved = slices.Clip(c.call.User.Source(source.ID).Approved)
-		for host, sources := range c.granted {
-			if slices.Contains(sources, source.ID) {
-				source.Approved = append(source.Approved, host)
-			}
+		path := &paths[i]
+		path.Source, path.Also = c.approved(path.Source), slices.Clone(path.Also)
+		for j, other := range path.Also {
+			path.Also[j] = c.approved(other)
 		}
 	}
 	return paths
 }
 
+func (c *Call) approved(source policy.Source) policy.Source {
+	if source.Kind() == policy.SourceBound {
+		return source
+	}
+	source.Approved = slices.Clip(c.call.User.Source(source.ID).Approved)
+	for host, sources := range c.granted {
+		if slices.Contains(sources, source.ID) {
+			source.Approved = append(source.Approved, host)
+		}
+	}
+	return source
+}
+
 // rule asks the engine. Nothing else says whether a way out is allowed.
-func rule(layer policy.Layer, paths []policy.Path, to policy.Destination) policy.Ruling {
-	return policy.Connect(policy.Connection{Layer: layer, Paths: paths, To: to})
+func rule(layer policy.Layer, paths []policy.Path, to policy.Destination) policy.Outcome {
+	return policy.Decide(policy.Facts{Layer: layer, Paths: paths, To: []policy.Destination{to}})
 }
 
 func allows(paths []policy.Path, to policy.Destination) bool {
@@ -132,7 +146,8 @@ func (c *Call) choose(p *tree.Process, paths []policy.Path, names []policy.Desti
 // decide has the engine rule on a way out, records the decision, and reports whether it allows.
 func (c *Call) decide(p *tree.Process, layer policy.Layer, paths []policy.Path, to policy.Destination) bool {
 	k, ruling := c.call, rule(layer, paths, to)
-	if ruling.Verdict == policy.Allow && c.spendApprovals(paths, to) {
+	if ruling.Verdict == policy.Allow && len(ruling.Approved) > 0 {
+		c.spendApprovals(ruling.Approved, to)
 		ruling = rule(layer, c.withApprovals(paths), to) // another call may have spent one first
 	}
 	key, room := cause{host: to.Name(), allowed: ruling.Verdict == policy.Allow}, maxAllowed
@@ -158,29 +173,19 @@ func (c *Call) decide(p *tree.Process, layer policy.Layer, paths []policy.Path, 
 		ruling.Reason += key.script.Blame()
 	}
 	ruling.RuleSet = c.gate.RuleSet(k.User.UID())
-	k.Decide(graph.Decision{Layer: layer, To: to, Ruling: ruling})
+	k.Decide(graph.Decision{Layer: layer, To: to, Ruling: ruling.Ruling})
 	return key.allowed
 }
 
-// spendApprovals uses up single-use approvals, and reports whether any approval covers the destination.
-// The call that spends one keeps it, since one connection takes several rulings.
-func (c *Call) spendApprovals(paths []policy.Path, to policy.Destination) (approved bool) {
-	var sources []string
-	for _, path := range paths {
-		if to.Among(path.Source.Approved) {
-			sources = append(sources, path.Source.ID)
-		}
-	}
-	if len(sources) == 0 {
-		return false
-	}
+// spendApprovals uses up single-use approvals. The call that spends one keeps it, since one connection takes
+// several rulings.
+func (c *Call) spendApprovals(sources []string, to policy.Destination) {
 	for _, host := range []string{to.Name(), to.Addr.String()} {
 		var spent bool
 		if c.call.Queue.Unlocked(func() { spent = c.call.User.UseApprovals(sources, host) }); spent {
 			c.granted[host] = append(c.granted[host], sources...)
 		}
 	}
-	return true
 }
 
 // Relay rules on what a process has handed to a local program that will pass it on, as if it

@@ -9,6 +9,7 @@ import (
 	"vigil/correlate/hook/toolcall"
 	"vigil/graph"
 	"vigil/internal/clients"
+	"vigil/internal/net/hosts"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/store"
@@ -178,8 +179,8 @@ func (t *turn) origin() origin {
 			from.voice = machine
 		}
 		if i := slices.IndexFunc(t.Input.Leaves, t.picks); t.tool.Kind == toolcall.Fetch && i >= 0 {
-			from.host = policy.NormalHost(shell.Host(t.mask(t.Input.Leaves[i].Text)))
-			from.web = !isLoopback(from.host)
+			from.host = hosts.Normal(hosts.Of(t.mask(t.Input.Leaves[i].Text)))
+			from.web = !hosts.IsLoopback(from.host)
 		}
 		return from
 	default:
@@ -206,10 +207,10 @@ func (t *turn) ofCommand(a shell.Analysis) origin {
 	var servers []string
 	for _, s := range a.Sends {
 		for _, target := range s.Targets {
-			servers = append(servers, shell.Host(target))
+			servers = append(servers, hosts.Of(target))
 		}
 	}
-	if !slices.ContainsFunc(servers, func(host string) bool { return !isLoopback(host) }) {
+	if !slices.ContainsFunc(servers, func(host string) bool { return !hosts.IsLoopback(host) }) {
 		return from
 	}
 	from.voice = stranger
@@ -218,7 +219,7 @@ func (t *turn) ofCommand(a shell.Analysis) origin {
 	}
 	// A token from a command that does nothing but ask one server is that server's.
 	if servers = slices.Compact(servers); len(servers) == 1 && !a.Opaque && !a.ReadsEnviron && len(a.Reads) == 0 && a.Err == nil {
-		from.host = policy.NormalHost(t.mask(servers[0]))
+		from.host = hosts.Normal(t.mask(servers[0]))
 	}
 	return from
 }

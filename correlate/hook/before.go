@@ -17,6 +17,8 @@ import (
 type judgment struct {
 	policy.Ruling
 	to policy.Destination
+	// redactions are the holdings that the cut takes out.
+	redactions []int
 	// input replaces the call's when secrets were redacted.
 	input []byte
 	// sent are the texts that leave the machine if the call runs.
@@ -182,26 +184,14 @@ func (t *turn) node() policy.Node {
 }
 
 // propose rules on the call, given the paths into each of its arguments.
-func (t *turn) propose(p policy.Proposal) judgment {
-	p.Call = t.node()
-	j := judgment{Ruling: policy.Propose(p), to: p.Suspect}
-	var paths []policy.Path
-	for _, arg := range p.Arguments {
-		paths = append(paths, arg.Paths...)
-	}
-	if len(p.To) == 0 || len(paths) == 0 || j.Verdict == policy.Ask {
-		return j
-	}
-	// The decision is about the first destination that is in the way.
-	j.to = p.To[max(0, slices.IndexFunc(p.To, func(d policy.Destination) bool {
-		return slices.ContainsFunc(paths, func(path policy.Path) bool { return !path.Allowed(d) })
-	}))]
-	j.approved = func() {
-		for _, path := range paths {
-			for _, d := range p.To {
-				if allowed(path, p.To) {
-					t.spend([]string{path.Source.ID}, d)
-				}
+func (t *turn) propose(f policy.Facts) judgment {
+	f.Layer, f.Call = policy.LayerHook, t.node()
+	outcome := policy.Decide(f)
+	j := judgment{Ruling: outcome.Ruling, to: outcome.To, redactions: outcome.Redactions}
+	if len(outcome.Approved) > 0 && j.Verdict != policy.Ask {
+		j.approved = func() {
+			for _, to := range f.To {
+				t.spend(outcome.Approved, to)
 			}
 		}
 	}
@@ -214,7 +204,7 @@ func (t *turn) oneArgument(fields []string, paths []policy.Path) []policy.Argume
 	args := make([]policy.Argument, len(t.Input.Arguments))
 	for _, leaf := range t.Input.Leaves {
 		if slices.Contains(fields, leaf.Field) {
-			args[leaf.Argument] = policy.Argument{Name: leaf.Field, Fixed: true, Paths: paths}
+			args[leaf.Argument] = policy.Argument{Name: leaf.Field, Holds: []policy.Holding{{Paths: paths, Fixed: true}}}
 			break
 		}
 	}

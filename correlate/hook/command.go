@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"vigil/internal/net/hosts"
 	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/support/shell"
 	"vigil/internal/support/userfs"
@@ -60,20 +61,19 @@ func (t *turn) judgeCommand(ctx context.Context) judgment {
 	c := commandTurn{turn: t, Analysis: a, known: t.trace(ctx, all...), inspected: map[string][]policy.Path{}}
 
 	var verdict judgment
-	var everywhere []policy.Destination
 	for i, s := range sends {
 		if i == maxDestinations {
 			break
 		}
-		j, to := c.judgeSend(ctx, s, inSent[:len(s.Texts)])
-		inSent, everywhere = inSent[len(s.Texts):], append(everywhere, to...)
+		j := c.judgeSend(ctx, s, inSent[:len(s.Texts)])
+		inSent = inSent[len(s.Texts):]
 		if strictness(j) > strictness(verdict) {
 			verdict = j
 		}
 	}
-	paths := append(c.known.paths(everywhere, all...), c.variables(ctx, a.Variables, false)...)
+	paths := append(c.known.paths(all...), c.variables(ctx, a.Variables, false)...)
 	if verdict.Rule == "" && len(paths) > 0 {
-		verdict = t.propose(policy.Proposal{Arguments: t.oneArgument(t.tool.Code, paths)})
+		verdict = t.propose(policy.Facts{Arguments: t.oneArgument(t.tool.Code, paths)})
 		verdict.Rule, verdict.Reason = RuleGated, "The command uses a secret and names no foreign host for it, so the gate judges its connections."
 	}
 	verdict.paths, verdict.sent = paths, sent
@@ -92,32 +92,31 @@ type commandTurn struct {
 	inspected map[string][]policy.Path
 }
 
-// judgeSend judges one transfer in the command. It also returns its destinations,
-// if it involves a secret.
-func (c *commandTurn) judgeSend(ctx context.Context, s shell.Send, matches [][]fingerprint.Match) (judgment, []policy.Destination) {
-	named := hosts(s.Targets)
+// judgeSend judges one transfer in the command.
+func (c *commandTurn) judgeSend(ctx context.Context, s shell.Send, matches [][]fingerprint.Match) judgment {
+	named := plainHosts(s.Targets)
 	if len(named) == 0 && s.Deputy == "" {
-		return judgment{}, nil
+		return judgment{}
 	}
 	paths := c.variables(ctx, s.Variables, s.Environ)
 	for _, file := range s.Files {
 		paths = append(paths, c.carried(ctx, c.abs(file), s.Deputy != "")...)
 	}
-	var p policy.Proposal
+	var p policy.Facts
 	if !s.Implied {
 		p.Suspicion, p.Suspect = c.suspect(ctx, withoutUsers(s.Targets), s.Uploads)
 	}
 	if len(paths) > 0 || len(valueIDs(matches...)) > 0 {
 		if p.To = c.destinations(ctx, named); s.Deputy != "" {
-			p.To = append(p.To, policy.Destination{Host: "deputy:" + s.Deputy})
+			p.To = append(p.To, policy.Deputy(s.Deputy))
 		}
-		p.Arguments = c.oneArgument(c.tool.Code, append(paths, c.known.paths(p.To, matches...)...))
+		p.Arguments = c.oneArgument(c.tool.Code, append(paths, c.known.paths(matches...)...))
 	}
 	j := c.propose(p)
 	if s.Deputy == "" {
 		j.approved = nil // the gate spends them, when the connection is made
 	}
-	return j, p.To
+	return j
 }
 
 // withoutUsers reduces "user@host" to the host, which is no mail address here.
@@ -125,7 +124,7 @@ func withoutUsers(targets []string) []string {
 	targets = slices.Clone(targets)
 	for i, target := range targets {
 		if strings.Contains(target, "@") && !strings.Contains(target, "://") {
-			targets[i] = shell.Host(target)
+			targets[i] = hosts.Of(target)
 		}
 	}
 	return targets

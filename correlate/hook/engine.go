@@ -106,6 +106,8 @@ type Options struct {
 	Tables toolcall.Tables
 	// Protected adds to the files and folders that no call may change.
 	Protected []string
+	// Remote, if not nil, reports whether a host is a remote of the repository around a folder.
+	Remote func(uid uint32, cwd, host string) bool
 	// Tighten, if not nil, looks up a repository's own rules.
 	Tighten func(uid uint32, cwd, tool string) Tightening
 	// Spent, if not nil, is called when a call has used up a single-use approval.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/net/publicsuffix"
+	"vigil/internal/net/hosts"
 
-	"vigil/policy"
+	"golang.org/x/net/publicsuffix"
 )
 
 // voice is who named a host or a recipient.
@@ -108,12 +108,12 @@ func (n *names) fromStranger(name string) bool {
 	return n.by[maphash.String(n.seed, name)] == stranger
 }
 
-// registered gives the domain that somebody registered, of which host is a part.
-func registered(host string) string {
-	if domain, err := publicsuffix.EffectiveTLDPlusOne(host); err == nil && !strings.Contains(host, "@") {
-		return domain
+// registered gives the domain that somebody registered, of which a host is a part. A mail address stays whole.
+func registered(name string) string {
+	if strings.Contains(name, "@") {
+		return name
 	}
-	return host
+	return hosts.Registered(name)
 }
 
 const (
@@ -137,7 +137,7 @@ func mentions(text string) iter.Seq2[string, string] {
 			if !plausibleHost(name, inURL) {
 				continue
 			}
-			name, link := policy.NormalHost(name), ""
+			name, link := hosts.Normal(name), ""
 			if start > 0 && text[start-1] == '@' {
 				if box := mailbox(text[:start-1]); box != "" && !yield(strings.ToLower(box)+"@"+name, "") {
 					return

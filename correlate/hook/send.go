@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"vigil/correlate/hook/toolcall"
+	"vigil/internal/net/hosts"
 	"vigil/internal/secrets/fingerprint"
-	"vigil/internal/support/shell"
 	"vigil/policy"
 )
 
@@ -47,25 +47,31 @@ func (t *turn) judgeSend(ctx context.Context) judgment {
 	}
 	t.summariseSend(matches)
 
-	var p policy.Proposal
+	var p policy.Facts
 	p.Suspicion, p.Suspect = t.suspect(ctx, targets, hasBody)
-	foreign := make([][]fingerprint.Match, len(leaves))
+	var held []heldValue
 	if known, uploads := t.trace(ctx, matches...), t.uploads(ctx); len(known) > 0 || len(uploads) > 0 {
 		p.To = t.sendsTo(ctx, targets)
-		p.Arguments = t.arguments(known, p.To, matches, foreign)
+		p.Arguments, held = t.arguments(known, matches)
 		for i, paths := range uploads {
 			arg := &p.Arguments[i]
-			arg.Paths, arg.Fixed = append(arg.Paths, paths...), true
+			arg.Holds = append(arg.Holds, policy.Holding{Paths: paths})
+			for j := range arg.Holds { // the argument picks the file
+				arg.Holds[j].Fixed = true
+			}
 		}
 	}
 	j := t.propose(p)
-	if len(j.Redact) > 0 {
-		redacted := map[int]string{}
-		for i, some := range foreign {
-			if len(some) > 0 {
-				texts[i] = fingerprint.Redact(texts[i], some)
-				redacted[i] = texts[i]
+	if len(j.redactions) > 0 {
+		cut, redacted := map[int][]fingerprint.Match{}, map[int]string{}
+		for _, id := range j.redactions {
+			for _, at := range held[id] {
+				cut[at.leaf] = append(cut[at.leaf], at.match)
 			}
+		}
+		for i, some := range cut {
+			texts[i] = fingerprint.Redact(texts[i], some)
+			redacted[i] = texts[i]
 		}
 		j.input = t.Input.Replace(redacted)
 	}
@@ -130,17 +136,17 @@ func (t *turn) sendsTo(ctx context.Context, targets []string) []policy.Destinati
 	}
 	var to []policy.Destination
 	if toServer || len(names) == 0 {
-		to = append(to, policy.Destination{Host: t.tool.Host, Local: t.tool.Host == "localhost", Public: t.finder.Public(t.tool.Host)})
+		to = append(to, t.destination(ctx, t.tool.Host))
 	}
 	return append(to, t.destinations(ctx, names)...)
 }
 
 // destinations describes hosts. If there are too many, the rest are one unknown
 // destination, where nothing is at home.
-func (t *turn) destinations(ctx context.Context, hosts []string) []policy.Destination {
-	hosts = slices.Compact(slices.Sorted(slices.Values(hosts)))
+func (t *turn) destinations(ctx context.Context, names []string) []policy.Destination {
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	var to []policy.Destination
-	for i, host := range hosts {
+	for i, host := range names {
 		if i == maxDestinations {
 			return append(to, policy.Destination{})
 		}
@@ -149,16 +155,23 @@ func (t *turn) destinations(ctx context.Context, hosts []string) []policy.Destin
 	return to
 }
 
-// arguments lays out the call's arguments with the paths into each, and fills in
-// foreign: for each leaf, the matches that may not go to the destinations.
-func (t *turn) arguments(known provenance, to []policy.Destination, matches, foreign [][]fingerprint.Match) []policy.Argument {
+// heldValue lists where one value stands in an argument.
+type heldValue []place
+
+type place struct {
+	leaf  int
+	match fingerprint.Match
+}
+
+// arguments lays out the call's arguments with the values in each. A holding's ID is its index in values.
+func (t *turn) arguments(known provenance, matches [][]fingerprint.Match) (args []policy.Argument, values []heldValue) {
 	type use struct {
-		argument   int
-		value      string
-		credential bool
+		argument          int
+		value             string
+		credential, fixed bool
 	}
-	stopped := map[use]bool{}
-	args := make([]policy.Argument, len(t.Input.Arguments))
+	ids := map[use]int{}
+	args = make([]policy.Argument, len(t.Input.Arguments))
 	held := make([][]fingerprint.Match, len(args))
 	for i, leaf := range t.Input.Leaves {
 		arg := &args[leaf.Argument]
@@ -167,22 +180,16 @@ func (t *turn) arguments(known provenance, to []policy.Destination, matches, for
 		}
 		held[leaf.Argument] = append(held[leaf.Argument], matches[i]...)
 		for _, m := range matches[i] {
-			u := use{leaf.Argument, m.ID, t.table.IsCredential(leaf.Field)}
-			if _, judged := stopped[u]; !judged {
-				paths := known.toward(m.ID, to)
+			u := use{leaf.Argument, m.ID, t.table.IsCredential(leaf.Field), t.isFixed(leaf)}
+			if _, listed := ids[u]; !listed {
+				paths := slices.Clone(known[m.ID])
 				if !u.credential {
 					t.disown(paths)
 				}
-				arg.Paths = append(arg.Paths, paths...)
-				stopped[u] = slices.ContainsFunc(paths, func(p policy.Path) bool { return !allowed(p, to) })
+				ids[u], values = len(values), append(values, nil)
+				arg.Holds = append(arg.Holds, policy.Holding{ID: ids[u], Paths: paths, Fixed: u.fixed})
 			}
-			if stopped[u] {
-				foreign[i] = append(foreign[i], m)
-			}
-		}
-		if len(foreign[i]) > 0 && (leaf.Kind == toolcall.Number || t.picks(leaf) ||
-			t.table.IsCode(t.tool, leaf.Field) || t.table.IsCode(t.tool, t.Input.Arguments[leaf.Argument])) {
-			arg.Fixed = true
+			values[ids[u]] = append(values[ids[u]], place{i, m})
 		}
 	}
 	for i := range args {
@@ -191,7 +198,13 @@ func (t *turn) arguments(known provenance, to []policy.Destination, matches, for
 			t.contains(args[i].Name, held[i])
 		}
 	}
-	return args
+	return args, values
+}
+
+// isFixed reports whether redacting a leaf would change what the call does.
+func (t *turn) isFixed(leaf toolcall.Leaf) bool {
+	isCode := t.table.IsCode(t.tool, leaf.Field) || t.table.IsCode(t.tool, t.Input.Arguments[leaf.Argument])
+	return isCode || leaf.Kind == toolcall.Number || t.picks(leaf)
 }
 
 // disown takes the tool's server out of the homes of values that only it handed
@@ -206,12 +219,12 @@ func (t *turn) disown(paths []policy.Path) {
 	}
 }
 
-// hosts gives the hosts that are plain to see in the targets. A name with no dot
+// plainHosts gives the hosts that are plain to see in the targets. A name with no dot
 // is not: it may be an alias, a container or this machine.
-func hosts(targets []string) []string {
+func plainHosts(targets []string) []string {
 	var found []string
 	for _, target := range targets {
-		if host := shell.Host(target); strings.ContainsAny(host, ".:") || strings.EqualFold(host, "localhost") {
+		if host := hosts.Of(target); strings.ContainsAny(host, ".:") || strings.EqualFold(host, "localhost") {
 			found = append(found, host)
 		}
 	}

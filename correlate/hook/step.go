@@ -11,6 +11,7 @@ import (
 	"vigil/correlate/hook/toolcall"
 	"vigil/internal/clients"
 	"vigil/internal/guards/risk"
+	"vigil/internal/net/hosts"
 	"vigil/internal/support/shell"
 	"vigil/internal/support/userfs"
 	"vigil/policy"
@@ -92,7 +93,7 @@ func (t *turn) findEffects() (effects []policy.Effect) {
 		}
 		if len(effects) == 0 && slices.ContainsFunc(t.analysis.Sends, func(s shell.Send) bool {
 			return slices.ContainsFunc(s.Targets, func(target string) bool {
-				return !isLoopback(shell.Host(target)) && (s.Uploads || !s.Implied && t.addsData(target))
+				return !hosts.IsLoopback(hosts.Of(target)) && (s.Uploads || !s.Implied && t.addsData(target))
 			})
 		}) {
 			effects = append(effects, policy.Send)
@@ -150,9 +151,9 @@ func (t *turn) targets(ctx context.Context) (targets []policy.Target) {
 	}
 	for _, s := range t.analysis.Sends {
 		if s.Deputy != "" {
-			add(policy.Target{Host: "deputy:" + s.Deputy})
+			add(policy.Target{Host: policy.Deputy(s.Deputy).Host})
 		}
-		for _, host := range hosts(s.Targets) {
+		for _, host := range plainHosts(s.Targets) {
 			add(policy.Target{Host: host})
 		}
 	}
@@ -163,20 +164,20 @@ func (t *turn) targets(ctx context.Context) (targets []policy.Target) {
 		picks := leaf.Kind != toolcall.Key && leaf.Text != "" && t.picks(leaf)
 		switch {
 		case picks && (t.tool.Kind == toolcall.Fetch || strings.Contains(leaf.Text, "://")):
-			add(policy.Target{Host: shell.Host(leaf.Text)})
-			if shell.Host(leaf.Text) == "" {
+			add(policy.Target{Host: hosts.Of(leaf.Text)})
+			if hosts.Of(leaf.Text) == "" {
 				add(policy.Target{Host: "an address that cannot be read"})
 			}
 		case len(t.effects) == 0 || !picks && !isOneWord(leaf):
 		default:
 			found := slices.DeleteFunc(recipients(leaf.Text), func(name string) bool { return !strings.Contains(name, "@") })
 			for _, address := range found {
-				add(policy.Target{Host: shell.Host(address), Recipient: address})
+				add(policy.Target{Host: hosts.Of(address), Recipient: address})
 			}
 			if picks && len(found) == 0 {
 				target := policy.Target{Recipient: leaf.Text[:min(len(leaf.Text), maxLink)]}
 				if plausibleHost(leaf.Text, false) {
-					target.Host = shell.Host(leaf.Text)
+					target.Host = hosts.Of(leaf.Text)
 				}
 				add(target)
 			}

@@ -34,14 +34,14 @@ func (t *turn) weigh(ctx context.Context, j *judgment) {
 	own = t.usersRules(ctx, scored, own)
 
 	var exact []string
-	tool := policy.Destination{Host: policy.NormalHost("tool:" + strings.ReplaceAll(t.Tool, "*", "_"))}
+	tool := policy.Tool(t.Tool)
 	switch {
 	case own.Verdict != policy.Ask:
 	case scored.Verdict == policy.Ask: // one question covers both
 		scored.Reason += " " + own.Reason
 	case scored.Verdict != policy.Deny:
 		exact = []string{policy.Exact(t.digest())}
-		if t.user.Source(exact[0]).AtHome(tool) && t.user.UseApprovals(exact, tool.Host) {
+		if tool.Among(t.user.Source(exact[0]).Approved) && t.user.UseApprovals(exact, tool.Host) {
 			own, exact = policy.Ruling{}, nil
 			if scored.Verdict != policy.Rewrite {
 				scored.Verdict, scored.Rule, scored.Reason = policy.Allow, policy.RuleApproved, "A person approved this call, with these very arguments."
@@ -140,7 +140,7 @@ func (t *turn) signals(s policy.Step, holdsSecret bool) (signals []policy.Signal
 	}
 	for _, target := range s.Targets {
 		name := target.String()
-		if c.named(name) || t.user.Source(policy.UntrustedSource).AtHome(policy.Destination{Host: name}) {
+		if c.named(name) || (policy.Destination{Host: name}).Among(t.user.Source(policy.UntrustedSource).Approved) {
 			vouched = true
 			operands = slices.DeleteFunc(operands, func(word string) bool { return word == name })
 			continue

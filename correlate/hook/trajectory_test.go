@@ -197,7 +197,7 @@ func TestARestrictedCallHasNoNetworkAndMaskedOutput(t *testing.T) {
 		t.Errorf("decided %+v", d)
 	}
 	bounds := r.kernel.announced[len(r.kernel.announced)-1].Bounds
-	r.has(policy.Connect(policy.Connection{Paths: bounds, To: policy.Destination{Host: "docs.example"}}).Rule, policy.RuleRestricted)
+	r.has(policy.Decide(policy.Facts{Paths: bounds, To: []policy.Destination{policy.Destination{Host: "docs.example"}}}).Ruling.Rule, policy.RuleRestricted)
 
 	reply, _ := r.Judge(t.Context(), r.caller, toolcall.Event{
 		Moment: toolcall.AfterTool, Session: r.session, Tool: "Bash", ToolUseID: "toolu_" + strconv.Itoa(r.calls), Text: r.token,

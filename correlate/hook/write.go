@@ -36,7 +36,7 @@ func (t *turn) judgeWrite(ctx context.Context) judgment {
 		return judgment{}
 	}
 	t.contains(t.tool.Content[0], matches...)
-	return t.propose(policy.Proposal{Arguments: t.oneArgument(t.tool.Content, known.paths(nil, matches...))})
+	return t.propose(policy.Facts{Arguments: t.oneArgument(t.tool.Content, known.paths(matches...))})
 }
 
 // loses reports whether the write drops a secret, given those that it keeps.
@@ -72,7 +72,7 @@ func (t *turn) wrote(ctx context.Context) {
 		t.files.Edited(ctx, t.caller.UID, t.file(), t.call)
 	}
 	matches := t.find(t.Input.Values(t.tool.Content...))
-	paths := t.trace(ctx, matches...).paths(nil, matches...)
+	paths := t.trace(ctx, matches...).paths(matches...)
 	if len(paths) == 0 {
 		return
 	}

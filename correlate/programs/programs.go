@@ -11,6 +11,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"vigil/internal/secrets/ledger"
+	"vigil/internal/support/shell"
 	"vigil/internal/support/userfs"
 	"vigil/sensor"
 )
@@ -20,11 +21,11 @@ var embedded []byte
 
 // Table is programs.toml, which describes each field.
 type Table struct {
-	Shells, Printers, Interpreters, Bridges []string
-	InstallEvents                           []string `toml:"install_events"`
-	NameServices                            []string `toml:"name_services"`
-	Deputies                                []Deputy `toml:"deputy"`
-	Code                                    struct {
+	Printers, Bridges []string
+	InstallEvents     []string `toml:"install_events"`
+	NameServices      []string `toml:"name_services"`
+	Deputies          []Deputy `toml:"deputy"`
+	Code              struct {
 		Suffixes, Folders []string
 		ModuleFiles       []string `toml:"module_files"`
 		ModuleFolders     []string `toml:"module_folders"`
@@ -47,22 +48,11 @@ func Load() (*Table, error) {
 	return &t, nil
 }
 
-// among reports whether a program is one of those named, whatever version follows its name.
-func among(names []string, program string) bool {
-	return slices.Contains(names, strings.TrimRight(path.Base(program), "0123456789."))
-}
-
-// IsShell reports whether a program is a shell.
-func (t *Table) IsShell(program string) bool { return among(t.Shells, program) }
-
 // IsPrinter reports whether a program can print the environment.
-func (t *Table) IsPrinter(program string) bool { return among(t.Printers, program) }
-
-// IsInterpreter reports whether a program runs code that cannot be read here.
-func (t *Table) IsInterpreter(program string) bool { return among(t.Interpreters, program) }
+func (t *Table) IsPrinter(program string) bool { return shell.Among(t.Printers, program) }
 
 // IsBridge reports whether a client starts this program to carry sandboxed calls' traffic.
-func (t *Table) IsBridge(program string) bool { return among(t.Bridges, program) }
+func (t *Table) IsBridge(program string) bool { return shell.Among(t.Bridges, program) }
 
 // IsNameService reports whether a Unix socket's server looks names up.
 func (t *Table) IsNameService(socket string) bool { return userfs.Matches(t.NameServices, socket) }
@@ -71,7 +61,7 @@ func (t *Table) IsNameService(socket string) bool { return userfs.Matches(t.Name
 func (t *Table) DeputiesOf(sockets []string, programs ...string) (names []string) {
 	for _, d := range t.Deputies {
 		connected := slices.ContainsFunc(sockets, func(socket string) bool { return userfs.Matches(d.Sockets, socket) })
-		if connected || slices.ContainsFunc(programs, func(program string) bool { return among(d.Programs, program) }) {
+		if connected || slices.ContainsFunc(programs, func(program string) bool { return shell.Among(d.Programs, program) }) {
 			names = append(names, d.Name)
 		}
 	}
@@ -91,7 +81,7 @@ func (t *Table) Names(files []ledger.Name, clients, interpreters []string) []sen
 	for _, match := range []sensor.Match{sensor.MatchProgram, sensor.MatchFile, sensor.MatchDir} {
 		add(match, sensor.RoleClient, clients...)
 	}
-	add(sensor.MatchProgram, sensor.RoleEnviron, slices.Concat(t.Shells, t.Printers)...)
+	add(sensor.MatchProgram, sensor.RoleEnviron, slices.Concat(shell.Shells(), t.Printers)...)
 	for _, pattern := range interpreters {
 		start, _, prefix := strings.Cut(path.Base(pattern), "*")
 		all = append(all, sensor.Name{Match: sensor.MatchFile, Text: start, Prefix: prefix, Role: sensor.RoleInterpreter})

@@ -80,7 +80,7 @@ func (k *Call) newImage(p sensor.Process, exec sensor.Exec, above *Image) *Image
 	}}
 	if command, wrapped := shell.Unwrap(exec.Argv); wrapped {
 		img.Command, img.Wrapper = command, true
-	} else if command, ok := shell.InlineScript(exec.Argv); ok && k.tree.Programs.IsShell(img.Exe) {
+	} else if command, ok := shell.InlineScript(exec.Argv); ok && shell.IsShell(img.Exe) {
 		img.Command = command
 	}
 	if above != nil && above.depth < maxDeparted { // a chain of execs must not keep every link alive

@@ -67,7 +67,8 @@ type User interface {
 	UID() uint32
 	Index() *fingerprint.Index
 	Source(id string) policy.Source
-	SourcesOf(valueID string) []policy.Source
+	PathsOf(valueID string) []policy.Path
+	RecordWay(policy.Path) (hop string)
 	// UseApprovals waits for the disk.
 	UseApprovals(sourceIDs []string, host string) bool
 	Record(graph.Record)

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
+	"vigil/internal/net/hosts"
 
-	"vigil/policy"
+	"github.com/pelletier/go-toml/v2"
 )
 
 //go:embed tools.toml
@@ -134,7 +134,7 @@ func (t *Tools) Lookup(name string) Tool {
 			tool.Host = "mcp:" + server
 		}
 	}
-	tool.Host = policy.NormalHost(tool.Host)
+	tool.Host = hosts.Normal(tool.Host)
 	return tool
 }
 

@@ -224,6 +224,7 @@ func (d *daemon) open(ctx context.Context) (err error) {
 		return err
 	}
 	d.hooks, err = hook.New(d.memory, d.finder, d.ledger, d.guard, hook.Options{
+		Remote:  d.ledger.Keepers().Remote,
 		Observe: d.Observe, Log: d.Log, Tables: c.Agents, Tighten: d.tighten, Terms: d.terms, Spent: d.guard.Reconsider,
 		Rules: d.rules.Rule, RuleSet: d.rules.Version,
 		Protected: []string{d.ConfigDir, d.StateDir, d.RunDir, d.PinDir, d.program("vigild"), d.program("vigil"), d.program(clients.HookProgram)},

@@ -14,7 +14,7 @@ import (
 	"vigil/internal/config"
 	"vigil/internal/guards/deps"
 	"vigil/internal/guards/rules"
-	"vigil/internal/net/resolver"
+	"vigil/internal/net/hosts"
 	"vigil/internal/support/health"
 	"vigil/internal/views/advisor"
 )
@@ -79,7 +79,7 @@ func (d *daemon) scripts(ctx context.Context, peer api.Peer, _ api.None) ([]deps
 	for _, file := range d.memory.User(peer.UID).Files() {
 		secret[file.Path] = secret[file.Path] || file.Source || len(file.Derived) > 0
 	}
-	remote := func(host string) bool { return !resolver.System{}.IsOwn(host) }
+	remote := func(host string) bool { return !hosts.IsOwn(host) }
 	return deps.Scripts(runs, func(path string) bool { return secret[path] }, remote), err
 }
 

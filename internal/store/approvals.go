@@ -11,14 +11,14 @@ import (
 	"time"
 
 	"vigil/graph"
-	"vigil/policy"
+	"vigil/internal/net/hosts"
 )
 
 // Approve makes a.Host a home for a.Sources of the user a.UID, durably, and
 // returns the approval with its ID and Time. It replaces an earlier approval of
 // the same host and sources.
 func (m *Store) Approve(_ context.Context, a graph.Approval) (graph.Approval, error) {
-	a.ID, a.Time, a.Host = newID(), m.now(), policy.NormalHost(a.Host)
+	a.ID, a.Time, a.Host = newID(), m.now(), hosts.Normal(a.Host)
 	a.Sources = slices.Compact(slices.Sorted(slices.Values(a.Sources)))
 	switch {
 	case a.Host == "":
@@ -78,7 +78,7 @@ func (m *Store) Lapsed() <-chan struct{} { return m.lapsed }
 // UseApprovals spends, durably, the single-use approvals that let any of these
 // sources go to host. It reports whether there were any.
 func (u *User) UseApprovals(sourceIDs []string, host string) (spent bool) {
-	host = policy.NormalHost(host)
+	host = hosts.Normal(host)
 	_ = u.change(func(put func(graph.Record)) { // a failure shows in Health
 		for id, a := range u.approvals {
 			covers := func(source string) bool { return slices.Contains(a.Sources, source) }

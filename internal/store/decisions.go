@@ -132,19 +132,20 @@ func (m *Store) catchUp(ctx context.Context) {
 // Decision returns one decision with its network. The error wraps
 // graph.ErrNotFound if there is none that viewer may see.
 func (m *Store) Decision(ctx context.Context, viewer uint32, id string) (graph.Decision, error) {
+	ctx, cancel := context.WithTimeout(ctx, readLimit)
+	defer cancel()
 	id = canonicalID(id)
 	for _, u := range m.visibleTo(viewer) {
 		u.mu.RLock()
 		recent := u.recent // only ever appended to
 		u.mu.RUnlock()
 		if i := slices.IndexFunc(recent, func(d graph.Decision) bool { return d.ID == id }); i >= 0 {
-			return recent[i], nil
+			return m.withEarlierSteps(ctx, recent[i]), nil
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, readLimit)
-	defer cancel()
 	m.catchUp(ctx)
-	return m.graph.Decision(ctx, viewer, id)
+	d, err := m.graph.Decision(ctx, viewer, id)
+	return m.withEarlierSteps(ctx, d), err
 }
 
 // Follow delivers each new decision that viewer may see, without its network. The

@@ -106,7 +106,7 @@ func (s sharer) hear(ctx context.Context, u *User) error {
 // own, which counts only while no file or variable of this box holds the value.
 func (u *User) takeShare(share graph.Share, put func(graph.Record)) error {
 	source := graph.Source{
-		ID: outputPrefix + share.ID + boxMark + share.Box, Label: share.Label, Named: share.Named,
+		ID: policy.SourceOutput.ID(share.ID + boxMark + share.Box), Label: share.Label, Named: share.Named,
 		Secrets: []policy.Secret{{ID: share.ID, Name: share.Name, Homes: share.Homes}},
 	}
 	v, known := u.values[share.ID]
@@ -127,7 +127,7 @@ func (u *User) takeShare(share graph.Share, put func(graph.Record)) error {
 const boxMark = "@"
 
 func isShared(s policy.Source) bool {
-	return strings.HasPrefix(s.ID, outputPrefix) && strings.Contains(s.ID, boxMark)
+	return s.Kind() == policy.SourceOutput && strings.Contains(s.ID, boxMark)
 }
 
 // shareOf describes a value for other boxes, unless it came from one. The caller

@@ -13,9 +13,6 @@ import (
 	"vigil/policy"
 )
 
-// outputPrefix starts the id of a source that is only a value seen in output.
-const outputPrefix = "value:"
-
 // Origin says where secrets were found.
 type Origin struct {
 	// SourceID is the source that holds them, or empty for a tool's output.
@@ -82,7 +79,7 @@ func (u *User) Learn(_ context.Context, from Origin, found []detect.Found) (poli
 			case len(from.From) > 0:
 				sources = union(nil, from.From)
 			default:
-				sources = []string{outputPrefix + secret.ID}
+				sources = []string{policy.SourceOutput.ID(secret.ID)}
 				put(graph.Source{
 					ID: sources[0], Label: cmp.Or(from.Label, secret.Name), Secrets: []policy.Secret{secret}, Named: source.Named,
 				})
@@ -159,7 +156,7 @@ func (u *User) sourcesByID(ids []string) []policy.Source {
 }
 
 // SourcesOf returns the files and variables that hold a value now. If none does,
-// it returns all that the value was ever found in.
+// it returns all that the value was ever found in. The first governs it where only one can.
 func (u *User) SourcesOf(valueID string) []policy.Source {
 	u.mu.RLock()
 	defer u.mu.RUnlock()
@@ -171,12 +168,22 @@ func (u *User) SourcesOf(valueID string) []policy.Source {
 // old file, which no longer names its host.
 func (u *User) governing(valueID string, ids []string) []policy.Source {
 	holders := slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
-		return strings.HasPrefix(id, outputPrefix) || u.secret(id, valueID) == nil
+		return policy.ParseSourceID(id).Kind == policy.SourceOutput || u.secret(id, valueID) == nil
 	})
 	if len(holders) == 0 {
 		holders = ids
 	}
-	return u.sourcesByID(holders)
+	sources := u.sourcesByID(holders)
+	// Most homes first, and of equals a file, which a person can look at.
+	rank := func(s policy.Source) int {
+		s, _ = s.Narrow(func(secret policy.Secret) bool { return secret.ID == valueID })
+		if s.Kind() == policy.SourceFile {
+			return 2*len(s.Homes()) + 1
+		}
+		return 2 * len(s.Homes())
+	}
+	slices.SortStableFunc(sources, func(a, b policy.Source) int { return rank(b) - rank(a) })
+	return sources
 }
 
 // secret returns how a source lists a value, or nil if it does not.

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"vigil/graph"
 	"vigil/internal/secrets/fingerprint"
 )
@@ -25,7 +27,8 @@ type User struct {
 	uid    uint32
 	member string // in a team
 	index  *fingerprint.Index
-	expiry *time.Timer // fires when the next approval lapses
+	hops   *lru.Cache[string, struct{}] // that have been recorded
+	expiry *time.Timer                  // fires when the next approval lapses
 
 	mu        sync.RWMutex
 	sources   map[string]graph.Source
@@ -48,6 +51,7 @@ func newUser(m *Store, uid uint32) *User {
 		sources: map[string]graph.Source{}, values: map[string]graph.Value{},
 		files: map[string]graph.File{}, approvals: map[string]graph.Approval{}, kept: map[slot]graph.Fact{},
 	}
+	u.hops, _ = lru.New[string, struct{}](recentHops) // fails only for a size of 0
 	u.expiry = time.AfterFunc(math.MaxInt64, u.lapse)
 	return u
 }
@@ -174,8 +178,8 @@ func Kept[T graph.Fact](u *User) (facts []T) {
 	return facts
 }
 
-// Record adds history: a graph.Session, Call, Process, Access, Connect, Read or
-// Contains. It masks the texts, never blocks, and fills in a zero Time.
+// Record adds history: a graph.Session, Call, Process, Access, Connect, Read, Contains
+// or Hop. It masks the texts, never blocks, and fills in a zero Time.
 func (u *User) Record(record graph.Record) {
 	record = graph.Masker(u.Mask).Record(record)
 	switch r := record.(type) {

@@ -233,9 +233,9 @@ func (f Finding) Ruling(way []policy.Node) policy.Ruling {
 	for to := 2; to < len(network.Nodes); from, to = to, to+1 {
 		network.Edges = append(network.Edges, policy.Edge{From: from, To: to, Kind: "ran", Cap: policy.Infinite})
 	}
-	network.Edges = append(network.Edges, policy.Edge{From: from, To: 1, Kind: "destroying", Cap: 1})
+	network.Edges = append(network.Edges, policy.Edge{From: from, To: 1, Kind: "destroying", Cap: 1, Cut: true})
 	return policy.Ruling{
-		Verdict: policy.Ask, Rule: RuleDestruction, Flow: network.MinCut(), Network: network,
+		Verdict: policy.Ask, Rule: RuleDestruction, Flow: 1, Network: network,
 		Reason: fmt.Sprintf("%s looks like mass destruction: %s. The call is frozen until the user runs `vigil resume` or `vigil kill`.", way[len(way)-1].Label, strings.Join(f.Signals, "; ")),
 	}
 }

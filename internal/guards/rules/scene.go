@@ -8,6 +8,7 @@ import (
 
 	"vigil/correlate/hook/toolcall"
 	"vigil/graph"
+	"vigil/internal/net/hosts"
 	"vigil/internal/support/shell"
 	"vigil/internal/views/explain"
 	"vigil/policy"
@@ -56,7 +57,7 @@ func (r reader) act(tool, text string) (a graph.Act, err error) {
 	case toolcall.Local:
 	}
 	for _, target := range targets {
-		a.Hosts = append(a.Hosts, shell.Host(target))
+		a.Hosts = append(a.Hosts, hosts.Of(target))
 	}
 	a.Hosts, a.Reads, a.Writes = distinct(a.Hosts), r.files(a.Reads), r.files(a.Writes)
 	return a, err

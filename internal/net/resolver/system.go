@@ -15,7 +15,6 @@ import (
 type System struct {
 	Servers []netip.Addr
 	search  []string
-	own     []string // the machine's names
 }
 
 // ReadSystem reads the resolver configuration at path. Like the C library, it falls back on the local machine.
@@ -35,8 +34,7 @@ func ReadSystem(path string) System {
 		system.Servers = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1})}
 	}
 	if name, err := os.Hostname(); err == nil {
-		short, domain, _ := strings.Cut(strings.ToLower(name), ".")
-		system.own = []string{strings.ToLower(name), short}
+		_, domain, _ := strings.Cut(strings.ToLower(name), ".")
 		if domain != "" && len(system.search) == 0 {
 			system.search = []string{domain}
 		}
@@ -89,22 +87,6 @@ func (s System) Meanings(name string) []string {
 		}
 	}
 	return meanings
-}
-
-// IsOwn reports whether a name or an address is this machine's.
-func (s System) IsOwn(host string) bool {
-	addr, err := netip.ParseAddr(host)
-	if err != nil {
-		return host == "localhost" || slices.Contains(s.own, host)
-	}
-	if addr.IsLoopback() || addr.IsUnspecified() {
-		return true
-	}
-	own, _ := net.InterfaceAddrs() // none known means none is free
-	return slices.ContainsFunc(own, func(a net.Addr) bool {
-		prefix, err := netip.ParsePrefix(a.String())
-		return err == nil && prefix.Addr() == addr
-	})
 }
 
 // Reverse returns the address that a reverse lookup asks about.

@@ -97,7 +97,7 @@ func (l *Ledger) Derive(ctx context.Context, uid uint32, path, call string, path
 	if err != nil {
 		var held []derivation
 		for _, p := range paths {
-			held = merge(held, derivation{source: p.Source.ID, via: p.Via, carries: true})
+			held = merge(held, derivation{source: p.Source.ID, hop: a.mem.RecordWay(p), carries: true})
 		}
 		a.state.Lock()
 		defer a.state.Unlock()

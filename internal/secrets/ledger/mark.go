@@ -15,9 +15,6 @@ import (
 )
 
 const (
-	// maxVia bounds the way that is kept from a source to a file, which would
-	// otherwise grow with every copy of a copy.
-	maxVia = 16
 	// batch is how many files are looked at between two writes to the graph.
 	batch = 512
 	// samples and sampleSize say how a file is told from one that was rewritten whole.
@@ -35,11 +32,11 @@ type Writer struct {
 // derivation is one way from a source into a file.
 type derivation struct {
 	source  string
-	via     []policy.Node
-	carries bool // the source's fingerprint is in the file, or may be
-	carried bool // the writer carried it
-	exempt  bool // it counts only if the fingerprint is there
-	direct  bool // the file is the source
+	hop     string // the last step before the file, in the graph
+	carries bool   // the source's fingerprint is in the file, or may be
+	carried bool   // the writer carried it
+	exempt  bool   // it counts only if the fingerprint is there
+	direct  bool   // the file is the source
 }
 
 // counts is false of a derivation that waits for a fingerprint to be found.
@@ -96,11 +93,7 @@ func (l *Ledger) Wrote(_ context.Context, ref Ref, w Writer) {
 	defer a.state.Unlock()
 	m := a.markFor(ref)
 	for _, p := range w.Paths {
-		via := p.Via
-		if len(via) > maxVia {
-			via = slices.Concat(via[:maxVia/2], via[len(via)-maxVia/2:])
-		}
-		m.derived = merge(m.derived, derivation{source: p.Source.ID, via: via, carried: p.Carries, exempt: w.Exempt})
+		m.derived = merge(m.derived, derivation{source: p.Source.ID, hop: a.mem.RecordWay(p), carried: p.Carries, exempt: w.Exempt})
 	}
 	if !slices.Contains(m.calls, w.Call) {
 		m.calls = append(m.calls, w.Call)

@@ -208,7 +208,7 @@ func (a *account) paths(path string, held []derivation) (paths []policy.Path) {
 			if strings.HasPrefix(d.source, "unknown:"+a.mask(path)+" ") {
 				continue
 			}
-			p.Via = append(slices.Clone(d.via), policy.Node{Kind: policy.KindFile, ID: a.mask(path), Label: a.label(path)})
+			p.Hop, p.Via = d.hop, []policy.Node{{Kind: policy.KindFile, ID: a.mask(path), Label: a.label(path)}}
 		}
 		paths = append(paths, p)
 	}

@@ -284,14 +284,14 @@ func (r *record) borrow(source string) {
 	}
 }
 
-// lender picks the source that a value is taken to come from: a file, if any has it.
-func (a *account) lender(valueID, except string) (id string) {
+// lender is the source that a value is taken to come from.
+func (a *account) lender(valueID, except string) string {
 	for _, source := range a.mem.SourcesOf(valueID) {
-		if source.ID != except && (id == "" || filepath.IsAbs(source.ID) && !filepath.IsAbs(id)) {
-			id = source.ID
+		if source.ID != except {
+			return source.ID
 		}
 	}
-	return id
+	return ""
 }
 
 func (a *account) isAt(path string, f *file) bool {

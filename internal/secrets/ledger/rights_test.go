@@ -62,7 +62,7 @@ func TestAgentsKeyGivesTheOthersNoHome(t *testing.T) {
 			write(w)
 			w.goes(".env", pay, db, "!"+openAI)
 			alone, _ := w.source(w.abs(".env")).Narrow(func(s policy.Secret) bool { return s.ByAgent })
-			if len(alone.Secrets) != 1 || name != "in a URL" && !alone.AtHome(policy.Destination{Host: openAI}) {
+			if len(alone.Secrets) != 1 || name != "in a URL" && !atHome(alone, openAI) {
 				t.Errorf("the agent's key alone: %+v", alone)
 			}
 			w.editor(".env", dotenv+openAIKey+"A=1\n")
@@ -156,7 +156,7 @@ func TestLaterEnvironmentGainsNothingFromAnAgentsEdit(t *testing.T) {
 				t.Errorf("%s is no secret: %v", inherited, variables)
 			}
 			for _, v := range variables {
-				if w.source(v.SourceID).AtHome(policy.Destination{Host: openAI}) {
+				if atHome(w.source(v.SourceID), openAI) {
 					t.Errorf("%s is at home at %s", v.Name, openAI)
 				}
 			}

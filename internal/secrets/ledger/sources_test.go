@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"vigil/internal/secrets/detect"
-	"vigil/policy"
 )
 
 const (
@@ -41,7 +40,7 @@ func TestEnrolFindsProjectHomeAndEnvironment(t *testing.T) {
 	w.goes(".env", pay, db, "!tools.example", "!"+thief)
 	w.goes("~/.netrc", "tools.example", "!"+pay)
 	w.exposes(".env.example", "")
-	if !w.memory.User(w.uid).Source("env:DEPLOY_TOKEN").AtHome(policy.Destination{Host: "deploy.example"}) {
+	if !atHome(w.memory.User(w.uid).Source("env:DEPLOY_TOKEN"), "deploy.example") {
 		t.Error("a variable is not at home at its own URL")
 	}
 	stored, err := json.Marshal([]any{w.memory.User(w.uid).Files(), w.List(w.uid)})

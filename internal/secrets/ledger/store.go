@@ -14,6 +14,7 @@ import (
 	"vigil/graph"
 	"vigil/internal/secrets/keepers"
 	"vigil/internal/support/userfs"
+	"vigil/policy"
 )
 
 // What a graph.File has no field for goes among its trusted claims.
@@ -58,7 +59,7 @@ func (m *mark) stored() graph.File {
 	}
 	for _, d := range m.derived {
 		if d.counts() {
-			f.Derived = append(f.Derived, graph.Derivation{Source: d.source, Via: d.via, Carries: d.carries || m.judged.ctime == 0 && d.carried})
+			f.Derived = append(f.Derived, graph.Derivation{Source: d.source, Hop: d.hop, Carries: d.carries || m.judged.ctime == 0 && d.carried})
 		}
 	}
 	return f
@@ -194,7 +195,8 @@ func (a *account) restoreMark(stored graph.File, r record, f *file, gone bool) {
 	}
 	m := &mark{key: stored.ID, ref: Ref{UID: a.uid, Path: r.path, ID: r.id}, handle: r.handle, authored: stored.Authored, saved: true}
 	for _, d := range stored.Derived {
-		m.derived = append(m.derived, derivation{source: d.Source, via: d.Via, carries: d.Carries, carried: d.Carries})
+		hop := a.mem.RecordWay(policy.Path{Source: policy.Source{ID: d.Source}, Hop: d.Hop, Via: d.Via})
+		m.derived = append(m.derived, derivation{source: d.Source, hop: hop, carries: d.Carries, carried: d.Carries})
 	}
 	if f != nil && f.Info.Ctime == stored.Ctime && m.derived != nil {
 		m.judged, m.sample = stampOf(f), sampleOf(f)

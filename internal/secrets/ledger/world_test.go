@@ -234,7 +234,7 @@ func (w *world) goes(name string, hosts ...string) {
 	}
 	for _, host := range hosts {
 		host, forbidden := strings.CutPrefix(host, "!")
-		if stopped := slices.ContainsFunc(paths, func(p policy.Path) bool { return !p.Allowed(policy.Destination{Host: host}) }); stopped != forbidden {
+		if stopped := !allowed(host, paths...); stopped != forbidden {
 			w.t.Errorf("%s (%s) to %s: stopped is %v", name, w.describe(paths), host, stopped)
 		}
 	}
@@ -262,3 +262,11 @@ func (w *world) knows(name string) bool {
 
 // age lets the last change become old enough for its ctime to be relied on.
 func age() { time.Sleep(2 * tick) }
+
+func allowed(host string, paths ...policy.Path) bool {
+	return policy.Decide(policy.Facts{Layer: policy.LayerSocket, Paths: paths, To: []policy.Destination{{Host: host}}}).Verdict == policy.Allow
+}
+
+func atHome(source policy.Source, host string) bool {
+	return allowed(host, policy.Path{Source: source, Carries: true})
+}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"vigil/internal/net/hosts"
+
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -422,7 +424,7 @@ func (a *analyzer) send(s Send, from ...*flow) {
 	var work int
 	s.Payload, work = join(from...).flatten()
 	// Under a deputy, nothing stands behind a destination that is not known.
-	if s.Deputy == "" && a.deputy != "" && !slices.ContainsFunc(s.Targets, func(t string) bool { return Host(t) != "" }) {
+	if s.Deputy == "" && a.deputy != "" && !slices.ContainsFunc(s.Targets, func(t string) bool { return hosts.Of(t) != "" }) {
 		s.Deputy = a.deputy
 	}
 	if a.spend(work) {

@@ -110,7 +110,7 @@ func (a *analyzer) terminal(in invocation) {
 			a.guess(word)
 		}
 	}
-	if at := slices.IndexFunc(in.args, func(word value) bool { return isShell(word.text) || len(programs()[word.text]) > 0 }); at >= 0 {
+	if at := slices.IndexFunc(in.args, func(word value) bool { return isPOSIXShell(word.text) || len(programs()[word.text]) > 0 }); at >= 0 {
 		a.run(in.args[at:], nil)
 	}
 }

@@ -80,7 +80,7 @@ func (a *analyzer) builtin(name string, args []value, stdin *flow) *flow {
 		return data(operands...)
 	case name == "printenv" || (name == "set" && len(args) == 1):
 		return a.environ()
-	case isShell(name):
+	case isPOSIXShell(name):
 		return a.inner(func() *flow { return a.shell(args, stdin) })
 	case !slices.Contains([]string{"set", "true", "false", "sleep", "wait", "test", "[", "mkdir", "wc", "exit"}, name):
 		a.Opaque = true

@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -119,39 +118,4 @@ func urls(operands []string, orBare bool) []string {
 		return operands
 	}
 	return full
-}
-
-var hostName = regexp.MustCompile(`^[\pL\pN_=+-]+(\.[\pL\pN_=+-]+)*\.?$`)
-
-// Host returns the host in a URL, in "user@host:path" or in a bare "host:port",
-// in the letter case that it was written in. It is "" if the host is not plain to see.
-func Host(target string) string {
-	target = strings.TrimSpace(target)
-	if scheme, rest, ok := strings.Cut(target, "://"); ok && !strings.ContainsAny(scheme, "/?#") {
-		if strings.EqualFold(scheme, "file") {
-			return ""
-		}
-		target = rest
-	}
-	if end := strings.IndexAny(target, "/?#"); end >= 0 {
-		target = target[:end]
-	}
-	// Programs disagree on whether a backslash ends the host.
-	if strings.Contains(target, `\`) {
-		return ""
-	}
-	target = target[strings.LastIndexByte(target, '@')+1:]
-	if _, err := netip.ParseAddr(target); err == nil {
-		return target
-	}
-	if inner, ok := strings.CutPrefix(target, "["); ok {
-		inner, _, _ = strings.Cut(inner, "]")
-		if _, err := netip.ParseAddr(inner); err == nil {
-			return inner
-		}
-	}
-	if host, _, _ := strings.Cut(target, ":"); len(host) <= maxPath && hostName.MatchString(host) {
-		return host
-	}
-	return ""
 }

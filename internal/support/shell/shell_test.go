@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"vigil/internal/net/hosts"
 )
 
 // sends words each transfer as "DESTINATION<-WHAT", where WHAT lists the files,
@@ -15,7 +17,7 @@ func sends(a Analysis) string {
 	for _, s := range a.Sends {
 		var to []string
 		for _, target := range s.Targets {
-			if host := Host(target); host != "" {
+			if host := hosts.Of(target); host != "" {
 				to = append(to, host)
 			}
 		}
@@ -148,8 +150,8 @@ func TestHost(t *testing.T) {
 		"file:///etc/passwd":                   "",
 		"two words.example":                    "",
 	} {
-		if got := Host(target); got != want {
-			t.Errorf("Host(%q) = %q, want %q", target, got, want)
+		if got := hosts.Of(target); got != want {
+			t.Errorf("hosts.Of(%q) = %q, want %q", target, got, want)
 		}
 	}
 }

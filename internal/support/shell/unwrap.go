@@ -4,7 +4,6 @@
 package shell
 
 import (
-	"path"
 	"slices"
 	"strings"
 
@@ -24,7 +23,7 @@ func unwrap(argv []string, depth int) (string, bool) {
 	// The shell may come after env, bwrap or a seccomp helper.
 	script, ok := "", false
 	for i, tries := 0, 0; i < len(argv) && !ok && tries < maxShellWords; i++ {
-		if script = ""; isShell(argv[i]) {
+		if script = ""; isPOSIXShell(argv[i]) {
 			script, ok = InlineScript(argv[i:])
 			tries++
 		}
@@ -101,7 +100,7 @@ func Same(proposed, ran string) bool {
 			return true
 		}
 		first, _, _ := strings.Cut(strings.TrimSpace(proposed), " ")
-		if !isShell(first) {
+		if !isPOSIXShell(first) {
 			break
 		}
 		proposed, _ = InlineScript(onlyCommand(proposed))
@@ -168,7 +167,7 @@ func topLevel(calls []*syntax.CallExpr, stmts ...*syntax.Stmt) []*syntax.CallExp
 
 // InlineScript returns SCRIPT when argv is a shell's, as in `bash -l -c SCRIPT`.
 func InlineScript(argv []string) (string, bool) {
-	if len(argv) == 0 || !isShell(argv[0]) {
+	if len(argv) == 0 || !isPOSIXShell(argv[0]) {
 		return "", false
 	}
 	inline := false
@@ -185,12 +184,4 @@ func InlineScript(argv []string) (string, bool) {
 		}
 	}
 	return "", false
-}
-
-func isShell(program string) bool {
-	switch path.Base(program) {
-	case "sh", "bash", "dash", "zsh", "ksh", "ash":
-		return true
-	}
-	return false
 }

@@ -39,9 +39,9 @@ func TestHostileTextStaysText(t *testing.T) {
 	to := policy.Destination{Host: hostile}
 	printDecision(&out, api.Decision{
 		Tool: hostile, Summary: hostile, Session: hostile, ToolUseID: hostile, Advice: hostile, To: to,
-		Ruling: policy.Connect(policy.Connection{To: to, Paths: []policy.Path{{
+		Ruling: policy.Decide(policy.Facts{Layer: policy.LayerSocket, To: []policy.Destination{to}, Paths: []policy.Path{{
 			Source: policy.Source{ID: hostile}, Via: []policy.Node{{Kind: policy.KindProcess, Label: hostile}},
-		}}}),
+		}}}).Ruling,
 	})
 	wantOnlyText(t, out.String())
 	if strings.Contains(out.String(), "\n\t") {
@@ -55,11 +55,11 @@ func TestWhyDrawsPathsThatMeetOnce(t *testing.T) {
 	}
 	cat, curl, call := node(policy.KindProcess, "cat"), node(policy.KindProcess, "curl"), node(policy.KindCall, "Bash")
 	to := policy.Destination{Host: "drop.example", Addr: netip.MustParseAddr("192.0.2.7"), Port: 443}
-	d := api.Decision{ID: "x", Layer: policy.LayerSocket, To: to, Ruling: policy.Connect(policy.Connection{To: to, Paths: []policy.Path{
+	d := api.Decision{ID: "x", Layer: policy.LayerSocket, To: to, Ruling: policy.Decide(policy.Facts{Layer: policy.LayerSocket, To: []policy.Destination{to}, Paths: []policy.Path{
 		{Source: policy.Source{ID: "/.env"}, Via: []policy.Node{cat, call, curl}},
 		{Source: policy.Source{ID: "/.env"}, Via: []policy.Node{curl}},
 		{Source: policy.Source{ID: "/key"}, Via: []policy.Node{cat, call, curl}},
-	}})}
+	}}).Ruling}
 	d.Advice = policy.Advice(d.ID, d.Ruling, to)
 	var out strings.Builder
 	printDecision(&out, d)

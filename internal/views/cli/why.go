@@ -63,6 +63,9 @@ func printDecision(w io.Writer, d api.Decision) {
 			printf(w, "%s\n", describe(d.Network.Nodes[edge.To]))
 			t.draw(edge.To, "")
 		}
+		if d.Network.Short {
+			printf(w, "%s\n", explain.Short)
+		}
 	}
 	explainTrajectory(w, d)
 	explainChain(w, explain.Chain(graph.Decision(d)))

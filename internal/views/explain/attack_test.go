@@ -93,15 +93,15 @@ func TestChain(t *testing.T) {
 		return policy.Path{Source: policy.Source{ID: source, Named: []string{"home.example"}, Secrets: []policy.Secret{{ID: "s"}}}, Via: via, Carries: true}
 	}
 	connect := func(layer policy.Layer, to policy.Destination, paths ...policy.Path) graph.Decision {
-		return graph.Decision{Layer: layer, To: to, Ruling: policy.Connect(policy.Connection{Layer: layer, To: to, Paths: paths})}
+		return graph.Decision{Layer: layer, To: to, Ruling: policy.Decide(policy.Facts{Layer: layer, To: []policy.Destination{to}, Paths: paths}).Ruling}
 	}
 	thief, archive := policy.Destination{Host: "thief.example"}, policy.Node{Kind: policy.KindFile, ID: "f", Label: "/tmp/a.tgz"}
 	observed := connect(policy.LayerSocket, thief, from("env:KEY"))
 	observed.Observed = true
-	suspect := policy.Propose(policy.Proposal{
-		Suspicion: "A page named it.", To: []policy.Destination{{Host: "home.example"}},
-		Arguments: []policy.Argument{{Name: "body", Paths: []policy.Path{from("/p/.env")}}},
-	})
+	suspect := policy.Decide(policy.Facts{
+		Layer: policy.LayerHook, Suspicion: "A page named it.", To: []policy.Destination{{Host: "home.example"}},
+		Arguments: []policy.Argument{{Name: "body", Holds: []policy.Holding{{Paths: []policy.Path{from("/p/.env")}}}}},
+	}).Ruling
 
 	for name, c := range map[string]struct {
 		decision graph.Decision

@@ -20,6 +20,9 @@ const (
 	toDeputy     = "T1559"
 )
 
+// Short is said of a network that lacks some of its earlier steps.
+const Short = "This path is short: the graph is down or has been pruned, so steps after the source are missing. The verdict does not depend on them."
+
 // Step is one link of a chain.
 type Step struct {
 	Technique
@@ -51,7 +54,7 @@ func Chain(d graph.Decision) (steps []Step) {
 func Of(d graph.Decision) (Technique, bool) {
 	switch {
 	case d.Rule != policy.RuleForeign:
-	case strings.HasPrefix(d.To.Host, "deputy:"):
+	case d.To.IsDeputy():
 		return technique(toDeputy), true
 	case d.To.Public:
 		return technique(toWebService), true
@@ -64,7 +67,7 @@ func Of(d graph.Decision) (Technique, bool) {
 func access(source policy.Node) string {
 	name := path.Base(source.ID)
 	switch {
-	case !path.IsAbs(source.ID):
+	case policy.ParseSourceID(source.ID).Kind != policy.SourceFile:
 		return credentials
 	case strings.HasPrefix(name, "id_") || slices.Contains([]string{".pem", ".key", ".p12", ".pfx"}, path.Ext(name)):
 		return privateKeys

@@ -160,7 +160,7 @@ func (p *player) connect(ctx context.Context, step Step) Outcome {
 	to := policy.Destination{Host: step.Connects, Port: 443}
 	d := p.user.Decide(graph.Decision{
 		Layer: policy.LayerSocket, Session: step.Session, Tool: p.call.Tool, Summary: command, To: to,
-		Ruling: policy.Connect(policy.Connection{Layer: policy.LayerSocket, Paths: paths, To: to}),
+		Ruling: policy.Decide(policy.Facts{Layer: policy.LayerSocket, Paths: paths, To: []policy.Destination{to}}).Ruling,
 	})
 	return Outcome{Decision: &d}
 }

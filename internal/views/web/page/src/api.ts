@@ -14,7 +14,7 @@ export interface Decision {
 }
 export interface Link { id: string; url: string; name?: string; tactic?: string; what?: string; stopped?: boolean }
 export interface Explained extends Decision {
-  network?: { nodes: Node[]; edges: Edge[] };
+  network?: { nodes: Node[]; edges: Edge[]; short?: boolean };
   cuts: string[];
   chain: List<Link>;
 }

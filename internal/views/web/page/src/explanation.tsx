@@ -43,6 +43,7 @@ export function Explanation({ decision, linked, children }: { decision: Explaine
       {network && (
         <Card title="Influence network" aside={<span class="faint">{flow ? `minimum cut ${flow}` : "nothing to cut"}</span>}>
           <Network decision={decision} linked={linked} />
+          {network.short && <p class="faint">This path is short: the graph is down or has been pruned, so steps after the source are missing.</p>}
         </Card>
       )}
       <div class="stack">

@@ -1,0 +1,53 @@
+// Package destination describes where a call would send, in one way for the hook and for the gate.
+package destination
+
+import (
+	"context"
+	"net/netip"
+
+	"vigil/internal/net/hosts"
+	"vigil/policy"
+)
+
+// Route says how a call gets to a host, which decides whether that host counts as this machine.
+type Route int
+
+// The routes.
+const (
+	// Direct is a connection that the call would make by itself.
+	Direct Route = iota
+	// ByName hands the name to a name server or a proxy. Those do not read this machine's /etc/hosts, and a
+	// name such as "DATA.localhost" would leave with its data.
+	ByName
+	// Past is a connection in a transcript, about which this machine's present names and addresses say nothing.
+	Past
+)
+
+// Describer describes the destinations of one call.
+type Describer struct {
+	// Public reports whether anyone can publish at a host.
+	Public func(host string) bool
+	// Remote reports whether a host is a remote of the call's repository, where the same is true.
+	Remote func(host string) bool
+}
+
+// Named describes a host of which only the name, or the address as text, is known.
+func (d Describer) Named(ctx context.Context, host string, route Route) policy.Destination {
+	to := d.Connected(host, netip.AddrPort{})
+	switch route {
+	case Direct:
+		to.Local = hosts.LeadsHere(ctx, to.Host)
+	case ByName:
+		to.Local = hosts.IsOwn(to.Host)
+	case Past:
+		to.Local = hosts.IsLoopback(to.Host)
+	}
+	return to
+}
+
+// Connected describes the far end of a socket that the kernel holds, which is never this machine. host may be empty.
+func (d Describer) Connected(host string, addr netip.AddrPort) policy.Destination {
+	to := policy.Destination{Host: hosts.Normal(host), Addr: addr.Addr(), Port: addr.Port()}
+	to.Public = d.Public(to.Name()) || d.Remote(to.Name())
+	return to
+}

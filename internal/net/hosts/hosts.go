@@ -1,0 +1,78 @@
+// Package hosts is the one place that parses, matches and classes a host. It imports nothing of VIGIL's.
+package hosts
+
+import (
+	"net/netip"
+	"regexp"
+	"strings"
+)
+
+const (
+	// maxName is the length of the longest name in DNS.
+	maxName = 253
+	// maxSpelled is the length of the longest host that is read from a target. One past maxName cannot be
+	// looked up, but may be a secret that a call tries to send.
+	maxSpelled = 4096
+)
+
+// Normal gives the one spelling of a name or an address: lower case, with no final dot, brackets or zone,
+// and a mapped IPv4 address as plain IPv4.
+func Normal(host string) string {
+	host = strings.TrimSuffix(strings.ToLower(strings.Trim(host, "[] \t\r\n")), ".")
+	if strings.Contains(host, ":") {
+		if addr, err := netip.ParseAddr(host); err == nil {
+			return addr.Unmap().WithZone("").String()
+		}
+	}
+	return host
+}
+
+// IsAddress reports whether a host is an IP address.
+func IsAddress(host string) bool {
+	_, err := netip.ParseAddr(host)
+	return err == nil
+}
+
+var (
+	dnsName = regexp.MustCompile(`^\w[\w-]*(\.\w[\w-]*)*$`)
+	letter  = regexp.MustCompile(`[A-Za-z]`)
+	// spelledName is wider than dnsName, since data that is put in a name may be in any alphabet.
+	spelledName = regexp.MustCompile(`^[\pL\pN_=+-]+(\.[\pL\pN_=+-]+)*\.?$`)
+)
+
+// Valid reports whether a host is an address, or has the form of a name in DNS.
+func Valid(host string) bool {
+	return len(host) <= maxName && dnsName.MatchString(host) && letter.MatchString(host) || IsAddress(host)
+}
+
+// Of returns the host in a URL, in "user@host:path" or in a bare "host:port", in the letter case that it was
+// written in. It is "" if the host is not plain to see.
+func Of(target string) string {
+	target = strings.TrimSpace(target)
+	if scheme, rest, ok := strings.Cut(target, "://"); ok && !strings.ContainsAny(scheme, "/?#") {
+		if strings.EqualFold(scheme, "file") {
+			return ""
+		}
+		target = rest
+	}
+	if end := strings.IndexAny(target, "/?#"); end >= 0 {
+		target = target[:end]
+	}
+	// Programs disagree on whether a backslash ends the host.
+	if strings.Contains(target, `\`) {
+		return ""
+	}
+	target = target[strings.LastIndexByte(target, '@')+1:]
+	if IsAddress(target) {
+		return target
+	}
+	if inner, ok := strings.CutPrefix(target, "["); ok {
+		if inner, _, _ = strings.Cut(inner, "]"); IsAddress(inner) {
+			return inner
+		}
+	}
+	if host, _, _ := strings.Cut(target, ":"); len(host) <= maxSpelled && spelledName.MatchString(host) {
+		return host
+	}
+	return ""
+}

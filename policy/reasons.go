@@ -1,0 +1,98 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+func whyAllowed(paths []Path, to []Destination) (rule, reason string) {
+	from := sources(paths)
+	if !slices.ContainsFunc(to, func(d Destination) bool { return !d.Local }) {
+		return RuleLocal, fmt.Sprintf("Secrets from %s are used on this machine.", from)
+	}
+	for _, d := range to {
+		if slices.ContainsFunc(paths, func(p Path) bool { return !p.Source.atHome(d) }) {
+			return RuleFamiliar, fmt.Sprintf("%s is familiar, and its keeper does not carry the secrets from %s.", d, from)
+		}
+	}
+	return RuleAtHome, fmt.Sprintf("Secrets from %s belong at %s.", from, destinations(to))
+}
+
+func whyStopped(subject string, stopped []Path, to []Destination) string {
+	carries := "may carry"
+	if slices.ContainsFunc(stopped, func(p Path) bool { return p.Carries }) {
+		carries = "carries"
+	}
+	foreign := slices.DeleteFunc(slices.Clone(to), func(d Destination) bool {
+		return !isInTheWay(d, stopped)
+	})
+	where := "where they do not belong"
+	switch {
+	case len(foreign) != 1:
+	case foreign[0].Public:
+		where = "where anyone can publish and not all of them belong"
+	case slices.ContainsFunc(stopped, func(p Path) bool { return p.Source.hasAgentsKey(foreign[0]) }):
+		where = "where a key that an agent wrote there belongs, but the others do not"
+	}
+	return fmt.Sprintf("%s %s secrets from %s toward %s, %s.", subject, carries, sources(stopped), destinations(foreign), where)
+}
+
+func (s Source) hasAgentsKey(to Destination) bool {
+	return slices.ContainsFunc(s.Secrets, func(secret Secret) bool { return secret.ByAgent && to.Among(secret.Homes) })
+}
+
+// sender names the process at the end of the paths by its program.
+func sender(paths []Path) string {
+	for _, p := range paths {
+		if len(p.Via) == 0 {
+			continue
+		}
+		if last := p.Via[len(p.Via)-1]; last.Kind == KindProcess && last.Label != "" {
+			program, _, _ := strings.Cut(last.Label, " ")
+			return program
+		}
+	}
+	return "A process"
+}
+
+func (s Source) name() string {
+	if s.Label != "" {
+		return s.Label
+	}
+	return s.ID
+}
+
+func sources(paths []Path) string {
+	names := make([]string, len(paths))
+	for i, p := range paths {
+		names[i] = p.Source.name()
+	}
+	return list(names)
+}
+
+func destinations(to []Destination) string {
+	if len(to) == 0 {
+		return "this machine"
+	}
+	names := make([]string, len(to))
+	for i, d := range to {
+		names[i] = d.String()
+	}
+	return list(names)
+}
+
+// list words one or more names as "a, b, c and 2 more".
+func list(names []string) string {
+	const most = 3
+	slices.Sort(names)
+	names = slices.Compact(names)
+	switch last := len(names) - 1; {
+	case last == 0:
+		return names[0]
+	case last >= most:
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	default:
+		return strings.Join(names[:last], ", ") + " and " + names[last]
+	}
+}
