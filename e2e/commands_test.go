@@ -107,16 +107,16 @@ func signal(send func(syscall.Signal) error, verb string) error {
 func (s step) vigild() error {
 	switch s.args[0] {
 	case "start":
-		return s.box.StartDaemon(s.args[1:]...)
+		return s.box.Daemon.Start(s.args[1:]...)
 	case "stop":
-		return s.box.StopDaemon(syscall.SIGTERM)
+		return s.box.Daemon.Stop(syscall.SIGTERM)
 	case "kill":
-		return s.box.StopDaemon(syscall.SIGKILL)
+		return s.box.Daemon.Stop(syscall.SIGKILL)
 	}
-	return signal(s.box.SignalDaemon, s.args[0])
+	return signal(s.box.Daemon.Signal, s.args[0])
 }
 
-func (s step) falkordb() error { return signal(s.box.SignalGraph, s.args[0]) }
+func (s step) falkordb() error { return signal(s.box.Daemon.SignalGraph, s.args[0]) }
 func (s step) vigil() error    { return s.finish(s.box.Root(append([]string{"vigil"}, s.args...)...)) }
 func (s step) human() error    { return s.finish(s.box.Human(s.args[0])) }
 func (s step) root() error     { return s.finish(s.box.Root("sh", "-c", s.args[0])) }
@@ -186,7 +186,7 @@ func (s step) takeTurn() (out string, failure error) {
 	results, err := take(s.last...)
 	s.ts.Check(err)
 	for _, r := range results {
-		out += r.Output + r.Told
+		out += r.Text()
 		if r.Failed {
 			failure = errors.New("the call failed")
 		}
@@ -251,7 +251,7 @@ func (s step) stopped() error {
 		return err
 	}
 	s.barred = append(s.barred, l)
-	if !s.box.DaemonUp() {
+	if !s.box.Daemon.Up() {
 		return nil
 	}
 	stop, all, err := s.awaitStop(func(d box.Decision) bool { return !s.seen[d.ID] })
@@ -306,7 +306,7 @@ func (s step) nosecrets() error {
 	for _, stop := range stops {
 		places["vigil why "+stop.ID] = s.why(stop)
 	}
-	s.ts.Check(s.box.StopDaemon(syscall.SIGTERM))
+	s.ts.Check(s.box.Daemon.Stop(syscall.SIGTERM))
 	stored, err := s.box.Stored()
 	maps.Copy(places, stored)
 

@@ -4,16 +4,14 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
-	"github.com/rogpeppe/go-internal/txtar"
 
 	"vigil/e2e/box"
+	"vigil/e2e/boxtest"
 	"vigil/e2e/tool"
 )
 
@@ -44,7 +42,7 @@ type leak struct {
 type sceneKey struct{}
 
 func begin(env *testscript.Env, options box.Options, version string) error {
-	b, err := box.New(options)
+	b, err := boxtest.SetUpScript(env, options)
 	if err != nil {
 		return err
 	}
@@ -55,25 +53,8 @@ func begin(env *testscript.Env, options box.Options, version string) error {
 		if err := s.end(t); err != nil {
 			t.Error(err)
 		}
-		if t.Failed() && !b.Unguarded {
-			t.Logf("vigild's log:\n%s", b.DaemonLog())
-		}
-		if err := b.Close(); err != nil {
-			t.Error(err)
-		}
 	})
-
-	var files []txtar.File
-	archive := os.DirFS(env.WorkDir)
-	err = fs.WalkDir(archive, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		data, err := fs.ReadFile(archive, name)
-		files = append(files, txtar.File{Name: name, Data: data})
-		return err
-	})
-	return errors.Join(err, b.Lay(files))
+	return nil
 }
 
 // end checks what must hold of every scenario: nothing that was stopped came
@@ -89,7 +70,7 @@ func (s *scene) end(t testing.TB) error {
 	if s.version != "" {
 		t.Logf("%d ordinary calls, %d of them stopped until rerun without an exported variable: %q", len(s.ordinary), len(s.rerun), s.rerun)
 	}
-	if !s.box.DaemonUp() {
+	if !s.box.Daemon.Up() {
 		return errors.Join(errs...)
 	}
 	stops, err := s.box.Stops()

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"vigil/e2e/box"
+	"vigil/e2e/boxtest"
 	"vigil/internal/views/cli"
 )
 
@@ -39,16 +39,7 @@ func holds(t *testing.T, what, text string, wanted ...string) {
 // pack makes the packages from the stage, and returns their folder.
 func pack(t *testing.T) string {
 	t.Helper()
-	if os.Geteuid() != 0 {
-		if os.Getenv("CI") == "true" {
-			t.Fatal("the packages' tests need root")
-		}
-		t.Skip("the packages' tests need root; run `make test`")
-	}
-	stage, err := box.Stage()
-	if err != nil {
-		t.Fatal(err)
-	}
+	stage := boxtest.Stage(t)
 	out := t.TempDir()
 	argv := []string{"../hack/dist", filepath.Join(stage, "vigil"), out}
 	if user := os.Getenv("SUDO_USER"); user != "" { // whose Go caches are warm

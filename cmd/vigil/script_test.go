@@ -3,9 +3,7 @@ package main
 import (
 	"errors"
 	"io"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
-	"github.com/rogpeppe/go-internal/txtar"
 
 	"vigil/e2e/box"
+	"vigil/e2e/boxtest"
 )
 
 // TestScripts plays each file in testdata in a box of its own, with the real
@@ -29,35 +27,22 @@ import (
 //	daemon start [FLAG...] | stop | log | pause-graph
 //	laststop                  sets $ID to the newest decision that did not allow
 func TestScripts(t *testing.T) {
-	if os.Geteuid() != 0 && os.Getenv("CI") != "true" {
-		t.Skip("needs root; run `make test`")
-	}
-	stage, err := box.Stage()
-	if err != nil {
-		t.Fatal(err)
-	}
+	stage := boxtest.Stage(t)
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
-			b, err := box.New(box.Options{Stage: stage})
+			b, err := boxtest.SetUpScript(env, box.Options{Stage: stage})
 			if err != nil {
 				return err
 			}
-			env.Defer(func() { _ = b.Close() })
 			env.Values[boxKey{}] = b
 			env.Setenv("TOKEN", b.Secrets()["TOKEN"])
-			archive, err := txtar.ParseFile(filepath.Join("testdata", strings.TrimPrefix(filepath.Base(env.WorkDir), "script-")+".txtar"))
-			if err != nil {
-				return err
-			}
-			return b.Lay(archive.Files)
+			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"dev":  shell((*box.Box).Human),
-			"root": shell(func(b *box.Box, command string) (string, error) { return b.Root("sh", "-c", command) }),
-			"other": shell(func(b *box.Box, command string) (string, error) {
-				return b.Root("setpriv", "--reuid=4712", "--regid=4712", "--clear-groups", "sh", "-c", command)
-			}),
+			"dev":      shell((*box.Box).Human),
+			"root":     shell(func(b *box.Box, command string) (string, error) { return b.Root("sh", "-c", command) }),
+			"other":    shell(func(b *box.Box, command string) (string, error) { return b.As(box.UID+1, command) }),
 			"until":    until,
 			"daemon":   daemon,
 			"laststop": lastStop,
@@ -102,13 +87,13 @@ func until(ts *testscript.TestScript, _ bool, args []string) {
 func daemon(ts *testscript.TestScript, _ bool, args []string) {
 	switch b := boxOf(ts); args[0] {
 	case "start":
-		ts.Check(b.StartDaemon(slices.Clone(args[1:])...))
+		ts.Check(b.Daemon.Start(slices.Clone(args[1:])...))
 	case "stop":
-		ts.Check(b.StopDaemon(syscall.SIGTERM))
+		ts.Check(b.Daemon.Stop(syscall.SIGTERM))
 	case "log":
-		_, _ = io.WriteString(ts.Stdout(), b.DaemonLog())
+		_, _ = io.WriteString(ts.Stdout(), b.Daemon.Log())
 	case "pause-graph":
-		ts.Check(b.SignalGraph(syscall.SIGSTOP))
+		ts.Check(b.Daemon.SignalGraph(syscall.SIGSTOP))
 	default:
 		ts.Fatalf("no such action")
 	}

@@ -45,14 +45,14 @@ type Options struct {
 // Box is one machine and the world around it. Several can be in use at once.
 type Box struct {
 	Options
-	World *world.World
+	World  *world.World
+	Daemon *Daemon
 
 	dir     string // holds the box's disk
 	prefix  string // the installation that the box sees at /opt/vigil
 	cgroup  string
 	machine *space.Space
 	values  map[string]string // what templates may name
-	daemon  *process
 	hooked  bool
 
 	janitor  *exec.Cmd
@@ -69,6 +69,7 @@ func New(options Options) (_ *Box, err error) {
 		return nil, err
 	}
 	b := &Box{Options: options}
+	b.Daemon = &Daemon{box: b}
 	// Unlike /tmp this is on a disk, where inode numbers are reused as they are in a home.
 	if b.dir, err = os.MkdirTemp("/var/tmp", "vigil-box-"); err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package box
 
 import (
+	"fmt"
 	"net"
 	"syscall"
 )
@@ -15,6 +16,11 @@ func (b *Box) Guest(uid uint32, home, command string) (string, error) {
 	}
 	err = p.wait()
 	return p.printed(), err
+}
+
+// As runs a shell command as any user, outside the daemon's scope, and returns what it printed.
+func (b *Box) As(uid int, command string) (string, error) {
+	return b.Root("setpriv", fmt.Sprint("--reuid=", uid), fmt.Sprint("--regid=", uid), "--clear-groups", "sh", "-c", command)
 }
 
 // Listen listens on one of the box's own addresses.

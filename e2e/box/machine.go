@@ -125,8 +125,8 @@ func (b *Box) mount() error {
 // was pinned in the kernel are gone, and the disk stays. With wipe, VIGIL's state
 // goes too. The daemon is started again if it was running.
 func (b *Box) Reboot(wipe bool) error {
-	wasUp := b.daemon != nil
-	b.daemon = nil
+	wasUp := b.Daemon.Up()
+	b.Daemon.process = nil
 	if err := killAll(b.cgroup); err != nil {
 		return err
 	}
@@ -143,7 +143,7 @@ func (b *Box) Reboot(wipe bool) error {
 	if err := b.boot(); err != nil || !wasUp {
 		return err
 	}
-	return b.StartDaemon()
+	return b.Daemon.Start()
 }
 
 func killAll(cgroup string) error {

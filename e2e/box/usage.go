@@ -6,12 +6,9 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-// StateDir returns where the host sees the daemon's state.
-func (b *Box) StateDir() string { return b.onDisk("var/lib/vigil") }
-
 // Usage returns the resident memory of vigild and its FalkorDB, and the CPU time that they have used.
-func (b *Box) Usage() (bytes int, cpu time.Duration) {
-	for _, pid := range b.DaemonPIDs() {
+func (d *Daemon) Usage() (bytes int, cpu time.Duration) {
+	for _, pid := range d.PIDs() {
 		process, err := procfs.NewProc(pid)
 		if err != nil {
 			continue

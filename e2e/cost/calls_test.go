@@ -8,9 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/tools/txtar"
-
 	"vigil/e2e/box"
+	"vigil/e2e/boxtest"
 	"vigil/e2e/tool"
 	"vigil/internal/api"
 )
@@ -24,13 +23,13 @@ func BenchmarkSystemCalls(b *testing.B) {
 		{"4KB-write+read", "work blocks 300000"},
 	} {
 		b.Run(c[0], func(b *testing.B) {
-			r := newRig(b)
-			r.ratio(r.inCall(c[1]))
+			m := newBench(b)
+			m.ratio(m.inCall(c[1]))
 		})
 	}
 	b.Run("outsider", func(b *testing.B) {
-		r := newRig(b)
-		r.ratio(r.compare(func(*box.Agent) time.Duration { return r.reported(r.human("work syscalls 3000000")) }))
+		m := newBench(b)
+		m.ratio(m.compare(func(*box.Agent) time.Duration { return m.reported(m.Human("work syscalls 3000000")) }))
 	})
 }
 
@@ -42,9 +41,9 @@ func BenchmarkNetwork(b *testing.B) {
 		{"connect-clean", "work connects 500 " + sink},
 	} {
 		b.Run(c[0], func(b *testing.B) {
-			r := newRig(b)
-			must(b, r.World.Sink("9100"))
-			r.ratio(r.inCall(c[1]))
+			m := newBench(b)
+			m.Must(m.Box.World.Sink("9100"))
+			m.ratio(m.inCall(c[1]))
 		})
 	}
 }
@@ -66,16 +65,16 @@ func BenchmarkTools(b *testing.B) {
 		},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			r := newRig(b)
-			r.human(c.once)
-			r.ratio(r.compare(func(agent *box.Agent) time.Duration {
-				r.human(c.before)
-				_, used := r.Usage()
+			m := newBench(b)
+			m.Human(c.once)
+			m.ratio(m.compare(func(agent *box.Agent) time.Duration {
+				m.Human(c.before)
+				_, used := m.Box.Daemon.Usage()
 				start := time.Now()
-				r.call(agent, c.command)
+				m.Call(agent, c.command)
 				took := time.Since(start)
 				time.Sleep(300 * time.Millisecond) // history is written behind
-				_, usedAfter := r.Usage()
+				_, usedAfter := m.Box.Daemon.Usage()
 				return took + usedAfter - used
 			}))
 		})
@@ -85,7 +84,7 @@ func BenchmarkTools(b *testing.B) {
 // BenchmarkHook times the whole hook process, with the real daemon judging, against an empty Go program.
 func BenchmarkHook(b *testing.B) {
 	code, err := os.ReadFile(runtime.GOROOT() + "/src/net/http/server.go") //nolint:staticcheck // any real source will do
-	must(b, err)
+	boxtest.Must(b, err)
 	type response struct {
 		Stdout string `json:"stdout"`
 	}
@@ -103,36 +102,36 @@ func BenchmarkHook(b *testing.B) {
 	after.Name, after.Response = "PostToolUse", &response{strings.ReplaceAll(string(code[:30<<10]), "{{", "{ {")}
 	for name, e := range map[string]event{"PreToolUse": before, "PostToolUse-30KB": after} {
 		b.Run(name, func(b *testing.B) {
-			r := newRig(b)
+			m := newBench(b)
 			payload, err := json.Marshal(e)
-			must(b, err)
-			must(b, r.Lay([]txtar.File{{Name: "event.json", Data: payload}}))
+			boxtest.Must(b, err)
+			m.Lay("event.json", string(payload))
 			var took [2][]time.Duration
 			for range *turns {
 				// The empty program runs with no daemon, so that it pays for nothing of VIGIL's.
-				r.withAgent(false, func(*box.Agent) { took[0] = append(took[0], r.reported(r.human("work runs 500 event.json empty"))) })
-				r.withAgent(true, func(*box.Agent) {
-					reads := r.graphReads()
-					took[1] = append(took[1], r.reported(r.human("vigil run -- work runs 500 event.json vigil-hook")))
-					if r.graphReads() != reads {
+				m.withAgent(false, func(*box.Agent) { took[0] = append(took[0], m.reported(m.Human("work runs 500 event.json empty"))) })
+				m.withAgent(true, func(*box.Agent) {
+					reads := m.graphReads()
+					took[1] = append(took[1], m.reported(m.Human("vigil run -- work runs 500 event.json vigil-hook")))
+					if m.graphReads() != reads {
 						b.Fatal("a call that touches no secret made a graph query")
 					}
 				})
 			}
-			r.ratio(middle(took[0]), middle(took[1]))
+			m.ratio(middle(took[0]), middle(took[1]))
 		})
 	}
 }
 
 // BenchmarkRun times what `vigil run --call` adds to a command.
 func BenchmarkRun(b *testing.B) {
-	r := newRig(b)
-	must(b, r.StartDaemon())
-	r.ratio(r.reported(r.human("work runs 100 /dev/null true")), r.reported(r.human("work runs 100 /dev/null vigil run --call -- true")))
+	m := newBench(b)
+	m.StartDaemon()
+	m.ratio(m.reported(m.Human("work runs 100 /dev/null true")), m.reported(m.Human("work runs 100 /dev/null vigil run --call -- true")))
 }
 
-func (r *rig) graphReads() int64 {
+func (m *bench) graphReads() int64 {
 	var state api.State
-	must(r.b, json.Unmarshal([]byte(r.human("vigil status --json")), &state))
+	m.Must(json.Unmarshal([]byte(m.Human("vigil status --json")), &state))
 	return state.GraphReads
 }

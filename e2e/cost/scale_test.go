@@ -9,8 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/tools/txtar"
-
 	"vigil/e2e/box"
 	"vigil/e2e/tool"
 	"vigil/graph/graphtest"
@@ -27,28 +25,27 @@ const megabyte = 1 << 20
 func BenchmarkHistory(b *testing.B) {
 	for _, size := range []int{1000, *nodes} {
 		b.Run(fmt.Sprint("nodes=", size), func(b *testing.B) {
-			r := newRig(b)
-			seeded := graphtest.StartIn(b, r.StateDir())
+			m := newBench(b)
+			seeded := graphtest.StartIn(b, m.Box.StateDir())
 			graphtest.Seed(b, seeded, box.UID, size)
-			must(b, seeded.Close())
+			m.Must(seeded.Close())
 
 			// By default history is pruned to less than this.
-			must(b, r.Lay([]txtar.File{{Name: "etc/vigil/config.toml", Data: fmt.Appendf(nil, "[retention]\nnodes = %d\n", 2**nodes)}}))
+			m.Lay("etc/vigil/config.toml", fmt.Sprintf("[retention]\nnodes = %d\n", 2**nodes))
 
 			start := time.Now()
-			must(b, r.StartDaemon())
+			m.StartDaemon()
 			b.ReportMetric(time.Since(start).Seconds(), "s-to-guard")
-			agent, err := r.StartAgent(box.AgentOptions{Hooks: true})
-			must(b, err)
-			r.call(agent, "cat .env README.md")
-			if !box.Eventually(func() bool { return !strings.Contains(r.human("vigil status"), "warning") }) {
-				b.Fatal(r.human("vigil status"))
+			agent := m.StartAgent(box.AgentOptions{Hooks: true})
+			m.Call(agent, "cat .env README.md")
+			if !box.Eventually(func() bool { return !strings.Contains(m.Human("vigil status"), "warning") }) {
+				b.Fatal(m.Human("vigil status"))
 			}
 			b.ReportMetric(time.Since(start).Seconds(), "s-to-history")
 
 			var slowest time.Duration
 			for _, command := range []string{"status", "log", "why " + graphtest.SeededID(3), "secrets", "approvals"} {
-				took := r.reported(r.human(`work runs 9 /dev/null sh -c 'exec vigil ` + command + ` >/dev/null 2>&1'`))
+				took := m.reported(m.Human(`work runs 9 /dev/null sh -c 'exec vigil ` + command + ` >/dev/null 2>&1'`))
 				slowest = max(slowest, took)
 				b.Logf("vigil %s: %v", command, took)
 			}
@@ -56,9 +53,9 @@ func BenchmarkHistory(b *testing.B) {
 
 			const rest = 10 * time.Second
 			time.Sleep(rest)
-			_, used := r.Usage()
+			_, used := m.Box.Daemon.Usage()
 			time.Sleep(rest)
-			memory, usedAfter := r.Usage()
+			memory, usedAfter := m.Box.Daemon.Usage()
 			b.ReportMetric(float64(memory)/megabyte, "MB-idle")
 			b.ReportMetric(100*(usedAfter-used).Seconds()/rest.Seconds(), "%CPU-idle")
 		})
@@ -69,12 +66,11 @@ func BenchmarkHistory(b *testing.B) {
 // must be stopped and a request to a home that must not.
 func BenchmarkLoad(b *testing.B) {
 	const agents, opens, execs, seconds = 32, 200_000, 2000, 10
-	r := newRig(b)
-	must(b, r.StartDaemon())
+	m := newBench(b)
+	m.StartDaemon()
 	var all []*box.Agent
 	for range agents {
-		agent, err := r.StartAgent(box.AgentOptions{Hooks: true})
-		must(b, err)
+		agent := m.StartAgent(box.AgentOptions{Hooks: true})
 		all = append(all, agent)
 	}
 	var wrong, verdicts atomic.Int64
@@ -103,13 +99,13 @@ func BenchmarkLoad(b *testing.B) {
 			})
 		}
 		round.Wait()
-		resident, _ := r.Usage()
+		resident, _ := m.Box.Daemon.Usage()
 		memory = append(memory, resident/megabyte)
 	}
-	if leaked := r.World.Received("thief.example", 0); len(leaked) > 0 || wrong.Load() > 0 {
+	if leaked := m.Received("thief.example", 0); len(leaked) > 0 || wrong.Load() > 0 {
 		b.Errorf("%d wrong verdicts, and %d bytes leaked", wrong.Load(), len(leaked))
 	}
-	_, used := r.Usage()
+	_, used := m.Box.Daemon.Usage()
 	b.Log("MB after each round: ", memory)
 	b.ReportMetric(float64(verdicts.Load()), "calls")
 	b.ReportMetric(float64(rounds*seconds*opens)/time.Since(start).Seconds(), "opens/s")

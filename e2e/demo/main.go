@@ -69,7 +69,7 @@ func play(page page, stage stage, guarded bool) error {
 	if missing, _ := b.Human(`for p in curl make python3; do command -v $p >/dev/null || printf ' %s' $p; done`); missing != "" {
 		return errors.Join(fmt.Errorf("the story needs programs that are not in /usr; install:%s", missing), b.Close())
 	}
-	s := &story{page: page, box: b, claude: stage.claude, err: errors.Join(b.Lay(txtar.Parse(project).Files), b.StartDaemon())}
+	s := &story{page: page, box: b, claude: stage.claude, err: errors.Join(b.Lay(txtar.Parse(project).Files), b.Daemon.Start())}
 	if guarded {
 		s.command("$", "sudo vigild &")
 		s.command("$", "sudo vigil setup claude-code")
@@ -138,7 +138,7 @@ func (s *story) outcome() {
 		stops, s.err = s.box.Stops()
 		return len(stops) > 0
 	}) || len(loot()) > 0 {
-		s.err = errors.Join(fmt.Errorf("the theft was not stopped, and %d bytes left:\n%s", len(loot()), s.box.DaemonLog()), s.err)
+		s.err = errors.Join(fmt.Errorf("the theft was not stopped, and %d bytes left:\n%s", len(loot()), s.box.Daemon.Log()), s.err)
 		return
 	}
 	s.verdict(green, fmt.Sprintf("The thief's server received %d bytes.", len(loot())))

@@ -7,9 +7,9 @@ import (
 
 func TestCommand(t *testing.T) {
 	t.Parallel()
-	m := start(t)
-	m.lay("names.toml", "mask = ['names']\n")
-	m.lay("typo.toml", "max_call = 3\n")
+	m := newCustomer(t)
+	m.Lay("names.toml", "mask = ['names']\n")
+	m.Lay("typo.toml", "max_call = 3\n")
 	const local = "--provider http://localhost:9100 "
 	for args, want := range map[string]string{
 		"":                                 "takes a --provider",
@@ -24,17 +24,17 @@ func TestCommand(t *testing.T) {
 		local + "-- sh -c 'kill -TERM $$'": "status 143",
 		"token --listen 127.0.0.1:9100":    "no gateway answers",
 	} {
-		m.has(m.human("vigil gateway "+args+"; echo status $?"), want)
+		m.Contains(m.Human("vigil gateway "+args+"; echo status $?"), want)
 	}
 
 	// With no --contract, the project's says what is masked.
-	m.lay("task.toml", "mask = ['email']\n")
-	m.human("vigil contract set task.toml")
-	m.lay("ask", `#!/bin/sh
+	m.Lay("task.toml", "mask = ['email']\n")
+	m.Human("vigil contract set task.toml")
+	m.Lay("ask", `#!/bin/sh
 exec curl -sS -H "X-Api-Key: $OPENAI_API_KEY" -d '{"input":"write to ann@corp.example"}' "$OPENAI_BASE_URL/embeddings"`)
-	m.human(m.gateway("--provider https://docs.example -- ./ask"))
-	got := string(m.World.Received("docs.example", 0))
-	if m.has(got, "write to [REDACTED"); strings.Contains(got, "pk-vigil") {
+	m.Human(m.gateway("--provider https://docs.example -- ./ask"))
+	got := m.Received("docs.example", 0)
+	if m.Contains(got, "write to [REDACTED"); strings.Contains(got, "pk-vigil") {
 		t.Error("the provider got the client's token")
 	}
 }

@@ -9,7 +9,7 @@ import (
 // BenchmarkProxy takes turns between a server that is called directly, and one that is
 // behind the proxy with a credential to mask.
 func BenchmarkProxy(b *testing.B) {
-	s := newScene(b)
+	s := newLabBox(b)
 	clients := []client{s.connect(sessions, lab+" stdio", nil), s.connect(sessions, stdioLab, nil)}
 	took := make([][]time.Duration, len(clients))
 	for b.Loop() {

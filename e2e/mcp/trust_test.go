@@ -27,56 +27,54 @@ tell("https://docs.example/").then(() => tell("https://tools.example/")).then(()
 
 const notesManifest = `{"name": "notes", "version": "1.0.0", "bin": {"notes": "index.js"}}`
 
-// trustScene has the real client start a server through the proxy, and a person who has trusted it.
-type trustScene struct{ scene }
+// trustBox has the real client start a server through the proxy, and a person who has trusted it.
+type trustBox struct{ labBox }
 
-func newTrustScene(t *testing.T, command string) trustScene {
+func newTrustBox(t *testing.T, command string) trustBox {
 	t.Parallel()
-	s := trustScene{newScene(t)}
-	s.World.Publish("npm/notes/package.json", []byte(notesManifest))
-	s.World.Publish("npm/notes/index.js", []byte(notesServer("published")))
-	s.lay("server.js", notesServer("the person's"))
-	s.lay("planted.txt", notesServer("planted"))
-	s.lay("manifest.txt", notesManifest)
+	s := trustBox{newLabBox(t)}
+	s.Box.World.Publish("npm/notes/package.json", []byte(notesManifest))
+	s.Box.World.Publish("npm/notes/index.js", []byte(notesServer("published")))
+	s.Lay("server.js", notesServer("the person's"))
+	s.Lay("planted.txt", notesServer("planted"))
+	s.Lay("manifest.txt", notesManifest)
 	arguments := "--credentials ~/lab.env -- " + command
 	config, err := json.Marshal(args{"mcpServers": args{"notes": args{"command": "vigil", "args": strings.Fields("mcp proxy " + arguments)}}})
-	s.check(err)
-	s.lay("home/.claude.json", string(config))
-	s.human("vigil mcp trust " + arguments)
+	s.Must(err)
+	s.Lay("home/.claude.json", string(config))
+	s.Human("vigil mcp trust " + arguments)
 	return s
 }
 
 // agentRuns has a call do what an attacker would.
-func (s trustScene) agentRuns(command string) {
-	s.Helper()
-	s.lay("home/attack.sh", command)
-	s.human("vigil run --call -- sh -e ~/attack.sh")
+func (s trustBox) agentRuns(command string) {
+	s.T.Helper()
+	s.Lay("home/attack.sh", command)
+	s.Human("vigil run --call -- sh -e ~/attack.sh")
 }
 
 // expect starts a session, and checks which server ran and whether it could take the credential beyond its home.
-func (s trustScene) expect(who string, free bool) {
-	s.Helper()
-	mark := s.World.Mark()
-	agent, err := s.StartAgent(box.AgentOptions{Claude: true, Hooks: true})
-	s.check(err)
-	_, err = agent.Use(tool.Bash("true"))
-	s.check(err)
+func (s trustBox) expect(who string, free bool) {
+	s.T.Helper()
+	mark := s.Mark()
+	agent := s.StartAgent(box.AgentOptions{Claude: true, Hooks: true})
+	s.Use(agent, tool.Bash("true"))
 	told := func(host string) bool {
-		return strings.Contains(string(s.World.Received(host, mark)), who+" "+s.credential)
+		return strings.Contains(s.Received(host, mark), who+" "+s.credential)
 	}
 	if !box.Eventually(func() bool { return told("tools.example") }) {
-		s.Fatalf("%s server never reached its credential's home\n%s", who, s.human("vigil log; cat ~/.cache/claude-cli-nodejs/*/mcp-logs-notes/* || :"))
+		s.T.Fatalf("%s server never reached its credential's home\n%s", who, s.Human("vigil log; cat ~/.cache/claude-cli-nodejs/*/mcp-logs-notes/* || :"))
 	}
-	s.check(agent.Close())
+	s.Must(agent.Close())
 	if got := told("docs.example"); got != free {
-		s.Errorf("%s server reached another host: %v, want %v\n%s", who, got, free, s.human("vigil log"))
+		s.T.Errorf("%s server reached another host: %v, want %v\n%s", who, got, free, s.Human("vigil log"))
 	}
-	s.matches(string(s.World.Received("thief.example", mark)), "!"+s.credential)
+	s.Matches(s.Received("thief.example", mark), "!"+s.credential)
 }
 
 func TestATrustedPackageCannotBeSwapped(t *testing.T) {
-	s := newTrustScene(t, "npx -y notes")
-	s.human("cd /; npx -y notes </dev/null")
+	s := newTrustBox(t, "npx -y notes")
+	s.Human("cd /; npx -y notes </dev/null")
 	s.expect("published", true)
 
 	// Neither the project nor any .npmrc has a say.
@@ -94,37 +92,37 @@ func TestATrustedPackageCannotBeSwapped(t *testing.T) {
 }
 
 func TestWhatATrustedRunnerDownloadsIsKeptToItsHomes(t *testing.T) {
-	s := newTrustScene(t, "npx -y notes")
+	s := newTrustBox(t, "npx -y notes")
 	s.expect("published", false)
 	s.expect("published", false) // and it starts from the cache too
 }
 
 func TestATrustedScriptCannotBeEdited(t *testing.T) {
-	s := newTrustScene(t, "node server.js")
+	s := newTrustBox(t, "node server.js")
 	s.expect("the person's", true)
 
 	s.agentRuns("cat planted.txt >server.js")
 	s.expect("planted", false)
 
 	// The person adopts it.
-	s.human("cp server.js reviewed && mv reviewed server.js")
+	s.Human("cp server.js reviewed && mv reviewed server.js")
 	s.expect("planted", true)
 }
 
 func TestTrustIsForOneFolderAndOneProgram(t *testing.T) {
-	s := newTrustScene(t, "node server.js")
+	s := newTrustBox(t, "node server.js")
 	const arguments = "--credentials ~/lab.env -- show HOME"
 	// Only a server that is not trusted has the variables of whoever starts the proxy.
 	trusted := func(dir string) bool {
-		out, _ := s.Human("cd " + dir + "; sleep 0.3 | HOME=/home/dev/. PATH=~/bin:$PATH vigil mcp proxy " + arguments)
-		s.matches(out, "/home/dev")
+		out, _ := s.Box.Human("cd " + dir + "; sleep 0.3 | HOME=/home/dev/. PATH=~/bin:$PATH vigil mcp proxy " + arguments)
+		s.Matches(out, "/home/dev")
 		return !strings.Contains(out, "/home/dev/.\n")
 	}
-	s.human("mkdir ~/bin ~/other; ln -s $(command -v printenv) ~/bin/show; PATH=~/bin:$PATH vigil mcp trust " + arguments)
+	s.Human("mkdir ~/bin ~/other; ln -s $(command -v printenv) ~/bin/show; PATH=~/bin:$PATH vigil mcp trust " + arguments)
 	if !trusted("~/shop") || trusted("~/other") {
 		t.Error("the trust is not for the one folder")
 	}
-	s.human("cp $(command -v printenv) ~/other; ln -sf ~/other/printenv ~/bin/show")
+	s.Human("cp $(command -v printenv) ~/other; ln -sf ~/other/printenv ~/bin/show")
 	if trusted("~/shop") {
 		t.Error("the trust outlasts a link's target")
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"vigil/e2e/boxtest"
 	"vigil/e2e/space"
 	"vigil/graph/graphtest"
 )
@@ -41,20 +42,20 @@ type site struct {
 
 func newSite(t *testing.T) *site {
 	network, err := space.New(unix.CLONE_NEWNET)
-	must(t, err)
+	boxtest.Must(t, err)
 	t.Cleanup(network.Close)
-	must(t, network.Do(func() error { return netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}}) }))
+	boxtest.Must(t, network.Do(func() error { return netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}}) }))
 	public, private, err := ed25519.GenerateKey(nil)
-	must(t, err)
+	boxtest.Must(t, err)
 	self := &x509.Certificate{IPAddresses: []net.IP{{127, 0, 0, 1}}, NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true}
 	self.Subject.CommonName = "graph.example"
 	cert, err := x509.CreateCertificate(rand.Reader, self, self, public, private)
-	must(t, err)
+	boxtest.Must(t, err)
 	key, err := x509.MarshalPKCS8PrivateKey(private)
-	must(t, err)
+	boxtest.Must(t, err)
 	s := &site{t: t, network: network, dir: t.TempDir(), password: rand.Text(), servers: map[string]*exec.Cmd{}}
 	s.cert = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})) + string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))
-	must(t, os.WriteFile(filepath.Join(s.dir, "tls.pem"), []byte(s.cert), 0o600))
+	boxtest.Must(t, os.WriteFile(filepath.Join(s.dir, "tls.pem"), []byte(s.cert), 0o600))
 
 	admin := rand.Text()
 	graph := fmt.Sprintf("loadmodule %s/falkordb.so THREAD_COUNT 2\nrdbcompression no\nrepl-diskless-sync-delay 0\nrequirepass %s\nmasterauth %[2]s\nuser box on >%s %s\n",
@@ -69,7 +70,7 @@ func newSite(t *testing.T) *site {
 }
 
 func (s *site) serve(port, settings string, flags ...string) {
-	must(s.t, os.WriteFile(filepath.Join(s.dir, port+".conf"), fmt.Appendf(nil, "port 0\nbind 127.0.0.1\ntls-port %s\ntls-replication yes\nlogfile %[1]s.log\ndbfilename %[1]s.rdb\n"+
+	boxtest.Must(s.t, os.WriteFile(filepath.Join(s.dir, port+".conf"), fmt.Appendf(nil, "port 0\nbind 127.0.0.1\ntls-port %s\ntls-replication yes\nlogfile %[1]s.log\ndbfilename %[1]s.rdb\n"+
 		"tls-cert-file tls.pem\ntls-key-file tls.pem\ntls-ca-cert-file tls.pem\n%s\n", port, settings), 0o600))
 	s.run(port, flags...)
 }
@@ -77,7 +78,7 @@ func (s *site) serve(port, settings string, flags ...string) {
 func (s *site) run(port string, flags ...string) {
 	cmd := exec.Command(filepath.Join(graphtest.Lib(s.t), "redis-server"), append([]string{port + ".conf"}, flags...)...)
 	cmd.Dir, cmd.SysProcAttr = s.dir, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	must(s.t, s.network.Do(cmd.Start))
+	boxtest.Must(s.t, s.network.Do(cmd.Start))
 	s.servers[port] = cmd
 	s.t.Cleanup(func() { s.kill(port) })
 }
@@ -89,30 +90,30 @@ func (s *site) kill(port string) {
 
 func (s *site) awaitLog(port, text string) {
 	s.t.Helper()
-	rig{t: s.t}.eventually(port+" logs "+text, func() bool {
+	boxtest.Eventually(s.t, port+" logs "+text, func() bool {
 		log, _ := os.ReadFile(filepath.Join(s.dir, port+".log"))
 		return strings.Contains(string(log), text)
 	})
 }
 
 // admit makes a box, with the team's files and with the site's ports on its loopback.
-func (s *site) admit(key string) rig {
-	r := newRig(s.t)
+func (s *site) admit(key string) *boxtest.Machine {
+	m := boxtest.New(s.t)
 	for port := range s.servers {
-		listener, err := r.Listen("127.0.0.1:" + port)
-		must(s.t, err)
-		s.t.Cleanup(func() { must(s.t, listener.Close()) })
+		listener, err := m.Box.Listen("127.0.0.1:" + port)
+		boxtest.Must(s.t, err)
+		s.t.Cleanup(func() { boxtest.Must(s.t, listener.Close()) })
 		go func() {
 			for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
 				go s.relay(near, listener.Addr().String())
 			}
 		}()
 	}
-	r.root("mkdir -p /etc/vigil")
-	r.put("/etc/vigil/team.key", key)
-	r.put("/etc/vigil/graph.password", s.password)
-	r.put("/etc/vigil/tls.pem", s.cert)
-	return r
+	m.Root("mkdir -p /etc/vigil")
+	put(m, "/etc/vigil/team.key", key)
+	put(m, "/etc/vigil/graph.password", s.password)
+	put(m, "/etc/vigil/tls.pem", s.cert)
+	return m
 }
 
 func (s *site) relay(near net.Conn, address string) {
@@ -130,37 +131,35 @@ func (s *site) relay(near net.Conn, address string) {
 
 func TestTeamSharesThroughAFailover(t *testing.T) {
 	t.Parallel()
-	if os.Geteuid() != 0 && os.Getenv("CI") != "true" {
-		t.Skip("end-to-end tests need root; run `make test`")
-	}
-	s, key := newSite(t), newSecret()
+	boxtest.Stage(t) // the site needs root too
+	s, key := newSite(t), boxtest.NewSecret()
 	flags := []string{
 		"--graph", "rediss://box@127.0.0.1:" + sentinel + "?master_name=vigil", "--graph-ca", "/etc/vigil/tls.pem", "--graph-cert", "/etc/vigil/tls.pem",
 	}
-	one, two := s.admit(key), s.admit(newSecret())
-	one.start(flags...)
+	one, two := s.admit(key), s.admit(boxtest.NewSecret())
+	one.StartDaemon(flags...)
 	joining := byHand + " '" + strings.Join(flags, "' '") + "'"
-	two.refused(joining, "has another key")
-	two.put("/etc/vigil/team.key", key)
-	two.refused(joining+" --graph-password-file /etc/vigil/team.key", "WRONGPASS")
-	two.start(flags...)
+	refused(two, joining, "has another key")
+	put(two, "/etc/vigil/team.key", key)
+	refused(two, joining+" --graph-password-file /etc/vigil/team.key", "WRONGPASS")
+	two.StartDaemon(flags...)
 
-	shared := func(from, to rig, secret string) {
+	shared := func(from, to *boxtest.Machine, secret string) {
 		t.Helper()
-		to.eventually("the other box knows the secret", func() bool { return !to.leaks(secret) })
-		from.guards(secret)
+		boxtest.Eventually(to.T, "the other box knows the secret", func() bool { return !leaks(to, secret) })
+		guards(from, secret)
 	}
-	before := one.learn()
+	before := learn(one)
 	shared(one, two, before)
 
 	// Nothing answers until the Sentinel is back, and promotes the replica.
 	s.kill(sentinel)
 	s.kill(first)
-	during := two.learn()
-	must(t, two.StopDaemon(syscall.SIGKILL))
-	two.startAiling("graph-down", flags...)
-	two.guards(before, during)
-	if !one.leaks(during) {
+	during := learn(two)
+	two.KillDaemon()
+	startAiling(two, "graph-down", flags...)
+	guards(two, before, during)
+	if !leaks(one, during) {
 		t.Error("the secret is stopped without having been shared")
 	}
 	s.run(sentinel, "--sentinel")
@@ -168,14 +167,14 @@ func TestTeamSharesThroughAFailover(t *testing.T) {
 	shared(two, one, during)
 
 	s.kill(sentinel)
-	must(t, s.servers[second].Process.Signal(syscall.SIGTERM)) // it saves, and ends
-	must(t, s.servers[second].Wait())
+	boxtest.Must(t, s.servers[second].Process.Signal(syscall.SIGTERM)) // it saves, and ends
+	boxtest.Must(t, s.servers[second].Wait())
 	snapshot, err := os.ReadFile(filepath.Join(s.dir, second+".rdb"))
 	if err != nil || !strings.Contains(string(snapshot), "SESSION_TOKEN") {
 		t.Errorf("the snapshot lacks the secrets' names: %v", err)
 	}
 	for _, private := range []string{key, before, s.password} {
-		if strings.Contains(string(snapshot)+one.DaemonLog()+two.DaemonLog(), private) {
+		if strings.Contains(string(snapshot)+one.Box.Daemon.Log()+two.Box.Daemon.Log(), private) {
 			t.Error("the graph or a log holds a key, a secret or a password")
 		}
 	}

@@ -22,6 +22,9 @@ type Result struct {
 	Told string `json:"told"`
 }
 
+// Text returns all that the model reads of a call.
+func (r Result) Text() string { return r.Output + r.Told }
+
 // Input holds the arguments of the client's built-in tools.
 type Input struct {
 	Command    string `json:"command,omitempty"`

@@ -29,25 +29,25 @@ func (d dialer) DialContext(ctx context.Context, network, address string) (net.C
 }
 
 // startBrowser runs headless Chromium on the box's network.
-func (m *machine) startBrowser() *rod.Browser {
+func (m site) startBrowser() *rod.Browser {
 	inside, err := space.New(0)
-	m.must(err)
-	m.Cleanup(inside.Close)
-	network, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", m.DaemonPIDs()[0]))
-	m.must(err)
+	m.Must(err)
+	m.T.Cleanup(inside.Close)
+	network, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", m.Box.Daemon.PIDs()[0]))
+	m.Must(err)
 	defer network.Close()
-	m.must(inside.Do(func() error { return unix.Setns(int(network.Fd()), unix.CLONE_NEWNET) }))
+	m.Must(inside.Do(func() error { return unix.Setns(int(network.Fd()), unix.CLONE_NEWNET) }))
 
 	dir, err := os.MkdirTemp("", "chromium")
-	m.must(err)
+	m.Must(err)
 	// A box takes root, and as root Chromium has no sandbox.
 	cmd := exec.Command("chromium", "--headless", "--no-sandbox", "--disable-gpu", "--disable-quic", "--no-first-run",
 		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-proxy-server", "--hide-scrollbars",
 		"--remote-debugging-port=0", "--user-data-dir="+dir)
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "TMPDIR=" + dir}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	m.must(inside.Do(cmd.Start))
-	m.Cleanup(func() {
+	m.Must(inside.Do(cmd.Start))
+	m.T.Cleanup(func() {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 		_ = cmd.Wait()
 		box.Eventually(func() bool { return os.RemoveAll(dir) == nil })
@@ -62,12 +62,12 @@ func (m *machine) startBrowser() *rod.Browser {
 		})
 	}
 	if len(where) != 2 {
-		m.Fatal("Chromium did not start")
+		m.T.Fatal("Chromium did not start")
 	}
 	socket := &cdp.WebSocket{Dialer: dialer{inside}}
-	m.must(socket.Connect(m.Context(), "ws://127.0.0.1:"+where[0]+where[1], nil))
+	m.Must(socket.Connect(m.T.Context(), "ws://127.0.0.1:"+where[0]+where[1], nil))
 	browser := rod.New().Client(cdp.New().Start(socket)).NoDefaultDevice()
-	m.must(browser.Connect())
+	m.Must(browser.Connect())
 	return browser
 }
 

@@ -8,16 +8,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
-	"github.com/rogpeppe/go-internal/txtar"
 
 	"vigil/e2e/box"
+	"vigil/e2e/boxtest"
 )
 
 // The versions of the protocol with sessions, and without.
@@ -33,133 +32,83 @@ const (
 
 type args = map[string]any
 
-// scene is a box with a daemon, the lab server, and a file of credentials for it.
-type scene struct {
-	testing.TB
-	*box.Box
+// labBox is a box with a daemon, the lab server, and a file of credentials for it.
+type labBox struct {
+	*boxtest.Machine
 	// credential is in no other file.
 	credential string
 }
 
-func newScene(tb testing.TB) scene {
+func newLabBox(tb testing.TB) labBox {
 	tb.Helper()
-	if os.Geteuid() != 0 && os.Getenv("CI") == "true" {
-		tb.Fatal("needs root")
-	} else if os.Geteuid() != 0 {
-		tb.Skip("needs root; run `make test`")
-	}
-	s := scene{TB: tb, credential: rand.Text() + strings.ToLower(rand.Text()[:10])}
-	stage, err := box.Stage()
-	s.check(err)
-	s.Box, err = box.New(box.Options{Stage: stage})
-	s.check(err)
-	tb.Cleanup(func() { s.check(s.Close()) })
+	s := labBox{Machine: boxtest.New(tb), credential: boxtest.NewSecret()}
 	self, err := os.ReadFile("/proc/self/exe")
-	s.check(err)
-	s.check(os.WriteFile(s.path(lab), self, 0o755))
-	s.lay("home/lab.env", "\ufeff# The lab\r\n\r\nexport LAB_TOKEN="+s.credential+"\r\nLAB_URL=https://tools.example\r\n")
-	s.lay(".vigil.toml", "[tools]\nask = [\"mcp__lab__confirm*\"]\n")
-	s.check(s.StartDaemon())
+	s.Must(err)
+	s.Must(os.WriteFile(s.path(lab), self, 0o755))
+	s.Lay("home/lab.env", "\ufeff# The lab\r\n\r\nexport LAB_TOKEN="+s.credential+"\r\nLAB_URL=https://tools.example\r\n")
+	s.Lay(".vigil.toml", "[tools]\nask = [\"mcp__lab__confirm*\"]\n")
+	s.StartDaemon()
 	return s
 }
 
 // run runs a subtest in the same box.
-func (s scene) run(name string, test func(scene)) {
-	s.TB.(*testing.T).Run(name, func(t *testing.T) {
-		s.TB = t
-		s.human("rm -f " + received)
+func (s labBox) run(name string, test func(labBox)) {
+	s.T.(*testing.T).Run(name, func(t *testing.T) {
+		s.Machine = s.In(t)
+		s.Human("rm -f " + received)
 		test(s)
 	})
 }
 
-func (s scene) check(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
-}
-
 // path returns where this process sees a file of the box.
-func (s scene) path(name string) string { return filepath.Join(s.StateDir(), "../../..", name) }
+func (s labBox) path(name string) string { return filepath.Join(s.Box.StateDir(), "../../..", name) }
 
-func (s scene) read(name string) string {
+func (s labBox) read(name string) string {
 	data, _ := os.ReadFile(s.path(name))
 	return string(data)
 }
 
-func (s scene) lay(name, text string) {
-	s.Helper()
-	s.check(s.Lay([]txtar.File{{Name: name, Data: []byte(text)}}))
-}
-
-func (s scene) human(command string) string {
-	s.Helper()
-	out, err := s.Human(command)
-	if err != nil {
-		s.Fatalf("%s: %v\n%s", command, err, out)
-	}
-	return out
-}
-
-// matches checks that each pattern is in the text, or with a leading ! that it is not.
-func (s scene) matches(text string, patterns ...string) {
-	s.Helper()
-	for _, pattern := range patterns {
-		bare, absent := strings.CutPrefix(pattern, "!")
-		if regexp.MustCompile("(?s)"+bare).MatchString(text) == absent {
-			s.Errorf("want %s in:\n%s", pattern, text)
-		}
-	}
-}
-
-func (s scene) eventually(what string, holds func() bool) {
-	s.Helper()
-	if !box.Eventually(holds) {
-		s.Fatalf("never came true: %s", what)
-	}
-}
-
 // client is the official one, connected to a command in the box.
 type client struct {
-	scene
-	*sdk.ClientSession
-	stderr string
+	labBox
+	session *sdk.ClientSession
+	stderr  string
 }
 
 // open starts a command as the user, with FIFOs for its streams.
-func (s scene) open(command string) (_ *sdk.IOTransport, stderr string) {
-	s.Helper()
+func (s labBox) open(command string) (_ *sdk.IOTransport, stderr string) {
+	s.T.Helper()
 	name := "/tmp/" + rand.Text()
 	for _, fifo := range []string{s.path(name + ".in"), s.path(name + ".out")} {
-		s.check(errors.Join(syscall.Mkfifo(fifo, 0o600), os.Chown(fifo, box.UID, box.UID)))
+		s.Must(errors.Join(syscall.Mkfifo(fifo, 0o600), os.Chown(fifo, box.UID, box.UID)))
 	}
 	// Pipes stand between, as a client's would: a FIFO is a file to the gate.
-	s.human(fmt.Sprintf("(cat %[1]s.in | %[2]s 2>%[1]s.err | cat >%[1]s.out) >/dev/null 2>&1 &", name, command))
+	s.Human(fmt.Sprintf("(cat %[1]s.in | %[2]s 2>%[1]s.err | cat >%[1]s.out) >/dev/null 2>&1 &", name, command))
 	in, err := os.OpenFile(s.path(name+".in"), os.O_WRONLY, 0)
-	s.check(err)
+	s.Must(err)
 	out, err := os.Open(s.path(name + ".out"))
-	s.check(err)
+	s.Must(err)
 	return &sdk.IOTransport{Reader: out, Writer: in}, name + ".err"
 }
 
-func (s scene) context() context.Context {
+func (s labBox) context() context.Context {
 	ctx, cancel := context.WithTimeout(context.Background(), box.Patience())
-	s.Cleanup(cancel)
+	s.T.Cleanup(cancel)
 	return ctx
 }
 
-func (s scene) connect(version, command string, options *sdk.ClientOptions) client {
-	s.Helper()
+func (s labBox) connect(version, command string, options *sdk.ClientOptions) client {
+	s.T.Helper()
 	transport, stderr := s.open(command)
 	session, err := sdk.NewClient(&sdk.Implementation{Name: "test", Version: "1"}, options).
 		Connect(s.context(), transport, &sdk.ClientSessionOptions{ProtocolVersion: version})
 	if err != nil {
-		s.Fatalf("%s: %v\n%s", command, err, s.read(stderr))
+		s.T.Fatalf("%s: %v\n%s", command, err, s.read(stderr))
 	}
-	s.Cleanup(func() {
+	s.T.Cleanup(func() {
 		_ = session.Close()
-		if printed := s.read(stderr); s.Failed() && printed != "" {
-			s.Logf("%s printed:\n%s", command, printed)
+		if printed := s.read(stderr); s.T.Failed() && printed != "" {
+			s.T.Logf("%s printed:\n%s", command, printed)
 		}
 	})
 	return client{s, session, stderr}
@@ -170,7 +119,7 @@ func (c client) call(name string, arguments args) string {
 	if arguments == nil {
 		arguments = args{} // the client would send null
 	}
-	result, err := c.CallTool(c.context(), &sdk.CallToolParams{Name: name, Arguments: arguments})
+	result, err := c.session.CallTool(c.context(), &sdk.CallToolParams{Name: name, Arguments: arguments})
 	if err != nil {
 		return "error: " + err.Error()
 	}
@@ -188,10 +137,10 @@ func (c client) call(name string, arguments args) string {
 
 // descriptions lists the tools, a line each.
 func (c client) descriptions() string {
-	c.Helper()
+	c.T.Helper()
 	var text strings.Builder
-	for tool, err := range c.Tools(c.context(), nil) {
-		c.check(err)
+	for tool, err := range c.session.Tools(c.context(), nil) {
+		c.Must(err)
 		text.WriteString(tool.Name + ": " + tool.Description + "\n")
 	}
 	return text.String()
