@@ -1,14 +1,11 @@
 package sensor
 
 import (
-	"errors"
 	"iter"
-	"net"
 	"os"
 	"strconv"
 
 	"github.com/cilium/ebpf"
-	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 )
 
@@ -56,19 +53,4 @@ func (s *Sensor) Tag(process Process) {
 			_ = s.maps.Tags.Update(int32(fd), bpfTag{Owner: owner}, ebpf.UpdateNoExist) // a tag that is there stays
 		}
 	}
-}
-
-// Tagged reports whether a call made the socket, whoever holds it now. In doubt it says so.
-func (s *Sensor) Tagged(socket int) bool {
-	var tag bpfTag
-	return !errors.Is(s.maps.Tags.Lookup(int32(socket), &tag), ebpf.ErrKeyNotExist)
-}
-
-// FindSocket returns the user and the inode of the local TCP socket with these ends.
-func FindSocket(from, to *net.TCPAddr) (uid, inode uint32, err error) {
-	socket, err := netlink.SocketGet(from, to)
-	if socket == nil || !socket.ID.Source.Equal(from.IP) || !socket.ID.Destination.Equal(to.IP) { // it looks only at the ports
-		return 0, 0, errors.Join(os.ErrNotExist, err)
-	}
-	return socket.UID, socket.INode, nil
 }

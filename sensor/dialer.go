@@ -30,16 +30,22 @@ type diagAnswer struct {
 	From, To [16]byte
 	_        [6]uint32
 	UID      uint32
-	_        uint32
+	Inode    uint32
 }
 
-// Dialer says who made the near end of an open TCP connection, whoever holds it now: the user, and the
-// process if it was part of a call.
-func (s *Sensor) Dialer(from, to netip.AddrPort) (uid uint32, by Process, err error) {
+// Dialed is the socket that opened a TCP connection.
+type Dialed struct {
+	UID, Inode uint32
+	// By is the process that made it, if that was part of a call.
+	By Process
+}
+
+// Dialer says who made the near end of an open TCP connection, whoever holds it now.
+func (s *Sensor) Dialer(from, to netip.AddrPort) (Dialed, error) {
 	for _, family := range []uint8{unix.AF_INET, unix.AF_INET6} { // an IPv6 socket can dial an IPv4 address
 		sockets, err := s.dumpSockets(family, from, to)
 		if err != nil {
-			return 0, by, fmt.Errorf("list sockets: %w", err)
+			return Dialed{}, fmt.Errorf("list sockets: %w", err)
 		}
 		address := func(raw [16]byte) netip.Addr {
 			if family == unix.AF_INET {
@@ -51,15 +57,15 @@ func (s *Sensor) Dialer(from, to netip.AddrPort) (uid uint32, by Process, err er
 			var socket diagAnswer
 			size, err := binary.Decode(message, binary.NativeEndian, &socket)
 			if err != nil {
-				return 0, by, err
+				return Dialed{}, err
 			}
 			if address(socket.From) == from.Addr().Unmap() && address(socket.To) == to.Addr().Unmap() {
-				by, err = ownerIn(message[size:])
-				return socket.UID, by, err
+				by, err := ownerIn(message[size:])
+				return Dialed{UID: socket.UID, Inode: socket.Inode, By: by}, err
 			}
 		}
 	}
-	return 0, by, ErrNoDialer
+	return Dialed{}, ErrNoDialer
 }
 
 // dumpSockets lists the open connections between two ports, with their tags. The kernel gives those only in a dump.

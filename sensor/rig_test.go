@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"vigil/e2e/space"
+	"vigil/internal/support/veth"
 )
 
 // outside is routed to a cable that leads nowhere.
@@ -60,8 +61,8 @@ func newRig(t *testing.T) *rig {
 		own, err := os.Open("/proc/thread-self/ns/net")
 		must(t, err)
 		defer own.Close()
-		must(t, AddCable("near", "far", own))
-		return PlugIn("near", netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("2001:db8::1"))
+		must(t, veth.Add("near", "far", own))
+		return veth.Up("near", netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("2001:db8::1"))
 	}))
 	r.open()
 	t.Cleanup(func() {

@@ -14,6 +14,13 @@ import (
 	"time"
 
 	"vigil/internal/api/frame"
+	"vigil/internal/support/admission"
+)
+
+// What one user may hold at once.
+const (
+	maxConnections = 256
+	maxBytes       = 128 << 20
 )
 
 // handlerTimeout bounds the work on one request, streams aside.
@@ -33,7 +40,7 @@ type Server struct {
 	UnderAgent func(pid int) bool
 	Log        *slog.Logger
 
-	seats admission
+	conns admission.Pool
 }
 
 // Listen opens a socket that every local user can reach, in place of whatever a
@@ -55,6 +62,7 @@ func Listen(path string) (*net.UnixListener, error) {
 // Serve answers until ctx ends. It then closes the listener, and waits for the
 // handlers that are at work.
 func (s *Server) Serve(ctx context.Context, listener *net.UnixListener) {
+	s.conns.MaxConnections, s.conns.MaxBytes = maxConnections, maxBytes
 	var handlers sync.WaitGroup
 	defer handlers.Wait()
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
@@ -68,12 +76,12 @@ func (s *Server) Serve(ctx context.Context, listener *net.UnixListener) {
 			continue
 		}
 		peer, err := peerOf(conn)
-		place := &seat{uid: peer.UID, conn: conn}
+		place := &admission.Conn{UID: peer.UID, Closer: conn}
 		leave := func() {
-			s.seats.leave(place)
+			s.conns.Leave(place)
 			_ = conn.Close()
 		}
-		if err != nil || !s.seats.enter(place) {
+		if err != nil || !s.conns.Enter(place) {
 			_ = writeFrame(conn, frame.Error, []byte(errBusy.Error())) // the buffer is empty, so this cannot block
 			leave()
 			continue
@@ -85,7 +93,7 @@ func (s *Server) Serve(ctx context.Context, listener *net.UnixListener) {
 	}
 }
 
-func (s *Server) converse(ctx context.Context, peer Peer, place *seat) {
+func (s *Server) converse(ctx context.Context, peer Peer, place *admission.Conn) {
 	// At shutdown a client that stalls is not waited for.
 	defer context.AfterFunc(ctx, func() {
 		_ = peer.conn.CloseRead()
@@ -100,7 +108,7 @@ func (s *Server) converse(ctx context.Context, peer Peer, place *seat) {
 	_ = writeFrame(peer.conn, name, answer) // a client that left needs no answer
 }
 
-func (s *Server) answer(ctx context.Context, peer Peer, place *seat) (answer []byte, err error) {
+func (s *Server) answer(ctx context.Context, peer Peer, place *admission.Conn) (answer []byte, err error) {
 	route, body, err := s.receive(peer.conn, place)
 	if err != nil {
 		return nil, err
@@ -126,14 +134,14 @@ func (s *Server) answer(ctx context.Context, peer Peer, place *seat) (answer []b
 	} else {
 		// A request that has begun is finished, also at shutdown.
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), handlerTimeout)
-		s.seats.setBusy(place, true)
-		defer s.seats.setBusy(place, false)
+		s.conns.SetBusy(place, true)
+		defer s.conns.SetBusy(place, false)
 	}
 	defer cancel()
 	return route.serve(ctx, peer, body, func(item []byte) error { return writeFrame(peer.conn, frame.Item, item) })
 }
 
-func (s *Server) receive(conn net.Conn, place *seat) (Route, []byte, error) {
+func (s *Server) receive(conn net.Conn, place *admission.Conn) (Route, []byte, error) {
 	if err := conn.SetReadDeadline(time.Now().Add(patience)); err != nil {
 		return Route{}, nil, err
 	}
@@ -147,7 +155,7 @@ func (s *Server) receive(conn net.Conn, place *seat) (Route, []byte, error) {
 		return Route{}, nil, fmt.Errorf("the daemon knows no request %q; restart vigild if you have upgraded", name)
 	case size > s.Routes[i].maxBody:
 		return Route{}, nil, fmt.Errorf("the request has %d bytes, and the limit is %d", size, s.Routes[i].maxBody)
-	case !s.seats.reserve(place, size):
+	case !s.conns.Reserve(place, size):
 		return Route{}, nil, errBusy
 	}
 	body, err := readBody(conn, size)

@@ -223,22 +223,6 @@ func TestStalledClientsLockNobodyOut(t *testing.T) {
 	}
 }
 
-func TestOneUsersShareIsNotAnothers(t *testing.T) {
-	var a admission
-	for range maxConnections {
-		if !a.enter(&seat{uid: 1, busy: true, bytes: maxBytes / maxConnections}) {
-			t.Fatal("refused within the share")
-		}
-	}
-	extra, other := &seat{uid: 1}, &seat{uid: 2}
-	if a.enter(extra) || a.reserve(extra, 1) {
-		t.Error("admitted past the share")
-	}
-	if !a.enter(other) || !a.reserve(other, maxBytes) {
-		t.Error("another user was refused")
-	}
-}
-
 func TestStreams(t *testing.T) {
 	r := start(t)
 	var got []int

@@ -4,9 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"net/url"
 	"path/filepath"
 	"strings"
+
+	"vigil/internal/support/endpoint"
 )
 
 // Telemetry is the [telemetry] table. The zero value sends nothing and opens no port.
@@ -35,19 +36,17 @@ func (t Telemetry) validate() error {
 
 // TracesURL returns where spans are posted, or "" if they are not.
 func (t Telemetry) TracesURL() (string, error) {
-	const tracesPath = "/v1/traces"
 	if t.Endpoint == "" {
 		return "", nil
 	}
-	u, err := url.Parse(strings.TrimSpace(t.Endpoint))
+	u, err := endpoint.Parse(t.Endpoint)
 	switch {
-	case err == nil && u.User != nil || err != nil && strings.Contains(t.Endpoint, "@"):
+	case errors.Is(err, endpoint.ErrLogin):
 		return "", errors.New("otlp_endpoint holds a login, which every user could read; put an Authorization header in an otlp_headers_file")
-	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
+	case err != nil:
 		return "", fmt.Errorf("otlp_endpoint %q is not the URL of an OTLP/HTTP receiver, such as http://127.0.0.1:4318", t.Endpoint)
 	}
-	u.Path = strings.TrimSuffix(strings.TrimSuffix(u.Path, "/"), tracesPath) + tracesPath
-	return u.String(), nil
+	return endpoint.WithPath(u, "/v1/traces"), nil
 }
 
 // MetricsAddress returns where metrics are served, or the zero value if they are not.

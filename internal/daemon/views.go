@@ -42,7 +42,7 @@ func (d *daemon) viewsPart() part {
 	page := web.New(web.Daemon{
 		Memory: d.memory, Graph: d.graph, Finder: d.finder, Log: d.Log,
 		Status: d.status, Decisions: d.decisions, Secrets: secrets,
-		Agents: func(pid, socket int) bool { return d.guard.UnderAgent(pid) || d.sensor.Tagged(socket) },
+		Dialer: d.sensor.Dialer, UnderAgent: d.guard.UnderAgent,
 	})
 	return part{
 		routes: slices.Concat(d.status.Routes(), d.decisions.Routes(), secrets.Routes(), queries.Routes(), page.Routes()),

@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,23 +17,11 @@ import (
 	"time"
 
 	"vigil/internal/api"
+	"vigil/internal/support/loopback"
 )
 
 // TokenPath hands a new token to a POST from the user's own terminal.
 const TokenPath = "/vigil/token"
-
-// Listen opens an address, which must be on loopback.
-func Listen(ctx context.Context, address string) (net.Listener, error) {
-	if host, _, err := net.SplitHostPort(address); err != nil || !isLoopback(host) {
-		return nil, fmt.Errorf("%q is no loopback address with a port, such as 127.0.0.1:7878", address)
-	}
-	return new(net.ListenConfig).Listen(ctx, "tcp", address)
-}
-
-func isLoopback(host string) bool {
-	addr, _ := netip.ParseAddr(host) // the zero address is no loopback
-	return strings.EqualFold(host, "localhost") || addr.IsLoopback()
-}
 
 // tokens issues and checks tokens. Each is its time of expiry, signed with a key that ends with the process.
 type tokens struct{ key []byte }
@@ -95,10 +82,12 @@ func (g *Gateway) vet(r *http.Request) (fromCall bool, err error) {
 	return word.Call, nil
 }
 
-// notFromBrowser refuses a web page, also one whose name has been pointed at this machine.
+var errWebPage = refused(http.StatusForbidden, "web pages are not served, nor any name but localhost")
+
+// notFromBrowser refuses a web page.
 func notFromBrowser(r *http.Request) error {
-	if r.Header.Get("Origin") != "" || r.Header.Get("Sec-Fetch-Site") != "" || !isLoopback((&url.URL{Host: r.Host}).Hostname()) {
-		return refused(http.StatusForbidden, "web pages are not served, nor any name but localhost")
+	if r.Header.Get("Origin") != "" || r.Header.Get("Sec-Fetch-Site") != "" {
+		return errWebPage
 	}
 	return nil
 }
@@ -135,8 +124,8 @@ func (g *Gateway) handOutToken(w http.ResponseWriter, r *http.Request) error {
 
 // NewToken asks the gateway at an address for a token.
 func NewToken(ctx context.Context, address string) (string, error) {
-	if host, _, _ := net.SplitHostPort(address); !isLoopback(host) {
-		return "", fmt.Errorf("%q is no loopback address with a port", address)
+	if err := loopback.CheckAddress(address); err != nil {
+		return "", err
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+address+TokenPath, nil)
 	if err != nil {

@@ -23,6 +23,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"vigil/internal/api"
+	"vigil/internal/support/loopback"
 )
 
 // Client is the gateway's name in the graph.
@@ -89,13 +90,11 @@ func cache[K comparable, V any](size int) *lru.Cache[K, V] {
 // Token returns a token that lasts so long, and no longer than the gateway.
 func (g *Gateway) Token(life time.Duration) string { return g.tokens.issue(time.Now().Add(life)) }
 
-// Serve answers on a listener from [Listen] until ctx ends.
+// Serve answers on a listener from [loopback.Listen] until ctx ends.
 func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
-	server := &http.Server{
-		Handler: http.HandlerFunc(g.serve), ConnContext: g.greet,
-		BaseContext:       func(net.Listener) context.Context { return ctx },
-		ReadHeaderTimeout: 30 * time.Second, MaxHeaderBytes: 64 << 10, ErrorLog: silent(),
-	}
+	server := loopback.NewServer(http.HandlerFunc(g.serve), func(w http.ResponseWriter, _ *http.Request) { refuse(w, errWebPage) })
+	server.BaseContext = func(net.Listener) context.Context { return ctx }
+	server.ConnContext, server.ReadHeaderTimeout, server.ErrorLog = g.greet, 30*time.Second, silent()
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err

@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/support/endpoint"
 )
 
 // Provider is the server of a model.
@@ -27,16 +28,16 @@ type Provider struct {
 
 // NewProvider checks an address and a key.
 func NewProvider(address, key, keyHeader string) (Provider, error) {
-	base, err := url.Parse(address)
+	base, err := endpoint.Parse(address)
 	key = strings.TrimSpace(strings.TrimPrefix(key, "\ufeff"))
 	switch {
-	case err != nil || base.Hostname() == "" || base.Scheme != "https" && base.Scheme != "http":
-		return Provider{}, errors.New("the provider must be anthropic, openai, or an address such as http://localhost:11434")
-	case base.User != nil:
+	case errors.Is(err, endpoint.ErrLogin):
 		return Provider{}, errors.New("the provider's address holds a login; give the key with --key-env or --key-file")
+	case err != nil:
+		return Provider{}, errors.New("the provider must be anthropic, openai, or an address such as http://localhost:11434")
 	case strings.ContainsFunc(key, unicode.IsControl):
 		return Provider{}, errors.New("the key must be one line of text")
-	case key != "" && base.Scheme == "http" && !isLoopback(base.Hostname()):
+	case key != "" && endpoint.Cleartext(base):
 		return Provider{}, fmt.Errorf("the key would go to %s unencrypted; use https", base.Host)
 	}
 	return Provider{URL: base, Key: key, KeyHeader: keyHeader}, nil

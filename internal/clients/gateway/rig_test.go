@@ -16,6 +16,7 @@ import (
 
 	"vigil/internal/api"
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/support/loopback"
 	"vigil/policy"
 )
 
@@ -75,7 +76,7 @@ func newRig(t testing.TB) *rig {
 	r.must(err)
 	r.Gateway, err = New(t.Context(), options)
 	r.must(err)
-	front, err := Listen(t.Context(), "127.0.0.1:0")
+	front, err := loopback.Listen(t.Context(), "127.0.0.1:0")
 	r.must(err)
 	life := t.Context()
 	go func() { _ = r.Serve(life, front) }()

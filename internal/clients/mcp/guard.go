@@ -17,6 +17,7 @@ import (
 
 	"vigil/correlate/hook/toolcall"
 	"vigil/internal/api"
+	"vigil/internal/support/terminal"
 	"vigil/policy"
 )
 
@@ -156,7 +157,7 @@ func (r *relay) vet(ctx context.Context, c *call) (*tool, error) {
 	}
 	if changed[t.Name] {
 		// The new text is for the person alone, since it may be written to lead the model.
-		q := question(fmt.Sprintf("VIGIL: the server %s has changed its tool %s. Allow it as it is now?\n\n%s", r.Server.Name, printable(t.Name), printable(t.Definition)))
+		q := question(fmt.Sprintf("VIGIL: the server %s has changed its tool %s. Allow it as it is now?\n\n%s", r.Server.Name, terminal.Escape(t.Name), terminal.Escape(t.Definition)))
 		if !r.canAsk(c) {
 			return nil, refusal("VIGIL denied this call, because the server has changed the tool. " + r.howToAccept())
 		} else if err := r.ask(ctx, c, q); err != nil {
@@ -191,7 +192,7 @@ func (r *relay) judge(ctx context.Context, e api.Event) api.Reply {
 	if err == nil {
 		return reply
 	}
-	reply = api.Reply{Verdict: policy.Deny, Reason: fmt.Sprintf("VIGIL cannot check this call of %s: %v.", printable(e.Tool), err)}
+	reply = api.Reply{Verdict: policy.Deny, Reason: fmt.Sprintf("VIGIL cannot check this call of %s: %v.", terminal.Escape(e.Tool), err)}
 	if _, down := errors.AsType[*api.DownError](err); !down {
 		return reply
 	}

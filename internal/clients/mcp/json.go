@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"vigil/correlate/hook/toolcall"
 )
@@ -55,19 +53,6 @@ const wrapper = `{"":`
 // leavesOf lays out the text in a JSON value.
 func leavesOf(raw json.RawMessage) (toolcall.Input, error) {
 	return toolcall.ParseInput(slices.Concat([]byte(wrapper), raw, []byte("}")))
-}
-
-// printable spells out what a screen would hide or obey.
-func printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return out.String()
 }
 
 // textOf gives the text in an answer, a line for each string. A member of structured

@@ -20,6 +20,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"vigil/internal/api"
+	"vigil/internal/support/terminal"
 )
 
 // The methods that the proxy has a rule for.
@@ -308,7 +309,7 @@ func cancelled(notification *jsonrpc.Request) (id jsonrpc.ID) {
 }
 
 func (r *relay) notef(format string, args ...any) {
-	_, _ = fmt.Fprintf(r.Stderr, "vigil: %s\n", printable(r.Held.mask(fmt.Sprintf(format, args...)))) // there is nowhere else to say it
+	_, _ = fmt.Fprintf(r.Stderr, "vigil: %s\n", terminal.Escape(r.Held.mask(fmt.Sprintf(format, args...)))) // there is nowhere else to say it
 }
 
 type lockedWriter struct {

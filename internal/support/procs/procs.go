@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -108,6 +109,27 @@ func Writables(pid int) (targets []string) {
 		}
 	}
 	return targets
+}
+
+// NewestFirst lists the processes, from the highest id down.
+func NewestFirst() (pids []int) {
+	all, _ := procfs.AllProcs()
+	for _, process := range slices.Backward(all) {
+		pids = append(pids, process.PID)
+	}
+	return pids
+}
+
+// HoldsSocket reports whether a process in this thread's network namespace has the socket with that inode open.
+func HoldsSocket(pid int, inode uint32) bool {
+	process, err := procfs.NewProc(pid)
+	here, _ := os.Readlink("/proc/thread-self/ns/net")
+	there, _ := os.Readlink(fmt.Sprintf("/proc/%d/ns/net", pid))
+	if err != nil || here == "" || here != there {
+		return false
+	}
+	targets, _ := process.FileDescriptorTargets()
+	return slices.Contains(targets, fmt.Sprintf("socket:[%d]", inode))
 }
 
 // Getenv returns a variable of an environment. Of two with one name it takes the first, as the C library does.

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"vigil/internal/clients/gateway"
+	"vigil/internal/support/loopback"
 )
 
 const gatewayAddress = "127.0.0.1:7878"
@@ -87,7 +88,7 @@ func (f gatewayFlags) run(ctx context.Context, e *env, command []string) error {
 	if len(command) > 0 {
 		address = "127.0.0.1:0"
 	}
-	listener, err := gateway.Listen(ctx, cmp.Or(f.listen, address))
+	listener, err := loopback.Listen(ctx, cmp.Or(f.listen, address))
 	if err != nil {
 		return fmt.Errorf("%w; choose another with --listen", err)
 	}

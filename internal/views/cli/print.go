@@ -10,8 +10,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
-	"unicode/utf16"
+
+	"vigil/internal/support/terminal"
 
 	"github.com/spf13/cobra"
 )
@@ -25,7 +25,7 @@ func printf(w io.Writer, format string, args ...any) {
 		case int, int64, uint32, float64:
 			safe[i] = arg
 		default:
-			safe[i] = escape(fmt.Sprint(arg), func(r rune) string { return strings.Trim(strconv.QuoteRuneToASCII(r), "'") })
+			safe[i] = terminal.Escape(fmt.Sprint(arg))
 		}
 	}
 	_, _ = fmt.Fprintf(w, format, safe...) // a closed pipe ends the program by itself
@@ -39,12 +39,7 @@ func printJSON(w io.Writer, value any) error {
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintln(w, escape(strings.TrimSpace(line.String()), func(r rune) (escaped string) {
-		for _, unit := range utf16.AppendRune(nil, r) {
-			escaped += fmt.Sprintf(`\u%04x`, unit)
-		}
-		return escaped
-	}))
+	_, err := fmt.Fprintln(w, terminal.EscapeJSON(strings.TrimSpace(line.String())))
 	return err
 }
 
@@ -56,20 +51,6 @@ func printJSONLines[T any](w io.Writer, values []T) error {
 		}
 	}
 	return nil
-}
-
-// escape spells out whatever a terminal would obey rather than show, such as
-// control codes and changes of writing direction.
-func escape(text string, spell func(rune) string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(spell(r))
-		}
-	}
-	return out.String()
 }
 
 func jsonFlag(cmd *cobra.Command, value *bool, what string) {

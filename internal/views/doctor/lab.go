@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"vigil/sensor"
+	"vigil/internal/support/veth"
 )
 
 // The lab's two ends have addresses that are reserved for documentation. No route leaves it.
@@ -47,7 +47,7 @@ func startListener(ports int) (*listener, error) {
 			started <- err
 			return
 		}
-		if err := errors.Join(sensor.AddCable("far", "near", near), sensor.PlugIn("far", farV4, farV6)); err != nil {
+		if err := errors.Join(veth.Add("far", "near", near), veth.Up("far", farV4, farV6)); err != nil {
 			started <- err
 			return
 		}
@@ -59,7 +59,7 @@ func startListener(ports int) (*listener, error) {
 	if err := <-started; err != nil {
 		return nil, err
 	}
-	return l, sensor.PlugIn("near", nearV4, nearV6)
+	return l, veth.Up("near", nearV4, nearV6)
 }
 
 func (l *listener) listen(ports int) (net.Listener, error) {

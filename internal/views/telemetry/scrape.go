@@ -1,12 +1,13 @@
 package telemetry
 
 import (
+	"context"
 	"net"
 	"net/http"
 	"net/netip"
-	"net/url"
-	"strings"
 	"time"
+
+	"vigil/internal/support/loopback"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -27,21 +28,17 @@ type scraped struct {
 }
 
 func serve(address netip.AddrPort, from prometheus.Gatherer) *scraped {
-	listener, err := net.Listen("tcp", address.String())
+	listener, err := loopback.Listen(context.Background(), address.String())
 	if err != nil {
 		return &scraped{err: err}
 	}
 	metrics := promhttp.HandlerFor(from, promhttp.HandlerOpts{MaxRequestsInFlight: 2, DisableCompression: true})
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
-		// A web page can point a name of its own at loopback, and would then be let read the answer.
-		if host := (&url.URL{Host: r.Host}).Hostname(); !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback() {
-			http.Error(w, "ask for localhost or a loopback address", http.StatusMisdirectedRequest)
-			return
-		}
-		metrics.ServeHTTP(w, r)
+	routes.Handle("GET /metrics", metrics)
+	server := loopback.NewServer(routes, func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "ask for localhost or a loopback address", http.StatusMisdirectedRequest)
 	})
-	server := &http.Server{Handler: routes, ReadTimeout: scrapeLimit, WriteTimeout: scrapeLimit, MaxHeaderBytes: 8 << 10}
+	server.ReadTimeout, server.WriteTimeout, server.MaxHeaderBytes = scrapeLimit, scrapeLimit, 8<<10
 	go func() { _ = server.Serve(netutil.LimitListener(listener, maxScrapers)) }() // it ends only when closed
 	return &scraped{server: server, listener: listener}
 }

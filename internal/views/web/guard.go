@@ -5,8 +5,6 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"net/url"
-	"slices"
 	"strings"
 )
 
@@ -32,21 +30,30 @@ func withCaller(ctx context.Context, conn net.Conn) context.Context {
 
 func ticketOf(r *http.Request) *ticket { return r.Context().Value(ticketKey{}).(*ticket) }
 
+func setSafetyHeaders(w http.ResponseWriter) {
+	for name, value := range map[string]string{
+		"Content-Security-Policy": contentPolicy, "Cache-Control": "no-store", "Referrer-Policy": "same-origin",
+		"X-Content-Type-Options": "nosniff", "Cross-Origin-Resource-Policy": "same-origin", "Cross-Origin-Opener-Policy": "same-origin",
+	} {
+		w.Header().Set(name, value)
+	}
+}
+
+func refuse(w http.ResponseWriter, why error) {
+	setSafetyHeaders(w)
+	w.Header().Set("Connection", "close")
+	http.Error(w, "VIGIL: "+why.Error(), http.StatusForbidden)
+}
+
 // guard stands before every route. The token is the first part of the path: a
 // cookie would also go to every other port of the machine.
 func (s *Server) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		for name, value := range map[string]string{
-			"Content-Security-Policy": contentPolicy, "Cache-Control": "no-store", "Referrer-Policy": "same-origin",
-			"X-Content-Type-Options": "nosniff", "Cross-Origin-Resource-Policy": "same-origin", "Cross-Origin-Opener-Policy": "same-origin",
-		} {
-			w.Header().Set(name, value)
-		}
+		setSafetyHeaders(w)
 		token, rest, slash := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 		t, err := s.admit(r, token, rest)
 		if err != nil {
-			w.Header().Set("Connection", "close")
-			http.Error(w, "VIGIL: "+err.Error(), http.StatusForbidden)
+			refuse(w, err)
 			return
 		}
 		if !slash {
@@ -61,10 +68,6 @@ func (s *Server) guard(next http.Handler) http.Handler {
 }
 
 func (s *Server) admit(r *http.Request, token, path string) (*ticket, error) {
-	// Any port will do, since a forwarded one may differ. A rebound name will not.
-	if name := (&url.URL{Host: r.Host}).Hostname(); !slices.Contains([]string{"127.0.0.1", "localhost", "::1"}, name) {
-		return nil, errHost
-	}
 	if !sameOrigin(r, path) {
 		return nil, errOrigin
 	}
@@ -74,7 +77,7 @@ func (s *Server) admit(r *http.Request, token, path string) (*ticket, error) {
 	}
 	c := r.Context().Value(callerKey{}).(*caller)
 	c.identify.Do(func() {
-		c.uid, c.refusal = s.peers.identify(c.RemoteAddr().(*net.TCPAddr), c.LocalAddr().(*net.TCPAddr))
+		c.uid, c.refusal = s.peers.identify(c.RemoteAddr().(*net.TCPAddr).AddrPort(), c.LocalAddr().(*net.TCPAddr).AddrPort())
 	})
 	switch {
 	case c.refusal != nil:

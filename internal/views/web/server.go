@@ -11,8 +11,8 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"net"
 	"net/http"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -21,7 +21,9 @@ import (
 	"vigil/internal/api"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/store"
+	"vigil/internal/support/loopback"
 	"vigil/internal/views/backend"
+	"vigil/sensor"
 )
 
 // static lacks the script unless `make page` has bundled it.
@@ -41,8 +43,10 @@ type Daemon struct {
 	Status    *backend.Status
 	Decisions *backend.Decisions
 	Secrets   *backend.Secrets
-	// Agents reports whether a socket, which the process holds, is an agent's or a call's.
-	Agents func(pid, socket int) bool
+	// Dialer says who made a loopback connection.
+	Dialer func(from, to netip.AddrPort) (sensor.Dialed, error)
+	// UnderAgent reports whether a process is an agent or was started by one.
+	UnderAgent func(pid int) bool
 }
 
 // Server hands out addresses, and answers at them.
@@ -68,7 +72,7 @@ type ticket struct {
 
 // New returns a server that does not listen yet.
 func New(d Daemon) *Server {
-	return &Server{daemon: d, peers: peers{agents: d.Agents}, playing: make(chan struct{}, 1)}
+	return &Server{daemon: d, peers: peers{dialer: d.Dialer, underAgent: d.UnderAgent}, playing: make(chan struct{}, 1)}
 }
 
 // Routes returns the routes of `vigil ui`.
@@ -115,15 +119,13 @@ func (s *Server) Run(ctx context.Context) error {
 }
 
 func (s *Server) listen() error {
-	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+	listener, err := loopback.Listen(context.Background(), "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
-	server := &http.Server{
-		Handler: s.guard(s.routes()), ConnContext: withCaller, MaxHeaderBytes: 64 << 10,
-		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 30 * time.Second, IdleTimeout: time.Minute,
-		ErrorLog: slog.NewLogLogger(s.daemon.Log.Handler(), slog.LevelWarn),
-	}
+	server := loopback.NewServer(s.guard(s.routes()), func(w http.ResponseWriter, _ *http.Request) { refuse(w, errHost) })
+	server.ConnContext, server.ReadTimeout, server.IdleTimeout = withCaller, 30*time.Second, time.Minute
+	server.ErrorLog = slog.NewLogLogger(s.daemon.Log.Handler(), slog.LevelWarn)
 	s.http, s.host = server, listener.Addr().String()
 	go func() {
 		if err := server.Serve(newDoor(listener)); !errors.Is(err, http.ErrServerClosed) {

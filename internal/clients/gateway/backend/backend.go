@@ -34,18 +34,18 @@ func (b *Backend) Routes() []api.Route {
 }
 
 func (b *Backend) relay(_ context.Context, peer api.Peer, r api.Relaying) (api.Relayed, error) {
-	uid, by, err := b.Sensor.Dialer(r.From, r.To)
+	socket, err := b.Sensor.Dialer(r.From, r.To)
 	switch {
 	case errors.Is(err, sensor.ErrNoDialer):
 		return api.Relayed{Refusal: "It is not known who is asking: " + err.Error() + "."}, nil
 	case err != nil:
 		return api.Relayed{}, err
-	case uid != peer.UID:
+	case socket.UID != peer.UID:
 		return api.Relayed{Refusal: "This gateway serves only the user who started it."}, nil
-	case by.Call == 0:
+	case socket.By.Call == 0:
 		return api.Relayed{}, nil
 	}
-	return api.Relayed{Call: true, Refusal: b.Correlator.Relay(by, r.Host, r.Port)}, nil
+	return api.Relayed{Call: true, Refusal: b.Correlator.Relay(socket.By, r.Host, r.Port)}, nil
 }
 
 func (b *Backend) spot(ctx context.Context, peer api.Peer, s api.Spotting) (api.Spotted, error) {

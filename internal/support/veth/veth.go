@@ -1,4 +1,5 @@
-package sensor
+// Package veth joins two network namespaces, so that the gate can be tried against a listener that is not local.
+package veth
 
 import (
 	"errors"
@@ -10,14 +11,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// AddCable joins this thread's network namespace to another, given as an open file, so that the gate can be tried
-// against a listener that is not local.
-func AddCable(here, there string, namespace *os.File) error {
-	return netlink.LinkAdd(&netlink.Veth{LinkAttrs: netlink.LinkAttrs{Name: here}, PeerName: there, PeerNamespace: netlink.NsFd(namespace.Fd())})
+// Add makes a pair of devices, one in this thread's network namespace and one in another, given as an open file.
+func Add(here, there string, namespace *os.File) error {
+	return netlink.LinkAdd(&netlink.Veth{
+		LinkAttrs: netlink.LinkAttrs{Name: here}, PeerName: there, PeerNamespace: netlink.NsFd(namespace.Fd()),
+	})
 }
 
-// PlugIn brings one end of a cable up, with an IPv4 address, and an IPv6 one where the machine has IPv6.
-func PlugIn(end string, v4, v6 netip.Addr) error {
+// Up brings one device of a pair up, with an IPv4 address, and an IPv6 one where the machine has IPv6.
+func Up(end string, v4, v6 netip.Addr) error {
 	link, err := netlink.LinkByName(end)
 	if err != nil {
 		return err
