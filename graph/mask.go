@@ -2,7 +2,6 @@ package graph
 
 import (
 	"slices"
-	"strings"
 
 	"vigil/policy"
 )
@@ -67,12 +66,8 @@ func (mask Masker) Decision(d Decision) Decision {
 
 // File is [Masker.Record] for a file, which is then found again by its handle.
 func (mask Masker) File(f File) File {
-	f.Path, f.Trusted, f.Derived = mask(f.Path), slices.Clone(f.Trusted), slices.Clone(f.Derived)
-	for i, claim := range f.Trusted {
-		if strings.Contains(claim, "/") { // a path, unlike a host or a hash
-			f.Trusted[i] = mask(claim)
-		}
-	}
+	mask.each(&f.Path, &f.Name)
+	f.Derived = slices.Clone(f.Derived)
 	for i := range f.Derived {
 		f.Derived[i].Via = mask.nodes(f.Derived[i].Via)
 	}

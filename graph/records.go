@@ -125,6 +125,17 @@ type File struct {
 	// agent, put there.
 	Trusted, Tainted []string
 	Derived          []Derivation `graph:"tuples"` // empty if it is not derived
+
+	// Name is the path that says how the content is parsed. It is empty for a file whose content is not
+	// followed, as are Kind, the sort of source that it is, and Format, that of a keeper's configuration.
+	Name, Kind, Format string
+	// Uninspected is set if the worker failed on its content, which then counts as secret.
+	Uninspected bool
+
+	// Dev, Ino and Gen are the kernel's identity for the file, which holds only during Boot.
+	Boot     string
+	Dev, Ino uint64
+	Gen      uint32
 }
 
 // Derivation is one way from a source into a derived file.

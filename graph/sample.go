@@ -33,7 +33,7 @@ func newSample() sample {
 	s.value = Value{"c0ffee", "c0ffee", []string{s.source.ID}, s.reader.ID}
 	s.file = File{awkward, "/shop/out", "1:2", at.UnixNano() + 1, true, true, list, list, []Derivation{
 		{s.source.ID, []policy.Node{{Kind: policy.KindCall, ID: s.reader.ID}}, true, "hop"},
-	}}
+	}, awkward, "source", "lines", true, "boot", 8 << 20, 1<<63 + 7, 1<<32 - 1}
 	s.replaced = File{ID: "replaced", Authored: true}
 	s.approval = Approval{"kept", s.uid, "ci.example", s.value.Sources, "k7f3q2ab", at, at.Add(time.Hour), true}
 	to := policy.Destination{
@@ -74,7 +74,7 @@ func (s sample) entries() (entries []Entry) {
 	values := []string{s.value.ID}
 	for _, record := range []Record{
 		s.session, Session{ID: s.session.ID}, s.reader, s.source, s.value, Read{s.reader.ID, values}, s.file,
-		File{ID: s.replaced.ID, Path: "stale", Trusted: values, Derived: s.file.Derived}, s.replaced,
+		File{ID: s.replaced.ID, Path: "stale", Name: "stale", Ino: 7, Trusted: values, Derived: s.file.Derived}, s.replaced,
 		File{ID: "gone", Derived: s.file.Derived}, DroppedFile{"gone"},
 		s.approval, Approval{ID: "revoked", UID: s.uid}, DroppedApproval{"revoked"},
 		Contains{s.process.Call, "command", values}, s.process,

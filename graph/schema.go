@@ -14,7 +14,11 @@ import (
 )
 
 // Format is the version of stored state that this release reads and writes.
-const Format = 1
+const Format = 2
+
+// teamFormat is the version of the graph that a team's boxes share. It is apart from Format, so that they can be
+// upgraded one at a time.
+const teamFormat = 1
 
 // ErrNewer is wrapped by the refusal of state that a later release wrote.
 var ErrNewer = errors.New("a newer VIGIL wrote this state")
@@ -28,9 +32,13 @@ func CheckFormat(stored int) error {
 	return nil
 }
 
-// checkFormat stamps a new graph with the format, and refuses a newer one.
+// checkFormat stamps a new or an older graph with the format, and refuses a newer one.
 func checkFormat(ctx context.Context, client *redis.Client, key string) error {
-	reply, err := send(ctx, client, key, "GRAPH.QUERY", queries.Get("format"), struct{ Format int }{Format})
+	stamp := struct{ Format int }{Format}
+	if key == teamName {
+		stamp.Format = teamFormat
+	}
+	reply, err := send(ctx, client, key, "GRAPH.QUERY", queries.Get("format"), stamp)
 	if err != nil {
 		return err
 	}

@@ -7,5 +7,7 @@ WHERE old IS NULL
 CREATE (:File {
   key: row.key, uid: row.uid, tracked: true, id: row.props.id, path: row.props.path, handle: row.props.handle,
   ctime: row.props.ctime, source: row.props.source, authored: row.props.authored, trusted: row.props.trusted,
-  tainted: row.props.tainted, derived: row.props.derived
+  tainted: row.props.tainted, derived: row.props.derived, name: row.props.name, kind: row.props.kind,
+  format: row.props.format, uninspected: row.props.uninspected, boot: row.props.boot, dev: row.props.dev,
+  ino: row.props.ino, gen: row.props.gen
 })

@@ -36,7 +36,7 @@ func tell(t testing.TB, u *store.User, text string) graph.Decision {
 		u.Record(record)
 	}
 	must(t, u.PutFiles(t.Context(), graph.File{
-		ID: "file:1", Path: "/" + text, Trusted: []string{"name=/" + text}, Derived: []graph.Derivation{{Source: "/.env", Via: via}},
+		ID: "file:1", Path: "/" + text, Name: "/" + text, Derived: []graph.Derivation{{Source: "/.env", Via: via}},
 	}))
 	learn(t, u, store.Origin{SourceID: "/.env", Label: text})
 	return u.Decide(graph.Decision{Call: "c", Tool: text, Summary: "echo \x00" + text, To: to, Ruling: policy.Ruling{

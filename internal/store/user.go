@@ -90,7 +90,7 @@ func (u *User) apply(fact graph.Record) {
 	case graph.Value:
 		u.values[r.ID] = r
 	case graph.File:
-		u.files[r.ID] = r
+		u.files[r.ID] = r.Upgraded()
 	case graph.DroppedFile:
 		delete(u.files, r.ID)
 	case graph.Approval:

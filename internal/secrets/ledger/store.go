@@ -3,44 +3,26 @@ package ledger
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-	"sync"
 
 	"vigil/graph"
 	"vigil/internal/secrets/keepers"
+	"vigil/internal/support/procs"
 	"vigil/internal/support/userfs"
 	"vigil/policy"
-)
-
-// What a graph.File has no field for goes among its trusted claims.
-const (
-	nameTag   = "name="
-	kindTag   = "kind="
-	formatTag = "format="
-	idTag     = "id=" // the kernel's identity, which holds for one boot
 )
 
 // entry is a record or a mark.
 type entry interface{ stored() graph.File }
 
-var bootID = sync.OnceValue(func() string {
-	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, an old identity is only watched in vain
-	return strings.TrimSpace(string(id))
-})
-
-func idText(id ID) string {
-	return fmt.Sprintf("%s%s %d %d %d", idTag, bootID(), id.Dev, id.Ino, id.Gen)
-}
-
 func (r *record) stored() graph.File {
 	f := graph.File{
 		ID: r.key, Path: r.path, Handle: string(r.handle), Ctime: r.judged.ctime, Source: r.source, Authored: r.authored,
-		Trusted: append(slices.Sorted(maps.Keys(r.trusted)), nameTag+r.name, kindTag+string(r.kind), formatTag+string(r.format), idText(r.id)),
+		Trusted: slices.Sorted(maps.Keys(r.trusted)), Name: r.name, Kind: string(r.kind), Format: string(r.format),
+		Boot: procs.BootID(), Dev: r.id.Dev, Ino: r.id.Ino, Gen: r.id.Gen,
 		Tainted: slices.Sorted(maps.Keys(r.tainted)),
 	}
 	if r.held {
@@ -55,7 +37,7 @@ func (r *record) stored() graph.File {
 func (m *mark) stored() graph.File {
 	f := graph.File{
 		ID: m.key, Path: m.ref.Path, Handle: string(m.handle), Ctime: m.judged.ctime, Authored: m.authored,
-		Trusted: []string{idText(m.ref.ID)},
+		Boot: procs.BootID(), Dev: m.ref.ID.Dev, Ino: m.ref.ID.Ino, Gen: m.ref.ID.Gen,
 	}
 	for _, d := range m.derived {
 		if d.counts() {
@@ -90,11 +72,7 @@ func (a *account) flush(ctx context.Context) error {
 	a.state.Unlock()
 	for i := range puts {
 		puts[i].Path = a.mask(puts[i].Path) // the handle finds it again
-		for j, claim := range puts[i].Trusted {
-			if strings.HasPrefix(claim, nameTag) {
-				puts[i].Trusted[j] = a.mask(claim)
-			}
-		}
+		puts[i].Name = a.mask(puts[i].Name)
 	}
 	err := errors.Join(a.mem.PutFiles(ctx, puts...), a.mem.DropFiles(ctx, drops...))
 	a.failures.Record(opSave.For(a.uid), err)
@@ -140,20 +118,11 @@ func (a *account) restore(stored graph.File, finder *relocator) *record {
 		r.tainted[claim] = true
 	}
 	for _, claim := range stored.Trusted {
-		switch tag, value, _ := strings.Cut(claim, "="); tag + "=" {
-		case nameTag:
-			r.name = value
-		case kindTag:
-			r.kind = kind(value)
-		case formatTag:
-			r.format = keepers.Format(value)
-		case idTag:
-			if numbers, ok := strings.CutPrefix(value, bootID()); ok {
-				_, _ = fmt.Sscan(numbers, &r.id.Dev, &r.id.Ino, &r.id.Gen) // a zero identity is none
-			}
-		default:
-			r.trusted[claim] = true
-		}
+		r.trusted[claim] = true
+	}
+	r.name, r.kind, r.format = stored.Name, kind(stored.Kind), keepers.Format(stored.Format)
+	if stored.Boot == procs.BootID() {
+		r.id = ID{Dev: stored.Dev, Ino: stored.Ino, Gen: stored.Gen}
 	}
 	f, err := finder.find(stored.Path, r.id, r.handle)
 	gone := errors.Is(err, userfs.ErrGone)
