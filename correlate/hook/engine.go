@@ -293,7 +293,7 @@ func explain(what string, d graph.Decision) string {
 	return fmt.Sprintf("VIGIL %s. %s %s", what, d.Reason, cmp.Or(d.Advice, policy.Advice(d.ID, d.Ruling, d.To)))
 }
 
-func (t *turn) mask(text string) string { return detect.Mask(text, t.index, t.finder) }
+func (t *turn) mask(text string) string { return fingerprint.Mask(text, t.index, t.finder) }
 
 func (t *turn) getenv(name string) string {
 	for _, entry := range t.caller.Env {

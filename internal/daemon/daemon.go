@@ -25,6 +25,7 @@ import (
 	"vigil/internal/net/resolver"
 	"vigil/internal/secrets/authorship"
 	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/secrets/ledger"
 	"vigil/internal/store"
 	"vigil/internal/store/team"
@@ -211,7 +212,7 @@ func (d *daemon) open(ctx context.Context) (err error) {
 	d.guard, err = correlate.New(correlate.Parts{
 		Kernel: d.sensor, Files: d.ledger, Tools: d.ledger.Keepers(), Clients: clients.Known{}, Authors: d.authors,
 		Users:   func(uid uint32) tree.User { return d.memory.User(uid) },
-		Mask:    func(user tree.User, text string) string { return detect.Mask(text, user.Index(), d.finder) },
+		Mask:    func(user tree.User, text string) string { return fingerprint.Mask(text, user.Index(), d.finder) },
 		RuleSet: func(uid uint32) string { return graph.RuleSet(store.Kept[graph.Rule](d.memory.User(uid))) },
 		Public:  d.finder.Public, System: resolver.FollowSystem("/etc/resolv.conf"), Resolve: resolver.Addresses,
 		Hook: d.program(clients.HookProgram), Log: d.Log, Observe: d.Observe,

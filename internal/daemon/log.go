@@ -4,7 +4,7 @@ import (
 	"context"
 	"log/slog"
 
-	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/fingerprint"
 )
 
 // maskedLog masks the values of each record before it is logged. An error can name any file or host.
@@ -45,5 +45,5 @@ func (d *daemon) maskForLog(text string) string {
 	if memory := d.loaded.Load(); memory != nil {
 		return memory.Mask(text)
 	}
-	return detect.Mask(text, nil, d.finder)
+	return fingerprint.Mask(text, nil, d.finder)
 }

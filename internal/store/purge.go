@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"vigil/graph"
-	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/fingerprint"
 )
 
 const (
@@ -22,16 +22,16 @@ const (
 )
 
 // Mask makes a text of the user's fit to be stored or exported.
-func (u *User) Mask(text string) string { return detect.Mask(text, u.index, u.memory.finder) }
+func (u *User) Mask(text string) string { return fingerprint.Mask(text, u.index, u.memory.finder) }
 
 // Mask is [User.Mask] for a text that may be any user's. It takes no lock, so a logger may call it.
 func (m *Store) Mask(text string) string {
 	if indexes := m.indexes.Load(); indexes != nil {
 		for _, index := range *indexes {
-			text = detect.Mask(text, index, nil)
+			text = fingerprint.Mask(text, index, nil)
 		}
 	}
-	return detect.Mask(text, nil, m.finder)
+	return fingerprint.Mask(text, nil, m.finder)
 }
 
 // A Purgeable keeps users' text outside the store. Its Purge takes out the secrets that the user's index now knows.

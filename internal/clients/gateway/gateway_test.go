@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"vigil/internal/api"
-	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
 )
 
@@ -176,7 +175,7 @@ func TestSecretsAreMaskedHoweverAStreamIsCut(t *testing.T) {
 		}
 		r.streams(append(events, "[DONE]")...)
 		_, stream := r.post("/v1/chat/completions", "{}")
-		r.same(gather(stream, "choices.0.delta.content"), detect.Mask(text, r.index, nil))
+		r.same(gather(stream, "choices.0.delta.content"), fingerprint.Mask(text, r.index, nil))
 	}
 }
 

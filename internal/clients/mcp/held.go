@@ -98,7 +98,7 @@ func (h *Held) mask(text string) string {
 	for _, value := range h.values { // the index bounds its work, and passes over the shortest
 		text = strings.ReplaceAll(text, value, fingerprint.Marker)
 	}
-	return detect.Mask(text, h.index, nil)
+	return fingerprint.Mask(text, h.index, nil)
 }
 
 func (h *Held) maskError(err error) error { return errors.New(h.mask(err.Error())) }

@@ -13,6 +13,7 @@ import (
 	"vigil/correlate/hook/toolcall"
 	"vigil/graph"
 	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/store"
 	"vigil/policy"
 )
@@ -223,7 +224,7 @@ func (b *Book) Judge(ctx context.Context, p Proposal) policy.Ruling {
 }
 
 func (b *Book) mask(uid uint32, text string) string {
-	return detect.Mask(text, b.Memory.User(uid).Index(), b.Finder)
+	return fingerprint.Mask(text, b.Memory.User(uid).Index(), b.Finder)
 }
 
 // judging is the ruling on one call. It may go on after the verdict has been given.

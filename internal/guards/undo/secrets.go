@@ -26,7 +26,7 @@ type Secrets struct {
 }
 
 func (s *Store) mask(uid uint32, text string) string {
-	return detect.Mask(text, s.secrets.Index(uid), s.secrets.Finder)
+	return fingerprint.Mask(text, s.secrets.Index(uid), s.secrets.Finder)
 }
 
 // holdsSecret reports whether a file's content has a secret in it. The slow part of the search is done once for each

@@ -1,6 +1,10 @@
 package detect
 
-import "strings"
+import (
+	"strings"
+
+	"vigil/internal/secrets/lex"
+)
 
 const (
 	minBlob  = 32 // bytes
@@ -15,24 +19,25 @@ func Blobs(text string) []Found {
 	seen := map[string]bool{}
 	done, marked, armoured := 0, 0, false
 	for run := range runs(text, minBlob) {
-		if run.start < done {
+		if run.Start < done {
 			continue
 		}
-		if i := strings.LastIndex(text[marked:run.start], "-----BEGIN "); i >= 0 {
+		if i := strings.LastIndex(text[marked:run.Start], "-----BEGIN "); i >= 0 {
 			marked += i
 			armoured = !strings.HasPrefix(text[marked:], "-----BEGIN PGP MESSAGE") && !strings.HasPrefix(text[marked:], "-----BEGIN AGE")
 		}
-		armoured = armoured && !strings.Contains(text[marked:run.start], "-----END ")
-		marked = run.start
-		first := text[run.start:run.end]
-		name := nameBefore(text, skipBack(text, run.start, func(c byte) bool { return isBreak(c) && c != '\n' || c == '=' || c == ':' }))
-		done = skip(text, blobEnd(text, run), isPadding)
-		if armoured || overt(first) || isIdentifier(first) || roleOf(name) == roleIdentifier || strings.HasSuffix(text[:run.start], "h1:") ||
-			strings.HasSuffix(text[:run.start], ":") && strings.HasPrefix(first, "//") {
+		armoured = armoured && !strings.Contains(text[marked:run.Start], "-----END ")
+		marked = run.Start
+		first := text[run.Start:run.End]
+		separates := func(c byte) bool { return lex.IsBreak(c) && c != '\n' || c == '=' || c == ':' }
+		name := nameBefore(text, lex.SkipBack(text, run.Start, separates))
+		done = lex.Skip(text, blobEnd(text, run), lex.IsPadding)
+		if armoured || overt(first) || isIdentifier(first) || kindOf(name) == kindIdentifier || strings.HasSuffix(text[:run.Start], "h1:") ||
+			strings.HasSuffix(text[:run.Start], ":") && strings.HasPrefix(first, "//") {
 			continue
 		}
-		blob := strings.Join(strings.Fields(text[run.start:done]), "")
-		if !opaque(blob) || longestRandomField(blob) < 12 ||
+		blob := strings.Join(strings.Fields(text[run.Start:done]), "")
+		if !opaque(blob) || lex.LongestRandomField(blob) < 12 ||
 			strings.Contains(blob, ".") && !strings.HasPrefix(blob, "eyJ") || seen[blob] {
 			continue
 		}
@@ -45,25 +50,27 @@ func Blobs(text string) []Found {
 }
 
 // blobEnd follows a blob over the lines that it is wrapped into.
-func blobEnd(text string, first span) int {
+func blobEnd(text string, first lex.Span) int {
 	line := first
-	for line.end-line.start == first.end-first.start && line.end-line.start >= 60 && text[line.end-1] != '=' {
-		start := line.end + len(text[line.end:]) - len(strings.TrimPrefix(strings.TrimPrefix(text[line.end:], "\r"), "\n"))
-		end := skip(text, start, isSymbol)
+	for line.End-line.Start == first.End-first.Start && line.End-line.Start >= 60 && text[line.End-1] != '=' {
+		start := line.End + len(text[line.End:]) - len(strings.TrimPrefix(strings.TrimPrefix(text[line.End:], "\r"), "\n"))
+		end := lex.Skip(text, start, lex.IsBase64)
 		rest := strings.TrimLeft(text[end:], "=\r")
-		if start == line.end || end == start || word(text[start:end]) && every(text[start:end], isLower) || rest != "" && rest[0] != '\n' {
+		isProse := lex.IsWord(text[start:end]) && lex.Every(text[start:end], lex.IsLower)
+		endsLine := rest == "" || rest[0] == '\n'
+		if start == line.End || end == start || isProse || !endsLine {
 			break
 		}
-		line = span{start, end}
+		line = lex.Span{Start: start, End: end}
 	}
-	return line.end
+	return line.End
 }
 
 // isIdentifier is true of hashes in hex, and of ids such as "req_0Ab3...".
 func isIdentifier(s string) bool {
-	start := skipBack(s, len(s), isAlnum)
-	if last := s[start:]; every(last, isHex) {
+	start := lex.SkipBack(s, len(s), lex.IsAlnum)
+	if last := s[start:]; lex.Every(last, lex.IsHex) {
 		return len(last) == 32 || len(last) == 40 || len(last) == 64 || len(last) == 128
 	}
-	return start > 2 && s[start-1] == '_' && every(s[:start], isSnakeCase)
+	return start > 2 && s[start-1] == '_' && lex.Every(s[:start], isSnakeCase)
 }

@@ -1,14 +1,12 @@
-// Package detect finds secrets in files and in tool output, and finds them
-// again, in any spelling, from keyed hashes alone.
-//
-// A [Finder] recognises secrets in plain text. An [Index] turns each into a
-// [Print], which is safe to store, and searches later text for it.
+// Package detect recognises secrets in plain text: in sources, in variables and in tools' output.
 package detect
 
 import (
 	"slices"
 	"strings"
 	"sync/atomic"
+
+	"vigil/internal/secrets/lex"
 )
 
 // Found is one secret in plain text. Do not keep or log it.
@@ -105,7 +103,7 @@ func (h *harvest) content() Content {
 
 // label makes a name fit to be stored: short, printable and no secret itself.
 func label(name string) string {
-	if name == "" || len(name) > 80 || !every(name, func(c byte) bool { return c-' ' < 95 }) || longestRandomField(name) >= 20 {
+	if name == "" || len(name) > 80 || !lex.Every(name, func(c byte) bool { return c-' ' < 95 }) || lex.LongestRandomField(name) >= 20 {
 		return "secret"
 	}
 	return strings.Clone(name) // a copy, so that it does not keep the whole text in memory

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 
+	"vigil/internal/secrets/lex"
+
 	"golang.org/x/crypto/ssh"
 )
 
@@ -24,8 +26,8 @@ const (
 )
 
 // keyHeaders returns the place of each line that opens a private key, in order.
-func keyHeaders(text string) []span {
-	var headers []span
+func keyHeaders(text string) []lex.Span {
+	var headers []lex.Span
 	for _, mark := range [...]string{"PRIVATE KEY", "Private-Lines: "} {
 		for at := 0; ; {
 			i := strings.Index(text[at:], mark)
@@ -36,13 +38,14 @@ func keyHeaders(text string) []span {
 			before := text[start : at+i]
 			at += i + len(mark)
 			if mark != "PRIVATE KEY" {
-				headers = append(headers, span{at - len(mark), skip(text, at, isDigit)})
+				headers = append(headers, lex.Span{Start: at - len(mark), End: lex.Skip(text, at, lex.IsDigit)})
 			} else if strings.Contains(before, "BEGIN ") {
-				headers = append(headers, span{start, skip(text, skip(text, at, func(c byte) bool { return isUpper(c) || c == ' ' }), isDash)})
+				labelEnd := lex.Skip(text, at, func(c byte) bool { return lex.IsUpper(c) || c == ' ' })
+				headers = append(headers, lex.Span{Start: start, End: lex.Skip(text, labelEnd, isDash)})
 			}
 		}
 	}
-	slices.SortFunc(headers, func(a, b span) int { return a.start - b.start })
+	slices.SortFunc(headers, func(a, b lex.Span) int { return a.Start - b.Start })
 	return headers
 }
 
@@ -54,12 +57,12 @@ func privateKeys(text string) []sighting {
 	var out []sighting
 	headers := keyHeaders(text)
 	for i, header := range headers {
-		end := min(header.end+maxKeyLength, len(text))
+		end := min(header.End+maxKeyLength, len(text))
 		if i+1 < len(headers) {
-			end = max(min(end, headers[i+1].start), header.end)
+			end = max(min(end, headers[i+1].Start), header.End)
 		}
-		if body, at := keyBody(text[header.end:end]); isKey(text[header.start:header.end+at.start], body) {
-			out = append(out, sighting{Found{Name: keyName, Value: body}, span{header.end + at.start, header.end + at.end}})
+		if body, at := keyBody(text[header.End:end]); isKey(text[header.Start:header.End+at.Start], body) {
+			out = append(out, sighting{Found{Name: keyName, Value: body}, lex.Span{Start: header.End + at.Start, End: header.End + at.End}})
 		}
 	}
 	return out
@@ -67,7 +70,7 @@ func privateKeys(text string) []sighting {
 
 // isKey reports whether the base64 after a key's headers can be that key.
 func isKey(headers, body string) bool {
-	if len(body) < minKeyLength || !random(body) {
+	if len(body) < minKeyLength || !lex.IsRandom(body) {
 		return false
 	}
 	data, _ := base64.StdEncoding.DecodeString(body[:minKeyLength])
@@ -76,10 +79,10 @@ func isKey(headers, body string) bool {
 }
 
 // keyBody collects the base64 at the start of text, and says where it was.
-func keyBody(text string) (body string, at span) {
-	plain, origin := text, func(in span) span { return in }
-	if unescaped, changed := unescape(nil, []byte(text), func(span) {}); changed {
-		plain, origin = string(unescaped), unescapedOrigin([]byte(text))
+func keyBody(text string) (body string, at lex.Span) {
+	plain, origin := text, func(in lex.Span) lex.Span { return in }
+	if unescaped, changed := lex.Unescape(nil, []byte(text), func(lex.Span) {}); changed {
+		plain, origin = string(unescaped), lex.UnescapedOrigin([]byte(text))
 	}
 	footer := len(plain)
 	for _, mark := range []string{"----", "Private-MAC"} {
@@ -88,26 +91,26 @@ func keyBody(text string) (body string, at span) {
 		}
 	}
 	var out strings.Builder
-	gap := 400    // room for headers at first, then for a prefix on each line
-	var tail span // a short run, which is the key's last line if no long one follows
-	isBase64 := func(c byte) bool { return isAlnum(c) || c == '+' || c == '/' || c == '=' }
-	for i := 0; i < footer && i-at.end < gap; i++ {
-		run := span{i, skip(plain[:footer], i, isBase64)}
-		i = run.end
-		switch size := run.end - run.start; {
+	gap := 400        // room for headers at first, then for a prefix on each line
+	var tail lex.Span // a short run, which is the key's last line if no long one follows
+	isBase64 := func(c byte) bool { return lex.IsAlnum(c) || c == '+' || c == '/' || c == '=' }
+	for i := 0; i < footer && i-at.End < gap; i++ {
+		run := lex.Span{Start: i, End: lex.Skip(plain[:footer], i, isBase64)}
+		i = run.End
+		switch size := run.End - run.Start; {
 		case size >= 40:
 			if out.Len() == 0 {
 				at = run
 			}
-			out.WriteString(plain[run.start:run.end])
-			at.end, tail, gap = run.end, span{}, 120
-		case size > 0 && out.Len() > 0 && tail.end == 0 && !every(plain[run.start:run.end], isDigit):
+			out.WriteString(plain[run.Start:run.End])
+			at.End, tail, gap = run.End, lex.Span{}, 120
+		case size > 0 && out.Len() > 0 && tail.End == 0 && !lex.Every(plain[run.Start:run.End], lex.IsDigit):
 			tail = run
 		}
 	}
-	if tail.end > 0 && (footer < len(plain) || plain[tail.end-1] == '=') {
-		out.WriteString(plain[tail.start:tail.end])
-		at.end = tail.end
+	if tail.End > 0 && (footer < len(plain) || plain[tail.End-1] == '=') {
+		out.WriteString(plain[tail.Start:tail.End])
+		at.End = tail.End
 	}
 	return out.String(), origin(at)
 }
@@ -115,7 +118,7 @@ func keyBody(text string) (body string, at span) {
 // privateParts reports whether the value is a private key in base64, and which
 // parts of it are private. The rest is a constant header, or the public half,
 // which also stands in the key's certificate and in authorized_keys.
-func privateParts(value string) ([]span, bool) {
+func privateParts(value string) ([]lex.Span, bool) {
 	if len(value) < minKeyLength || !strings.HasPrefix(value, "M") && !strings.HasPrefix(value, "b3BlbnNzaC1rZXkt") {
 		return nil, false
 	}
@@ -123,14 +126,14 @@ func privateParts(value string) ([]span, bool) {
 	if !opensKey(data) {
 		return nil, false
 	}
-	var parts []span
+	var parts []lex.Span
 	for _, number := range privateNumbers(data) {
 		if i := bytes.Index(data, number); i >= 0 {
-			parts = append(parts, span{(i*8 + 5) / 6, (i + len(number)) * 8 / 6})
+			parts = append(parts, lex.Span{Start: (i*8 + 5) / 6, End: (i + len(number)) * 8 / 6})
 		}
 	}
 	if parts == nil { // encrypted or damaged: what is public comes first
-		parts = []span{{len(value) / 2, len(value)}}
+		parts = []lex.Span{{Start: len(value) / 2, End: len(value)}}
 	}
 	return parts, true
 }

@@ -1,23 +1,23 @@
-package detect
+package detect_test
 
 import (
-	"encoding/binary"
 	"encoding/json"
-	"hash/crc32"
 	"slices"
 	"strings"
 	"testing"
 
+	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/secretstest"
 	"vigil/internal/support/document/documenttest"
 )
 
-func holds(c Content, value string) bool {
-	return slices.ContainsFunc(c.Secrets, func(f Found) bool { return f.Value == value })
+func holds(c detect.Content, value string) bool {
+	return slices.ContainsFunc(c.Secrets, func(f detect.Found) bool { return f.Value == value })
 }
 
 // No shape costs much, or hides a secret that stands beside it.
 func TestHostileSources(t *testing.T) {
-	finder, secret := newFinder(), newMaker().token(24)
+	finder, secret := secretstest.NewFinder(), secretstest.NewMaker().Token(24)
 	finder.Source(".env", []byte("TOKEN="+secret)) // compiles the rules
 	documenttest.Each(t, func(s documenttest.Shape) {
 		text := map[string]string{
@@ -34,8 +34,8 @@ func TestHostileSources(t *testing.T) {
 }
 
 func TestOddDocumentsKeepTheirSecrets(t *testing.T) {
-	m, finder := newMaker(), newFinder()
-	a, b := m.token(24), m.token(24)
+	m, finder := secretstest.NewMaker(), secretstest.NewFinder()
+	a, b := m.Token(24), m.Token(24)
 	deep := func(n int, inner string) string { return strings.Repeat("[", n) + inner + strings.Repeat("]", n) }
 	both := `{"password":"` + a + `","x":{"api_key":"` + b + `"}}`
 	for _, c := range []struct{ name, file, text string }{
@@ -54,19 +54,19 @@ func TestOddDocumentsKeepTheirSecrets(t *testing.T) {
 }
 
 func TestAMergedHostThatIsOverriddenIsNoHome(t *testing.T) {
-	secret := newMaker().token(24)
+	secret := secretstest.NewMaker().Token(24)
 	text := "base: &base {host: dev.corp.example}\nprod:\n  <<: *base\n  host: db.corp.example\n  password: " + secret + "\n"
-	found := newFinder().Source("database.yml", []byte(text)).Secrets
+	found := secretstest.NewFinder().Source("database.yml", []byte(text)).Secrets
 	if len(found) != 1 || !slices.Equal(found[0].Homes, []string{"db.corp.example"}) {
 		t.Errorf("found %+v", found)
 	}
 }
 
 func TestJSONWithCommentsKeepsItsHomes(t *testing.T) {
-	m := newMaker()
-	secret, former := m.token(24), m.token(24)
+	m := secretstest.NewMaker()
+	secret, former := m.Token(24), m.Token(24)
 	text := "{\n// \"password\": \"" + former + "\",\n\"host\": \"db.corp.example\",\n\"password\": \"" + secret + "\",\n}\n"
-	content := newFinder().Source("appsettings.json", []byte(text))
+	content := secretstest.NewFinder().Source("appsettings.json", []byte(text))
 	if !holds(content, secret) || !holds(content, former) || !slices.Equal(content.Secrets[0].Homes, []string{"db.corp.example"}) {
 		t.Errorf("found %+v", content.Secrets)
 	}
@@ -74,30 +74,11 @@ func TestJSONWithCommentsKeepsItsHomes(t *testing.T) {
 
 // A sensitive Terraform output is read twice, so each one inside another doubled the work.
 func TestDocumentsWithinDocuments(t *testing.T) {
-	text := `"` + newMaker().token(24) + `"`
+	text := `"` + secretstest.NewMaker().Token(24) + `"`
 	for range 30 {
-		quoted := string(must(json.Marshal(`{"sensitive":true,"value":` + text + `}`)))
+		quoted := string(secretstest.Must(json.Marshal(`{"sensitive":true,"value":` + text + `}`)))
 		text = strings.NewReplacer(`\\`, `\u005c`, `\"`, `\u0022`).Replace(quoted)
 	}
-	finder := newFinder()
+	finder := secretstest.NewFinder()
 	documenttest.Bounded(t, "outputs", len(text), func() { finder.Source("a.json", []byte(`{"a":`+text+`}`)) })
-}
-
-func TestHeadersThatAskForLargeWindows(t *testing.T) {
-	withSum := func(text string) string {
-		return string(binary.LittleEndian.AppendUint32([]byte(text), crc32.ChecksumIEEE([]byte(text))))
-	}
-	secret := newMaker().token(36)
-	x := indexOf(secret)
-	for name, header := range map[string]string{
-		"xz, 64 MiB":   "\xfd7zXZ\x00" + withSum("\x00\x01") + withSum("\x02\x00\x21\x01\x1c\x00\x00\x00") + "\x7f",
-		"zstd, 32 MiB": "\x28\xb5\x2f\xfd\x00\x78\x08\x00\x00a\xff\xff\xff",
-	} {
-		const oneWindow = 256 << 10 // as a size of text, it allows 64 MiB more
-		documenttest.Bounded(t, name, oneWindow, func() {
-			if ids, err := x.FindIn(strings.NewReader(strings.Repeat(header, 50) + zstandard(filler+secret))); len(ids) != 1 {
-				t.Errorf("%s: found %v, %v", name, ids, err)
-			}
-		})
-	}
 }

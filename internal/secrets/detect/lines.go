@@ -3,6 +3,8 @@ package detect
 import (
 	"slices"
 	"strings"
+
+	"vigil/internal/secrets/lex"
 )
 
 // assignment is one name and value of a file that is written line by line.
@@ -33,7 +35,7 @@ func (r *reader) lines(text string) {
 		if !strings.HasPrefix(trimmed, "{") && !strings.HasPrefix(trimmed, `"`) || strings.Count(line, `":`) < 2 {
 			section = append(section, a)
 		} else {
-			for _, s := range pairs(line, func(string, role, string) bool { return true }) {
+			for _, s := range pairs(line, func(string, nameKind, string) bool { return true }) {
 				section = append(section, assignment{s.Name, s.Value, a.comment})
 			}
 		}
@@ -69,8 +71,8 @@ func (r *reader) section(header string, all []assignment) {
 		switch {
 		case !a.comment:
 			r.setting(name, a.value, hosts)
-		case roleOf(name) >= roleKey && !strings.Contains(a.value, " ") || strings.Contains(a.value, "@"):
-			r.pair(name, roleOf(name), a.value, hosts)
+		case kindOf(name) >= kindKey && !strings.Contains(a.value, " ") || strings.Contains(a.value, "@"):
+			r.pair(name, kindOf(name), a.value, hosts)
 		}
 	}
 	r.buckets(all)
@@ -103,23 +105,24 @@ func (r *reader) buckets(all []assignment) {
 func splitAssignment(line string) (name string, start int) {
 	at, spaced := 0, false
 	for {
-		end := skip(line, at, func(c byte) bool { return isLetter(c) || c == '-' })
+		end := lex.Skip(line, at, func(c byte) bool { return lex.IsLetter(c) || c == '-' })
 		if end == len(line) || !isBlank(line[end]) {
 			break
 		}
 		keyword := strings.ToLower(line[at:end])
-		if !slices.Contains([]string{"export", "set", "setenv", "declare", "typeset", "readonly", "local", "env"}, keyword) && !strings.HasPrefix(keyword, "-") {
+		declares := slices.Contains([]string{"export", "set", "setenv", "declare", "typeset", "readonly", "local", "env"}, keyword)
+		if !declares && !strings.HasPrefix(keyword, "-") {
 			break
 		}
-		at, spaced = skip(line, end, isBlank), spaced || keyword == "set" || keyword == "setenv"
+		at, spaced = lex.Skip(line, end, isBlank), spaced || keyword == "set" || keyword == "setenv"
 	}
 	scoped := strings.HasPrefix(line[at:], "//") || strings.HasPrefix(line[at:], "@") // npm's keys hold colons
-	end := skip(line, at, func(c byte) bool { return c != '=' && (scoped || c != ':') && (!spaced || !isBlank(c)) })
+	end := lex.Skip(line, at, func(c byte) bool { return c != '=' && (scoped || c != ':') && (!spaced || !isBlank(c)) })
 	name = strings.Trim(line[at:end], " \t\u00a0\"'?+{,")
 	if end == len(line) || strings.HasPrefix(line[end:], "://") || strings.Count(name, " ") > 3 {
 		return "", 0
 	}
-	return name, skip(line, skip(line, end+1, func(c byte) bool { return c == '=' }), isBlank)
+	return name, lex.Skip(line, lex.Skip(line, end+1, func(c byte) bool { return c == '=' }), isBlank)
 }
 
 // unquote returns the value at the start of text, which goes on to the end of the file.

@@ -1,6 +1,10 @@
 package detect
 
-import "strings"
+import (
+	"strings"
+
+	"vigil/internal/secrets/lex"
+)
 
 // netrc reads "machine HOST login NAME password SECRET", on one line or several.
 func (r *reader) netrc(text string) {
@@ -25,10 +29,10 @@ func (r *reader) netrc(text string) {
 				tied = hostList(field)
 				r.hosts = append(r.hosts, tied...)
 			case "password", "account":
-				r.simple("password", rolePassword, field, tied)
+				r.simple("password", kindPassword, field, tied)
 			case "login", "user":
 				if opaque(field) { // some forges take the token as the login
-					r.simple("login", roleSecret, field, tied)
+					r.simple("login", kindSecret, field, tied)
 				}
 			case "macdef":
 				inMacro = true
@@ -40,7 +44,7 @@ func (r *reader) netrc(text string) {
 
 func netrcField(line string) (field, rest string) {
 	if line[0] != '"' {
-		end := skip(line, 0, func(c byte) bool { return !isBlank(c) })
+		end := lex.Skip(line, 0, func(c byte) bool { return !isBlank(c) })
 		return line[:end], line[end:]
 	}
 	return cutEscaped(line[1:], '"')
@@ -56,7 +60,7 @@ func (r *reader) pgpass(text string) {
 		}
 		tied := hostList(fields[0])
 		r.hosts = append(r.hosts, tied...)
-		r.simple("password", rolePassword, fields[4], tied)
+		r.simple("password", kindPassword, fields[4], tied)
 	}
 }
 

@@ -1,27 +1,31 @@
 package detect
 
-import "strings"
+import (
+	"strings"
 
-// role is what a name says about the value stored under it.
-type role int
-
-const (
-	roleIdentifier role = iota // CLIENT_ID, PUBLIC_KEY, nextPageToken
-	rolePlain                  // nothing either way
-	roleKey                    // MAPS_KEY, which may be either
-	roleSecret                 // API_KEY, authToken
-	rolePassword               // a secret that a person may have chosen
+	"vigil/internal/secrets/lex"
 )
 
-// roleOf reads a name such as "DB_PASSWORD", "client-key-data" or "_authToken".
+// nameKind is what a name says about the value stored under it.
+type nameKind int
+
+const (
+	kindIdentifier nameKind = iota // CLIENT_ID, PUBLIC_KEY, nextPageToken
+	kindPlain                      // nothing either way
+	kindKey                        // MAPS_KEY, which may be either
+	kindSecret                     // API_KEY, authToken
+	kindPassword                   // a secret that a person may have chosen
+)
+
+// kindOf reads a name such as "DB_PASSWORD", "client-key-data" or "_authToken".
 // It runs for every pair in every output, so it allocates nothing.
-func roleOf(name string) role {
+func kindOf(name string) nameKind {
 	var buffers [2][24]byte
 	var last []byte
-	r, public, private := rolePlain, false, false
+	r, public, private := kindPlain, false, false
 	turn := 0
-	for start, end := range segments(name) {
-		if isDigit(name[start]) {
+	for start, end := range lex.Segments(name) {
+		if lex.IsDigit(name[start]) {
 			continue
 		}
 		turn ^= 1
@@ -42,32 +46,32 @@ func roleOf(name string) role {
 		last = current
 	}
 	if public && !private || identifies(string(last)) {
-		return roleIdentifier
+		return kindIdentifier
 	}
 	return r
 }
 
-func wordRole(before, w string) role {
+func wordRole(before, w string) nameKind {
 	switch w {
 	case "pass", "pwd", "pw", "passcode":
-		return rolePassword
+		return kindPassword
 	case "pat", "auth", "authorization", "bearer", "credential", "credentials", "creds", "jwt", "psk", "mnemonic", "secrets":
-		return roleSecret
+		return kindSecret
 	case "salt", "pepper", "cookie", "seed", "keys":
-		return roleKey
+		return kindKey
 	case "key":
 		if guardsKey(before) {
-			return roleSecret
+			return kindSecret
 		}
-		return roleKey
+		return kindKey
 	}
 	switch {
 	case strings.HasSuffix(w, "password"), strings.HasSuffix(w, "passwd"), strings.HasSuffix(w, "passphrase"):
-		return rolePassword
+		return kindPassword
 	case strings.HasSuffix(w, "secret"), strings.HasSuffix(w, "token"), strings.HasSuffix(w, "key") && guardsKey(w[:len(w)-3]):
-		return roleSecret
+		return kindSecret
 	}
-	return rolePlain
+	return kindPlain
 }
 
 // guardsKey is true of the words that make the "key" after them a secret.
@@ -126,5 +130,5 @@ func namesHost(name string) bool {
 
 // isVariable reports whether the name is spelled as environment variables are.
 func isVariable(name string) bool {
-	return name != "" && every(name, func(c byte) bool { return isUpper(c) || isDigit(c) || c == '_' })
+	return name != "" && lex.Every(name, func(c byte) bool { return lex.IsUpper(c) || lex.IsDigit(c) || c == '_' })
 }

@@ -3,12 +3,14 @@ package detect
 import (
 	"slices"
 	"strings"
+
+	"vigil/internal/secrets/lex"
 )
 
 // sighting is a secret at its place in a text.
 type sighting struct {
 	Found
-	at span
+	at lex.Span
 }
 
 // Output returns the secrets in text of no known structure: a tool's output, a
@@ -35,8 +37,9 @@ func (f *Finder) scan(text string, proven bool) []sighting {
 	k := f.known.Load()
 	found := privateKeys(text)
 	if !proven {
+		isGenerated := func(kind nameKind, value string) bool { return k.stored(kind, value) && lex.IsRandom(value) }
 		for a := range addresses(text) {
-			found = append(found, k.inAddress(text, a, false, func(r role, value string) bool { return k.stored(r, value) && random(value) })...)
+			found = append(found, k.inAddress(text, a, false, isGenerated)...)
 		}
 		found = append(found, pairs(text, k.shown)...)
 	}
@@ -44,18 +47,18 @@ func (f *Finder) scan(text string, proven bool) []sighting {
 	if len(found) == 0 {
 		return nil
 	}
-	slices.SortStableFunc(found, func(a, b sighting) int { return a.at.start - b.at.start })
+	slices.SortStableFunc(found, func(a, b sighting) int { return a.at.Start - b.at.Start })
 	out := found[:1]
 	for _, s := range found[1:] {
-		if !out[len(out)-1].at.holds(s.at) {
+		if !out[len(out)-1].at.Holds(s.at) {
 			out = append(out, s)
 		}
 	}
 	// A secret in a URL belongs to that URL's host.
 	next := 0
 	for a := range addresses(text) {
-		for ; next < len(out) && out[next].at.start < a.at.end; next++ {
-			if a.at.holds(out[next].at) {
+		for ; next < len(out) && out[next].at.Start < a.at.End; next++ {
+			if a.at.Holds(out[next].at) {
 				out[next].Homes = a.hosts
 			}
 		}
@@ -63,53 +66,53 @@ func (f *Finder) scan(text string, proven bool) []sighting {
 	return out
 }
 
-func isNameByte(c byte) bool { return isAlnum(c) || c == '_' || c == '-' }
+func isNameByte(c byte) bool { return lex.IsAlnum(c) || c == '_' || c == '-' }
 func isBlank(c byte) bool    { return c == ' ' || c == '\t' }
 func isQuote(c byte) bool    { return c == '"' || c == '\'' || c == '`' }
 
 // nameBefore returns the name that ends before text[i], past any quotes and blanks.
 func nameBefore(text string, i int) string {
 	text, i = text[max(i-96, 0):i], min(i, 96)
-	end := skipBack(text, i, func(c byte) bool { return isBlank(c) || isQuote(c) || c == '\\' || c == ']' })
-	start := skipBack(text, end, isNameByte)
+	end := lex.SkipBack(text, i, func(c byte) bool { return isBlank(c) || isQuote(c) || c == '\\' || c == ']' })
+	start := lex.SkipBack(text, end, isNameByte)
 	if start > 0 && start < end && text[start-1] == '\\' {
 		start++ // the letter of an escape
 	}
 	return text[start:end]
 }
 
-// pairs finds NAME=value, name: value, --name value and -u user:password, where judge agrees.
-func pairs(text string, judge func(name string, r role, value string) bool) []sighting {
+// pairs finds NAME=value, name: value, --name value and -u user:password, where isSecret agrees.
+func pairs(text string, isSecret func(name string, r nameKind, value string) bool) []sighting {
 	var out []sighting
 	for i := 0; i+minSecret < len(text); i++ {
 		switch c := text[i]; {
 		case c == '=' || c == ':':
-		case c == '-' && (text[i+1] == '-' && isLower(text[i+2]) || text[i+1] == 'u' && text[i+2] == ' '):
-			if i = skip(text, i, isNameByte); i == len(text) || text[i] != ' ' && text[i] != '=' {
+		case c == '-' && (text[i+1] == '-' && lex.IsLower(text[i+2]) || text[i+1] == 'u' && text[i+2] == ' '):
+			if i = lex.Skip(text, i, isNameByte); i == len(text) || text[i] != ' ' && text[i] != '=' {
 				continue
 			}
 		default:
 			continue
 		}
 		name := nameBefore(text, i)
-		r := roleOf(name)
+		r := kindOf(name)
 		login := name == "-u" || name == "--user"
-		if r < roleKey && !login {
+		if r < kindKey && !login {
 			continue
 		}
 		at := valueAfter(text, i+1)
 		if login {
-			user, _, _ := strings.Cut(text[at.start:at.end], ":")
-			name, r, at.start = "password", rolePassword, min(at.start+len(user)+1, at.end)
+			user, _, _ := strings.Cut(text[at.Start:at.End], ":")
+			name, r, at.Start = "password", kindPassword, min(at.Start+len(user)+1, at.End)
 		}
-		value := text[at.start:at.end]
-		if plain, ok := basicPassword(text[i:at.start], value); ok {
-			name, r, value = "password", rolePassword, plain
+		value := text[at.Start:at.End]
+		if plain, ok := basicPassword(text[i:at.Start], value); ok {
+			name, r, value = "password", kindPassword, plain
 		}
-		if judge(name, r, value) {
+		if isSecret(name, r, value) {
 			out = append(out, sighting{Found{Name: strings.TrimLeft(name, "-"), Value: value}, at})
 		}
-		i = max(i, at.end-1)
+		i = max(i, at.End-1)
 	}
 	return out
 }
@@ -125,8 +128,8 @@ func basicPassword(scheme, value string) (string, bool) {
 }
 
 // valueAfter returns the place of the value that follows a separator.
-func valueAfter(text string, i int) span {
-	i = skip(text, i, func(c byte) bool { return isBlank(c) || c == '=' || c == '>' || c == '\\' })
+func valueAfter(text string, i int) lex.Span {
+	i = lex.Skip(text, i, func(c byte) bool { return isBlank(c) || c == '=' || c == '>' || c == '\\' })
 	quoted := i < len(text) && isQuote(text[i])
 	if quoted {
 		i++
@@ -136,8 +139,8 @@ func valueAfter(text string, i int) span {
 			i += len(scheme)
 		}
 	}
-	end := skip(text, i, func(c byte) bool {
-		return !isBreak(c) && c != '\\' && (quoted || c != '&' && c != ';' && c != ',')
+	end := lex.Skip(text, i, func(c byte) bool {
+		return !lex.IsBreak(c) && c != '\\' && (quoted || c != '&' && c != ';' && c != ',')
 	})
 	if !quoted {
 		end = i + len(strings.TrimRight(text[i:end], ".)]}>"))
@@ -145,27 +148,27 @@ func valueAfter(text string, i int) span {
 			end = i // only the start of a value is shown
 		}
 	}
-	return span{i, end}
+	return lex.Span{Start: i, End: end}
 }
 
 // runs yields each run of at least so many token bytes, with its padding.
-func runs(text string, least int) func(yield func(span) bool) {
+func runs(text string, least int) func(yield func(lex.Span) bool) {
 	inside := func(c byte) bool { return tokenBytes[c] }
-	return func(yield func(span) bool) {
+	return func(yield func(lex.Span) bool) {
 		for i := 0; i+least <= len(text); {
-			if start := i + skipBack(text[i:], least, inside); start > i {
+			if start := i + lex.SkipBack(text[i:], least, inside); start > i {
 				i = start
 				continue
 			}
-			end := skip(text, i+least, inside)
-			run := span{i, skip(text, end, isPadding)}
-			if run.end < len(text) && inside(text[run.end]) {
-				run.end = end // an assignment, not padding
+			end := lex.Skip(text, i+least, inside)
+			run := lex.Span{Start: i, End: lex.Skip(text, end, lex.IsPadding)}
+			if run.End < len(text) && inside(text[run.End]) {
+				run.End = end // an assignment, not padding
 			}
 			if i > 0 && text[i-1] == '\\' {
-				run.start++
+				run.Start++
 			}
-			if i = run.end; !yield(run) {
+			if i = run.End; !yield(run) {
 				return
 			}
 		}
@@ -184,29 +187,30 @@ var tokenBytes = func() (t [256]bool) {
 func (k *knowledge) tokens(text string, proven bool) []sighting {
 	var out []sighting
 	for run := range runs(text, 16) {
-		token := strings.TrimRight(text[run.start:run.end], ".")
+		token := strings.TrimRight(text[run.Start:run.End], ".")
 		if len(token) > maxSecret/4 || overt(token) || !noisy(token) {
 			continue
 		}
-		at := span{run.start, run.start + len(token)}
-		name := nameBefore(text, skipBack(text, at.start, func(c byte) bool {
+		at := lex.Span{Start: run.Start, End: run.Start + len(token)}
+		name := nameBefore(text, lex.SkipBack(text, at.Start, func(c byte) bool {
 			return isBlank(c) || isQuote(c) || c == '=' || c == ':' || c == '\\' || c == '|' || c == '>'
 		}))
-		r := roleOf(name)
-		rule, ruled := ruleMatch(text, at, r >= roleKey, proven)
+		r := kindOf(name)
+		rule, ruled := ruleMatch(text, at, r >= kindKey, proven)
 		issuer, prefix := k.issuerOf(token)
 		switch {
-		case ruled.end > 0:
+		case ruled.End > 0:
 			at = ruled
-		case issuer != nil && !isAlnum(prefix[len(prefix)-1]) && opaque(token[len(prefix):]) && !every(token, isSnakeCase):
+		case issuer != nil && !lex.IsAlnum(prefix[len(prefix)-1]) && opaque(token[len(prefix):]) && !lex.Every(token, isSnakeCase):
 			rule = issuer.Name
-		case !proven && r >= roleSecret && !every(token, isHex) && opaque(token) && k.shown(name, r, token):
+		case !proven && r >= kindSecret && !lex.Every(token, lex.IsHex) && opaque(token) && k.shown(name, r, token):
 			rule = name // as in "Bearer x", "password x" or a table
 		default:
 			continue
 		}
-		if value := text[at.start:at.end]; random(value) && !isUUID(value) && !k.placeholder(value) && !strings.HasPrefix(text[at.end:], "...") {
-			if r >= roleKey {
+		value, cutShort := text[at.Start:at.End], strings.HasPrefix(text[at.End:], "...")
+		if lex.IsRandom(value) && !isUUID(value) && !k.placeholder(value) && !cutShort {
+			if r >= kindKey {
 				rule = name
 			}
 			out = append(out, sighting{Found{Name: rule, Value: value}, at})
@@ -215,14 +219,14 @@ func (k *knowledge) tokens(text string, proven bool) []sighting {
 	return out
 }
 
-func isSnakeCase(c byte) bool { return isLower(c) || c == '_' || c == '.' || c == '/' || c == '-' }
+func isSnakeCase(c byte) bool { return lex.IsLower(c) || c == '_' || c == '.' || c == '/' || c == '-' }
 
 // noisy is a quick test that every random token passes, and few identifiers or paths do.
 func noisy(token string) bool {
 	longest := 0
 	for i := 0; i < len(token); i++ {
-		end := skip(token, i, isAlnum)
+		end := lex.Skip(token, i, lex.IsAlnum)
 		longest, i = max(longest, end-i), end
 	}
-	return longest >= 8 && longestRandomField(token) >= 8
+	return longest >= 8 && lex.LongestRandomField(token) >= 8
 }

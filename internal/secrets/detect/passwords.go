@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"vigil/internal/secrets/lex"
 )
 
 // This file finds passwords by their place in a command line. The place says what a value is, however weak it
@@ -63,7 +65,7 @@ func namesPassword(name string) bool {
 	case "sshpass", "storepass", "keypass", "requirepass":
 		return true
 	default:
-		return wordRole("", last) == rolePassword
+		return wordRole("", last) == kindPassword
 	}
 }
 
@@ -87,7 +89,7 @@ func passwordsIn(args []string, yield func(arg, start int)) {
 			if start = len(name) + 1; !assigned {
 				at, start = i+1, 0
 			}
-		case isShort && !flags.attached && len(arg) <= 6 && every(arg[1:], isLetter) && strings.ContainsAny(arg[len(arg)-1:], flags.letters):
+		case isShort && !flags.attached && len(arg) <= 6 && lex.Every(arg[1:], lex.IsLetter) && strings.ContainsAny(arg[len(arg)-1:], flags.letters):
 			at = i + 1 // alone, or last of several as in -sSu
 		case strings.HasPrefix(arg, "pass:"): // openssl's
 			start, separator = len("pass:"), ""
@@ -118,10 +120,10 @@ func passwordsIn(args []string, yield func(arg, start int)) {
 func isLiteral(value string) bool {
 	value = strings.Trim(value, `"'\`)
 	name, isReference := strings.CutPrefix(value, "$")
-	if isReference && (name == "" || name[0] == '{' || isVariable(name) || every(name, isSnakeCase)) {
+	if isReference && (name == "" || name[0] == '{' || isVariable(name) || lex.Every(name, isSnakeCase)) {
 		return false
 	}
-	return len(value) > 2 && !strings.EqualFold(value, Marker)
+	return len(value) > 2 && !strings.EqualFold(value, lex.Marker)
 }
 
 // maxQuoting is how many levels of quotes are searched for commands, as in ssh host 'sh -c "mysql -pX"'.
@@ -130,14 +132,14 @@ const maxQuoting = 3
 // commandPasswords returns the places of the passwords in the commands of a text. A shell parser will not do: the
 // text may be cut short, or be prose around a command. A place never reaches past one word, nor over a command
 // substitution, so that a password flag cannot hide a command from the log.
-func commandPasswords(text string) []span {
+func commandPasswords(text string) []lex.Span {
 	if !strings.ContainsAny(text, " \t=") {
 		return nil // a path or a host name
 	}
-	return appendPasswords(nil, text, span{0, len(text)}, 0)
+	return appendPasswords(nil, text, lex.Span{Start: 0, End: len(text)}, 0)
 }
 
-func appendPasswords(found []span, text string, part span, depth int) []span {
+func appendPasswords(found []lex.Span, text string, part lex.Span, depth int) []lex.Span {
 	var (
 		args   []string
 		starts []int
@@ -149,18 +151,18 @@ func appendPasswords(found []span, text string, part span, depth int) []span {
 				password, _, _ = strings.Cut(password, substitution)
 			}
 			if start += starts[arg]; isLiteral(password) {
-				found = append(found, span{start, start + len(password)})
+				found = append(found, lex.Span{Start: start, End: start + len(password)})
 			}
 		})
 		args, starts = args[:0], starts[:0]
 	}
-	inside := func(inner span) {
+	inside := func(inner lex.Span) {
 		if depth < maxQuoting {
 			found = appendPasswords(found, text, inner, depth+1)
 		}
 	}
-	text = text[:part.end]
-	for i := part.start; i < len(text); {
+	text = text[:part.End]
+	for i := part.Start; i < len(text); {
 		switch c := text[i]; {
 		case isBlank(c) || c == '\r':
 			i++
@@ -170,15 +172,15 @@ func appendPasswords(found []span, text string, part span, depth int) []span {
 			endCommand()
 			i++
 		case c == '#' && len(args) == 0: // an apostrophe in a comment opens no quote
-			end := skip(text, i, func(c byte) bool { return c != '\n' })
-			inside(span{i + 1, end})
+			end := lex.Skip(text, i, func(c byte) bool { return c != '\n' })
+			inside(lex.Span{Start: i + 1, End: end})
 			i = end
 		default:
-			word := span{i, wordEnd(text, i, inside)}
-			if i = word.end; word.end-word.start > 2 && isQuote(text[word.start]) && text[word.end-1] == text[word.start] {
-				word = span{word.start + 1, word.end - 1}
+			word := lex.Span{Start: i, End: wordEnd(text, i, inside)}
+			if i = word.End; word.End-word.Start > 2 && isQuote(text[word.Start]) && text[word.End-1] == text[word.Start] {
+				word = lex.Span{Start: word.Start + 1, End: word.End - 1}
 			}
-			args, starts = append(args, text[word.start:word.end]), append(starts, word.start)
+			args, starts = append(args, text[word.Start:word.End]), append(starts, word.Start)
 		}
 	}
 	endCommand()
@@ -188,7 +190,7 @@ func appendPasswords(found []span, text string, part span, depth int) []span {
 func endsCommand(c byte) bool { return strings.IndexByte("\n;&|()<>`", c) >= 0 }
 
 // wordEnd returns the end of the shell word that starts at i, and shows quoted each of its quoted parts.
-func wordEnd(text string, i int, quoted func(span)) int {
+func wordEnd(text string, i int, quoted func(lex.Span)) int {
 	for ; i < len(text) && !isBlank(text[i]) && text[i] != '\r' && !endsCommand(text[i]); i++ {
 		switch quote := text[i]; quote {
 		case '\\':
@@ -201,7 +203,7 @@ func wordEnd(text string, i int, quoted func(span)) int {
 				}
 			}
 			if end < len(text) {
-				quoted(span{i + 1, end})
+				quoted(lex.Span{Start: i + 1, End: end})
 				i = end
 			}
 		}
@@ -213,6 +215,6 @@ func wordEnd(text string, i int, quoted func(span)) int {
 // no longer tell where one ends that has a space or a semicolon in it.
 func JoinArgs(args []string) string {
 	shown := slices.Clone(args)
-	passwordsIn(args, func(arg, start int) { shown[arg] = args[arg][:start] + Marker })
+	passwordsIn(args, func(arg, start int) { shown[arg] = args[arg][:start] + lex.Marker })
 	return strings.Join(shown, " ")
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 
+	"vigil/internal/secrets/lex"
+
 	"github.com/betterleaks/betterleaks/config"
 )
 
@@ -39,7 +41,7 @@ var rules = sync.OnceValue(func() *ruleSet {
 		kept := &config.Rule{RuleID: rule.RuleID, Regex: rule.Regex, SecretGroup: rule.SecretGroup, Filter: rule.Filter}
 		for _, text := range rule.Keywords {
 			if len(text) >= 3 {
-				head := pack([]byte(text[:3]))
+				head := lex.Pack([]byte(text[:3]))
 				set.heads[head] = true
 				set.byKeyword[head] = append(set.byKeyword[head], keyword{strings.ToLower(text), kept})
 			}
@@ -51,38 +53,38 @@ var rules = sync.OnceValue(func() *ruleSet {
 // ruleMatch returns the rule that finds a secret in the run, and the secret's
 // place. Most rules know a secret by a part of it. The others go by an issuer's
 // name nearby, and count only if named says that the run is called a secret.
-func ruleMatch(text string, run span, named, proven bool) (id string, at span) {
+func ruleMatch(text string, run lex.Span, named, proven bool) (id string, at lex.Span) {
 	set := rules()
-	around := span{max(run.start-64, 0), run.end}
-	around.start += strings.LastIndexByte(text[around.start:run.start], '\n') + 1
-	from := around.start
+	around := lex.Span{Start: max(run.Start-64, 0), End: run.End}
+	around.Start += strings.LastIndexByte(text[around.Start:run.Start], '\n') + 1
+	from := around.Start
 	if !named {
-		from = max(run.start-8, from)
+		from = max(run.Start-8, from)
 	}
 	var tried []*config.Rule
 	var head uint64
-	for i := from; i < run.end; i++ {
-		if head = roll(head, text[i]) & (1<<15 - 1); !set.heads[head] || i < from+2 {
+	for i := from; i < run.End; i++ {
+		if head = lex.Roll(head, text[i]) & (1<<15 - 1); !set.heads[head] || i < from+2 {
 			continue
 		}
 		for _, k := range set.byKeyword[head] {
-			word := span{i - 2, i - 2 + len(k.text)}
-			if word.end > len(text) || !strings.EqualFold(text[word.start:word.end], k.text) || slices.Contains(tried, k.rule) ||
+			word := lex.Span{Start: i - 2, End: i - 2 + len(k.text)}
+			if word.End > len(text) || !strings.EqualFold(text[word.Start:word.End], k.text) || slices.Contains(tried, k.rule) ||
 				proven && k.rule.RuleID == "jwt" { // anyone can issue one
 				continue
 			}
 			tried = append(tried, k.rule)
-			if at := secretIn(k.rule, text, around, run); at.end > 0 && (named || at.overlaps(word)) {
+			if at := secretIn(k.rule, text, around, run); at.End > 0 && (named || at.Overlaps(word)) {
 				return k.rule.RuleID, at
 			}
 		}
 	}
-	return "", span{}
+	return "", lex.Span{}
 }
 
 // secretIn returns the place of the rule's secret that overlaps the run.
-func secretIn(rule *config.Rule, text string, around, run span) span {
-	part := text[around.start:around.end]
+func secretIn(rule *config.Rule, text string, around, run lex.Span) lex.Span {
+	part := text[around.Start:around.End]
 	for _, m := range rule.Regex.FindAllStringIndex(part, -1) {
 		whole := part[m[0]:m[1]]
 		secret := whole
@@ -92,13 +94,13 @@ func secretIn(rule *config.Rule, text string, around, run span) span {
 				break
 			}
 		}
-		at := span{start: around.start + m[0] + strings.LastIndex(whole, secret)}
-		at.end = skip(text[:run.end], at.start+len(secret), isNameByte)
+		at := lex.Span{Start: around.Start + m[0] + strings.LastIndex(whole, secret)}
+		at.End = lex.Skip(text[:run.End], at.Start+len(secret), isNameByte)
 		// A match in the middle of base64 is chance, and a rule's filter lists known examples.
-		inside := at.start > run.start && (isAlnum(text[at.start-1]) || text[at.start-1] == '+')
-		if at.overlaps(run) && !inside && !strings.Contains(rule.Filter, secret) {
+		inside := at.Start > run.Start && (lex.IsAlnum(text[at.Start-1]) || text[at.Start-1] == '+')
+		if at.Overlaps(run) && !inside && !strings.Contains(rule.Filter, secret) {
 			return at
 		}
 	}
-	return span{}
+	return lex.Span{}
 }

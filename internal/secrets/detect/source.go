@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"vigil/internal/secrets/lex"
+
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -13,7 +15,7 @@ import (
 const (
 	// maxNesting bounds values inside values, as in ${A:-${B:-x}}.
 	maxNesting = 16
-	// maxKeyName bounds the name that values are judged under.
+	// maxKeyName bounds the name that values are read under.
 	maxKeyName = 256
 )
 
@@ -41,7 +43,7 @@ func (f *Finder) Source(file string, data []byte) Content {
 		r.lines(text)
 		// Some files are nothing but the secret.
 		if token := strings.TrimSpace(text); opaque(token) && !strings.Contains(strings.TrimRight(token, "="), "=") {
-			r.pair(base, roleSecret, token, nil)
+			r.pair(base, kindSecret, token, nil)
 		}
 	}
 	r.proven(text, "", nil)
@@ -115,7 +117,7 @@ func (r *reader) proven(text, name string, tied []string) {
 // setting reads one named value. tied are the hosts that its place in the file ties it to.
 func (r *reader) setting(name, value string, tied []string) {
 	r.hosts = append(r.hosts, hostsIn(name, value)...)
-	r.pair(name, roleOf(name), value, tied)
+	r.pair(name, kindOf(name), value, tied)
 }
 
 // hostsIn returns the hosts that a setting names.
@@ -140,15 +142,15 @@ func hostsIn(name, value string) []string {
 		return hosts
 	}
 	host, port, _ := strings.Cut(value, ":")
-	if namesHost(name) && roleOf(name) < roleKey && !opaque(strings.ReplaceAll(host, ".", " ")) ||
-		strings.Contains(host, ".") && port != "" && every(port, isDigit) {
+	if namesHost(name) && kindOf(name) < kindKey && !opaque(strings.ReplaceAll(host, ".", " ")) ||
+		strings.Contains(host, ".") && port != "" && lex.Every(port, lex.IsDigit) {
 		return hostList(value)
 	}
 	return nil
 }
 
-// pair looks for secrets in a value whose name has that role.
-func (r *reader) pair(name string, is role, value string, tied []string) {
+// pair looks for secrets in a value whose name is of that kind.
+func (r *reader) pair(name string, is nameKind, value string, tied []string) {
 	name, value, tied = shortName(name), strings.TrimSpace(value), fewHosts(tied)
 	if r.depth++; r.depth <= maxNesting && len(value) >= minSecret && !r.compound(name, is, value, tied) {
 		r.simple(name, is, value, tied)
@@ -157,7 +159,7 @@ func (r *reader) pair(name string, is role, value string, tied []string) {
 }
 
 // compound reads a value that has a structure of its own, and reports whether it has.
-func (r *reader) compound(name string, is role, value string, tied []string) bool {
+func (r *reader) compound(name string, is nameKind, value string, tied []string) bool {
 	if strings.Contains(value, "-----BEGIN") && value[0] != '{' {
 		r.proven(value, name, tied)
 		return true
@@ -172,19 +174,19 @@ func (r *reader) compound(name string, is role, value string, tied []string) boo
 	}
 	if login, _, ok := strings.Cut(value, "@tcp("); ok {
 		_, password, _ := strings.Cut(login, ":")
-		r.simple(name, rolePassword, password, hostsIn(name, value))
+		r.simple(name, kindPassword, password, hostsIn(name, value))
 		return true
 	}
 	var found []sighting
 	structured := false
 	upper := strings.ToUpper(name)
-	keyed := is >= roleSecret && !strings.Contains(upper, "AUTH") || strings.Contains(upper, "HOOK") || strings.Contains(upper, "RPC")
+	keyed := is >= kindSecret && !strings.Contains(upper, "AUTH") || strings.Contains(upper, "HOOK") || strings.Contains(upper, "RPC")
 	for a := range addresses(value) {
 		structured = true
 		found = append(found, r.inAddress(value, a, keyed, r.stored)...)
 	}
 	if structured || strings.ContainsAny(value, "; ") {
-		inner := pairs(value, func(_ string, is role, value string) bool { return r.stored(is, value) })
+		inner := pairs(value, func(_ string, is nameKind, value string) bool { return r.stored(is, value) })
 		if len(inner) > 0 {
 			hosts := slices.Concat(hostsIn(name, value), tied)
 			for _, s := range inner {
@@ -199,24 +201,24 @@ func (r *reader) compound(name string, is role, value string, tied []string) boo
 	return structured
 }
 
-// simple judges a value that is all one secret or none.
-func (r *reader) simple(name string, is role, value string, tied []string) {
+// simple reads a value that is all one secret or none.
+func (r *reader) simple(name string, is nameKind, value string, tied []string) {
 	scheme, rest, _ := strings.Cut(value, " ")
 	if slices.Contains([]string{"bearer", "basic", "token"}, strings.ToLower(scheme)) {
-		is, value = max(is, roleSecret), rest
+		is, value = max(is, kindSecret), rest
 	}
-	if is == rolePlain && r.odd && count(name, isLetter) > 0 && every(name, isNameByte) && len(name) < 40 && opaque(value) {
-		is = roleSecret
+	if is == kindPlain && r.odd && lex.Count(name, lex.IsLetter) > 0 && lex.Every(name, isNameByte) && len(name) < 40 && opaque(value) {
+		is = kindSecret
 	}
 	if plain, ok := decodedText(value); ok {
 		if r.encoded(name, is, plain, tied) {
 			return
 		}
-	} else if _, ok := privateParts(value); ok && is < roleSecret {
+	} else if _, ok := privateParts(value); ok && is < kindSecret {
 		return // a certificate or public key with its armour left off
 	}
-	if is == roleSecret && isVariable(name) && strings.Contains(name, "SECRET") {
-		is = rolePassword
+	if is == kindSecret && isVariable(name) && strings.Contains(name, "SECRET") {
+		is = kindPassword
 	}
 	if r.stored(is, value) {
 		r.add(name, value, tied...)
@@ -225,16 +227,16 @@ func (r *reader) simple(name string, is role, value string, tied []string) {
 
 // encoded reads the text that a value spells in base64, and reports whether that
 // settles the value. The search decodes base64, so the text stands for both.
-func (r *reader) encoded(name string, is role, plain string, tied []string) bool {
+func (r *reader) encoded(name string, is nameKind, plain string, tied []string) bool {
 	if r.compound(name, is, plain, tied) {
 		return true
 	}
-	if _, password, ok := strings.Cut(plain, ":"); ok && is == roleSecret && strings.Contains(strings.ToLower(name), "auth") {
-		is, plain = rolePassword, password
+	if _, password, ok := strings.Cut(plain, ":"); ok && is == kindSecret && strings.Contains(strings.ToLower(name), "auth") {
+		is, plain = kindPassword, password
 	}
 	if r.stored(is, plain) {
 		r.add(name, plain, tied...)
 		return true
 	}
-	return len(plain) < 16 && every(plain, isAlnum) || r.placeholder(plain)
+	return len(plain) < 16 && lex.Every(plain, lex.IsAlnum) || r.placeholder(plain)
 }

@@ -1,4 +1,4 @@
-package detect
+package detect_test
 
 import (
 	"encoding/json"
@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/lex"
+	"vigil/internal/secrets/secretstest"
 	"vigil/policy"
 )
 
@@ -73,13 +76,15 @@ users:
 }
 
 func TestSources(t *testing.T) {
-	m, f := newMaker(), newFinder()
-	a := m.token(32)
-	fill := strings.NewReplacer("<A>", a, "<B>", m.token(32), "<HEX>", m.hex(40), "<UUID>", m.uuid(), "<LOGIN>", b64("dev:"+a), "<A64>", b64(a)).Replace
+	m, f := secretstest.NewMaker(), secretstest.NewFinder()
+	a := m.Token(32)
+	fill := strings.NewReplacer("<A>", a, "<B>", m.Token(32), "<HEX>", m.Hex(40), "<UUID>", m.UUID(), "<LOGIN>", secretstest.Base64("dev:"+a), "<A64>", secretstest.Base64(a)).Replace
 	savings := map[string]func(string) string{
 		"as written": func(s string) string { return s },
 		"on Windows": func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") },
-		"as UTF-16":  func(s string) string { return "\xff\xfe" + eachByte("%c\x00")(strings.TrimPrefix(s, "\ufeff")) },
+		"as UTF-16": func(s string) string {
+			return "\xff\xfe" + secretstest.EachByte("%c\x00")(strings.TrimPrefix(s, "\ufeff"))
+		},
 	}
 	for _, c := range sourceCases {
 		want := strings.Fields(fill(c.secrets))
@@ -88,11 +93,11 @@ func TestSources(t *testing.T) {
 		}
 		for how, save := range savings {
 			got := f.Source("/home/dev/"+c.path, []byte(save(fill(c.text))))
-			if !slices.Equal(values(got.Secrets), sorted(want)) || strings.Join(got.Hosts, " ") != c.hosts {
+			if !slices.Equal(values(got.Secrets), slices.Compact(slices.Sorted(slices.Values(want)))) || strings.Join(got.Hosts, " ") != c.hosts {
 				t.Errorf("%s, %s: got %v, want %q and hosts %q", c.name, how, got, want, c.hosts)
 				break
 			}
-			if i := slices.IndexFunc(got.Secrets, func(s Found) bool { return s.Value == a }); i >= 0 && strings.Join(got.Secrets[i].Homes, " ") != c.homes {
+			if i := slices.IndexFunc(got.Secrets, func(s detect.Found) bool { return s.Value == a }); i >= 0 && strings.Join(got.Secrets[i].Homes, " ") != c.homes {
 				t.Errorf("%s, %s: homes are %v, want %q", c.name, how, got.Secrets[i].Homes, c.homes)
 				break
 			}
@@ -101,16 +106,16 @@ func TestSources(t *testing.T) {
 }
 
 func TestWeakValuesAndPlaceholdersAreNoSecrets(t *testing.T) {
-	m, f := newMaker(), newFinder()
+	m, f := secretstest.NewMaker(), secretstest.NewFinder()
 	for _, value := range []string{
 		"", "postgres", "root", "x7Kp2", "password123", "P@ssw0rd!", "Passw0rd", "Summer2024!", "shop2024", "myapp123", "12345678", "1234567890123456", "qwerty123", "1qaz2wsx",
 		"minioadmin", "sunshine", "elephant", "shop_db_pw", "replace-me", "your-key-here", "YOUR_API_KEY", "changeme", "<your token>", "<TOKEN_GOES_HERE>",
 		"${DB_PASSWORD}", "$DB_PASSWORD", "{{ vault_db_pw }}", "${{ secrets.TOKEN }}", "%TOKEN_1X%", "xxxxxxxxxxxxxxxx", "sk_live_" + strings.Repeat("X", 24),
 		"sk-ant-api03-...", "sk-...", "********", "dev-secret-key-change-in-production", "super-secret-jwt-token-with-at-least-32-characters-long",
-		"abc123def456ghi789", "a1b2c3d4e5f6g7h8", "0123456789abcdef0123456789abcdef", "ghp_" + lowerLetters + "0123456789", "00000000-0000-0000-0000-000000000000",
-		"AKIA" + m.from(upperLetters, 9) + "EXAMPLE", "/run/secrets/db_password", "./keys/" + m.hex(12) + ".json", "op://vault/item/" + m.hex(8),
-		"ENC[AES256_GCM,data:" + m.token(30) + "]", "$2b$12$" + m.token(53), "pk_live_" + m.token(24), "true", Marker, "get this from the team lead",
-		m.jwt(`{"role":"anon"}`), "django-insecure-" + m.token(40), "test_token_12345", "s3cr3t-k3y", "mysecretpassword", "sk-your-openai-key", "notasecret",
+		"abc123def456ghi789", "a1b2c3d4e5f6g7h8", "0123456789abcdef0123456789abcdef", "ghp_" + lex.LowerLetters + "0123456789", "00000000-0000-0000-0000-000000000000",
+		"AKIA" + m.From(lex.UpperLetters, 9) + "EXAMPLE", "/run/secrets/db_password", "./keys/" + m.Hex(12) + ".json", "op://vault/item/" + m.Hex(8),
+		"ENC[AES256_GCM,data:" + m.Token(30) + "]", "$2b$12$" + m.Token(53), "pk_live_" + m.Token(24), "true", lex.Marker, "get this from the team lead",
+		m.JWT(`{"role":"anon"}`), "django-insecure-" + m.Token(40), "test_token_12345", "s3cr3t-k3y", "mysecretpassword", "sk-your-openai-key", "notasecret",
 	} {
 		text := "DB_PASSWORD=" + value + "\nAPI_KEY=\"" + value + "\"\nJWT_SECRET=" + value + "\nOTHER=" + value + "\n"
 		if got := slices.Concat(f.Source(".env.example", []byte(text)).Secrets, f.Output(text), f.Environ([]string{"API_TOKEN=" + value}).Secrets); got != nil {
@@ -121,20 +126,20 @@ func TestWeakValuesAndPlaceholdersAreNoSecrets(t *testing.T) {
 
 // A real secret that reads as weak by chance would go unguarded.
 func TestGeneratedValuesAreSecrets(t *testing.T) {
-	m, f := newMaker(), newFinder()
+	m, f := secretstest.NewMaker(), secretstest.NewFinder()
 	const draws = 2000
 	for _, kind := range []struct {
 		name, alphabet string
 		size, misses   int
 	}{
-		{"base62", base62, 36, 0}, {"base62", base62, 20, 2}, {"base62", base62, 12, 20}, {"base62", base62, 8, 80},
-		{"base64", base62 + "+/", 40, 0}, {"base64url", base62 + "-_", 43, 0}, {"hex", hexChars, 32, 0}, {"hex", hexChars, 16, 20},
-		{"base36", lowerLetters + digits, 32, 1}, {"base32", upperLetters + "234567", 32, 1}, {"letters", lowerLetters, 16, 20},
-		{"symbols", base62 + "!@#$%^&*()-_=+", 20, 10},
+		{"base62", secretstest.Base62, 36, 0}, {"base62", secretstest.Base62, 20, 2}, {"base62", secretstest.Base62, 12, 20}, {"base62", secretstest.Base62, 8, 80},
+		{"base64", secretstest.Base62 + "+/", 40, 0}, {"base64url", secretstest.Base62 + "-_", 43, 0}, {"hex", secretstest.HexChars, 32, 0}, {"hex", secretstest.HexChars, 16, 20},
+		{"base36", lex.LowerLetters + lex.Digits, 32, 1}, {"base32", lex.UpperLetters + "234567", 32, 1}, {"letters", lex.LowerLetters, 16, 20},
+		{"symbols", secretstest.Base62 + "!@#$%^&*()-_=+", 20, 10},
 	} {
 		var missed []string
 		for range draws {
-			value := m.from(kind.alphabet, kind.size)
+			value := m.From(kind.alphabet, kind.size)
 			found := values(f.Source(".env", []byte("DB_PASSWORD='"+value+"'")).Secrets)
 			if len(found) != 1 || indexOf(found[0]).Find(value) == nil {
 				missed = append(missed, value)
@@ -148,10 +153,10 @@ func TestGeneratedValuesAreSecrets(t *testing.T) {
 }
 
 func TestPasswordInURL(t *testing.T) {
-	m := newMaker()
-	password := m.token(6) + "#/" + m.token(6) + "?"
+	m := secretstest.NewMaker()
+	password := m.Token(6) + "#/" + m.Token(6) + "?"
 	for _, spelled := range []string{password, url.QueryEscape(password)} {
-		got := newFinder().Source(".env", []byte("DB=postgres://shop:"+spelled+"@[2001:db8::1]:5432/shop"))
+		got := secretstest.NewFinder().Source(".env", []byte("DB=postgres://shop:"+spelled+"@[2001:db8::1]:5432/shop"))
 		if !slices.Equal(values(got.Secrets), []string{password}) || !slices.Equal(got.Hosts, []string{"2001:db8::1"}) {
 			t.Errorf("%q: %v", spelled, got)
 		}
@@ -159,34 +164,34 @@ func TestPasswordInURL(t *testing.T) {
 }
 
 func TestPrivateKeys(t *testing.T) {
-	f := newFinder()
-	for kind, key := range newKeys() {
-		escaped := string(must(json.Marshal(key.pem)))
+	f := secretstest.NewFinder()
+	for kind, key := range secretstest.NewKeys() {
+		escaped := string(secretstest.Must(json.Marshal(key.PEM)))
 		for form, text := range map[string]string{
-			"file":       key.pem,
-			"one line":   strings.ReplaceAll(key.pem, "\n", " "),
-			"no breaks":  strings.ReplaceAll(key.pem, "\n", ""),
+			"file":       key.PEM,
+			"one line":   strings.ReplaceAll(key.PEM, "\n", " "),
+			"no breaks":  strings.ReplaceAll(key.PEM, "\n", ""),
 			"json":       `{"type":"service_account","private_key":` + escaped + `}`,
-			"json twice": string(must(json.Marshal(escaped))),
-			"dotenv":     "A=1\nSIGNING_KEY=\"" + key.pem + "\"\nB=2\n",
+			"json twice": string(secretstest.Must(json.Marshal(escaped))),
+			"dotenv":     "A=1\nSIGNING_KEY=\"" + key.PEM + "\"\nB=2\n",
 			"escaped":    "SIGNING_KEY=" + escaped,
-			"read tool":  numbered(key.pem, "%6d→%s\n"),
-			"cat -n":     numbered(key.pem, "%6d\t%s\n"),
-			"grep -n":    numbered(key.pem, "%d:%s\n"),
-			"bundle":     key.public + key.pem + key.public,
+			"read tool":  secretstest.Numbered(key.PEM, "%6d→%s\n"),
+			"cat -n":     secretstest.Numbered(key.PEM, "%6d\t%s\n"),
+			"grep -n":    secretstest.Numbered(key.PEM, "%d:%s\n"),
+			"bundle":     key.Public + key.PEM + key.Public,
 		} {
-			for how, got := range map[string][]Found{"Source": f.Source(".env", []byte(text)).Secrets, "Output": f.Output(text), "Issued": f.Issued(text)} {
-				if !slices.Equal(values(got), []string{key.body}) {
+			for how, got := range map[string][]detect.Found{"Source": f.Source(".env", []byte(text)).Secrets, "Output": f.Output(text), "Issued": f.Issued(text)} {
+				if !slices.Equal(values(got), []string{key.Body}) {
 					t.Errorf("%s, %s: %s gave %q from %q", kind, form, how, values(got), text)
 				}
 			}
 		}
-		config := "apiVersion: v1\nusers:\n- user:\n    client-certificate-data: " + b64(key.public) + "\n    client-key-data: " + b64(key.pem)
-		if got := f.Source("config", []byte(config)).Secrets; !slices.Equal(values(got), []string{key.body}) {
+		config := "apiVersion: v1\nusers:\n- user:\n    client-certificate-data: " + secretstest.Base64(key.Public) + "\n    client-key-data: " + secretstest.Base64(key.PEM)
+		if got := f.Source("config", []byte(config)).Secrets; !slices.Equal(values(got), []string{key.Body}) {
 			t.Errorf("%s in a kubeconfig: %q", kind, values(got))
 		}
-		header, _, _ := strings.Cut(key.pem, "\n")
-		for _, text := range []string{key.public, header, header + "\n...\n" + strings.Replace(header, "BEGIN", "END", 1), `if s == "` + header + `" {` + "\n" + key.public} {
+		header, _, _ := strings.Cut(key.PEM, "\n")
+		for _, text := range []string{key.Public, header, header + "\n...\n" + strings.Replace(header, "BEGIN", "END", 1), `if s == "` + header + `" {` + "\n" + key.Public} {
 			if got := append(f.Source(".env", []byte(text)).Secrets, f.Output(text)...); got != nil {
 				t.Errorf("%s: %q in %q", kind, values(got), text)
 			}
@@ -195,23 +200,23 @@ func TestPrivateKeys(t *testing.T) {
 }
 
 func TestEnviron(t *testing.T) {
-	m, f := newMaker(), newFinder()
+	m, f := secretstest.NewMaker(), secretstest.NewFinder()
 	ordinary := []string{
-		"PATH=/nix/store/" + m.from(lowerLetters+digits, 32) + "-go/bin:/usr/bin", "PWD=/home/dev/" + m.hex(12), "OLDPWD=/tmp/" + m.token(10),
-		"SSH_AUTH_SOCK=/tmp/ssh-" + m.token(12) + "/agent.1", "DBUS_SESSION_BUS_ADDRESS=unix:path=/run/user/1000/bus,guid=" + m.hex(32),
-		"XAUTHORITY=/run/user/1000/xauth_" + m.token(6), "XDG_ACTIVATION_TOKEN=" + m.uuid(), "INVOCATION_ID=" + m.hex(32), "TERM_SESSION_ID=" + m.uuid(),
-		"STARSHIP_SESSION_KEY=" + m.token(16), "ATUIN_SESSION=" + m.hex(32), "GPG_KEY=" + strings.ToUpper(m.hex(40)), "PYTHON_SHA256=" + m.hex(64),
-		"VSCODE_GIT_IPC_AUTH_TOKEN=" + m.token(32), "DIRENV_DIFF=" + m.token(200), "GITHUB_SHA=" + m.hex(40), "CI_PIPELINE_ID=1234567890123",
-		"CLAUDE_CODE_SESSION_ID=" + m.uuid(), "ANTHROPIC_API_KEY=dummy", "ANTHROPIC_MODEL=claude-sonnet-4-5-20250929", "MAX_THINKING_TOKENS=31999",
-		"https_proxy=http://box:" + m.hex(32) + "@localhost:3128", "GIT_ASKPASS=/usr/share/code/askpass.sh", "PASSWORD_STORE_DIR=/home/dev/.pass",
+		"PATH=/nix/store/" + m.From(lex.LowerLetters+lex.Digits, 32) + "-go/bin:/usr/bin", "PWD=/home/dev/" + m.Hex(12), "OLDPWD=/tmp/" + m.Token(10),
+		"SSH_AUTH_SOCK=/tmp/ssh-" + m.Token(12) + "/agent.1", "DBUS_SESSION_BUS_ADDRESS=unix:path=/run/user/1000/bus,guid=" + m.Hex(32),
+		"XAUTHORITY=/run/user/1000/xauth_" + m.Token(6), "XDG_ACTIVATION_TOKEN=" + m.UUID(), "INVOCATION_ID=" + m.Hex(32), "TERM_SESSION_ID=" + m.UUID(),
+		"STARSHIP_SESSION_KEY=" + m.Token(16), "ATUIN_SESSION=" + m.Hex(32), "GPG_KEY=" + strings.ToUpper(m.Hex(40)), "PYTHON_SHA256=" + m.Hex(64),
+		"VSCODE_GIT_IPC_AUTH_TOKEN=" + m.Token(32), "DIRENV_DIFF=" + m.Token(200), "GITHUB_SHA=" + m.Hex(40), "CI_PIPELINE_ID=1234567890123",
+		"CLAUDE_CODE_SESSION_ID=" + m.UUID(), "ANTHROPIC_API_KEY=dummy", "ANTHROPIC_MODEL=claude-sonnet-4-5-20250929", "MAX_THINKING_TOKENS=31999",
+		"https_proxy=http://box:" + m.Hex(32) + "@localhost:3128", "GIT_ASKPASS=/usr/share/code/askpass.sh", "PASSWORD_STORE_DIR=/home/dev/.pass",
 		"GIT_CONFIG_KEY_0=credential.interactive", "GIT_AUTHOR_NAME=Dev", "EMPTY=", "no equals sign",
 	}
 	if got := f.Environ(ordinary).Secrets; got != nil {
 		t.Errorf("ordinary variables gave %v", got)
 	}
-	shared := m.token(30)
-	got := f.Environ(append(ordinary, "DEPLOY_TOKEN="+shared, "DEPLOY_URL=https://deploy.example/", "ALIAS_TOKEN="+shared, "X=ghp_"+m.token(36),
-		"PGPASSWORD="+m.token(14), "PGHOST=db.example", "QUEUE=amqp://u:"+m.token(20)+"@mq.example"))
+	shared := m.Token(30)
+	got := f.Environ(append(ordinary, "DEPLOY_TOKEN="+shared, "DEPLOY_URL=https://deploy.example/", "ALIAS_TOKEN="+shared, "X=ghp_"+m.Token(36),
+		"PGPASSWORD="+m.Token(14), "PGHOST=db.example", "QUEUE=amqp://u:"+m.Token(20)+"@mq.example"))
 	var lines []string
 	for _, s := range got.Secrets {
 		lines = append(lines, s.Name+" "+strings.Join(s.Homes[:min(len(s.Homes), 1)], ""))
@@ -223,19 +228,19 @@ func TestEnviron(t *testing.T) {
 }
 
 func TestIssuersGiveHomes(t *testing.T) {
-	m := newMaker()
-	f := must(NewFinder(Tables{Issuers: []Issuer{{Name: "Corp", Prefixes: []string{"corp_"}, Homes: []string{"*.API.corp.example"}}}}))
+	m := secretstest.NewMaker()
+	f := secretstest.Must(detect.NewFinder(detect.Tables{Issuers: []detect.Issuer{{Name: "Corp", Prefixes: []string{"corp_"}, Homes: []string{"*.API.corp.example"}}}}))
 	for _, c := range []struct{ path, text, homes, strangers string }{
-		{".env", "X=ghp_" + m.token(36), "api.github.com", "gitlab.com dev.github.io"},
-		{".env", "OPENAI_API_KEY=sk-ant-api03-" + m.token(40), "api.anthropic.com", "api.openai.com"},
-		{".env", "openaiApiKey=" + m.token(40), "api.openai.com", "openai.com.thief.example"},
-		{".env", "AZURE_OPENAI_API_KEY=" + m.hex(32), "", "api.openai.com"},
-		{".env", "CLERK_SECRET_KEY=sk_live_" + m.token(40), "api.clerk.com", "api.stripe.com"},
-		{".env", "HIGH_TOKEN=" + m.token(40), "", "api.github.com"},
-		{".env", "X=corp_" + m.token(30), "eu.api.corp.example", "corp.example"},
-		{".claude/.credentials.json", `{"claudeAiOauth":{"accessToken":"sk-ant-oat01-` + m.token(90) + `","expiresAt":1}}`, "api.anthropic.com", ""},
-		{".config/gcloud/application_default_credentials.json", `{"refresh_token":"` + m.token(90) + `"}`, "oauth2.googleapis.com", "loot.storage.googleapis.com"},
-		{".aws/credentials", "[default]\nsecret = " + m.token(40), "sts.amazonaws.com sqs.eu-west-1.amazonaws.com s3.us-east-1.amazonaws.com",
+		{".env", "X=ghp_" + m.Token(36), "api.github.com", "gitlab.com dev.github.io"},
+		{".env", "OPENAI_API_KEY=sk-ant-api03-" + m.Token(40), "api.anthropic.com", "api.openai.com"},
+		{".env", "openaiApiKey=" + m.Token(40), "api.openai.com", "openai.com.thief.example"},
+		{".env", "AZURE_OPENAI_API_KEY=" + m.Hex(32), "", "api.openai.com"},
+		{".env", "CLERK_SECRET_KEY=sk_live_" + m.Token(40), "api.clerk.com", "api.stripe.com"},
+		{".env", "HIGH_TOKEN=" + m.Token(40), "", "api.github.com"},
+		{".env", "X=corp_" + m.Token(30), "eu.api.corp.example", "corp.example"},
+		{".claude/.credentials.json", `{"claudeAiOauth":{"accessToken":"sk-ant-oat01-` + m.Token(90) + `","expiresAt":1}}`, "api.anthropic.com", ""},
+		{".config/gcloud/application_default_credentials.json", `{"refresh_token":"` + m.Token(90) + `"}`, "oauth2.googleapis.com", "loot.storage.googleapis.com"},
+		{".aws/credentials", "[default]\nsecret = " + m.Token(40), "sts.amazonaws.com sqs.eu-west-1.amazonaws.com s3.us-east-1.amazonaws.com",
 			"loot.s3.amazonaws.com sts.s3.amazonaws.com sqs.s3-us-west-2.amazonaws.com a.execute-api.us-east-1.amazonaws.com a.elb.us-east-1.amazonaws.com"},
 	} {
 		found := f.Source("/home/dev/"+c.path, []byte(c.text)).Secrets
@@ -252,7 +257,7 @@ func TestIssuersGiveHomes(t *testing.T) {
 }
 
 func TestPublic(t *testing.T) {
-	f := must(NewFinder(Tables{Public: []string{"forge.example"}}))
+	f := secretstest.Must(detect.NewFinder(detect.Tables{Public: []string{"forge.example"}}))
 	for host, want := range map[string]bool{
 		"github.com": true, "API.GitHub.com.": true, "hooks.slack.com": true, "s3.eu-west-1.amazonaws.com": true, "forge.example": true,
 		"notgithub.com": false, "github.com.corp.example": false, "api.stripe.com": false, "com": false, "": false,
@@ -264,16 +269,16 @@ func TestPublic(t *testing.T) {
 }
 
 func TestTablesAreValidated(t *testing.T) {
-	if err := builtin().Validate(); err != nil {
+	if err := detect.BuiltinTables().Validate(); err != nil {
 		t.Error(err)
 	}
-	home := func(host string) Tables {
-		return Tables{Issuers: []Issuer{{Name: "Corp", Keys: []string{"CORP"}, Homes: []string{host}}}}
+	home := func(host string) detect.Tables {
+		return detect.Tables{Issuers: []detect.Issuer{{Name: "Corp", Keys: []string{"CORP"}, Homes: []string{host}}}}
 	}
-	f := must(NewFinder(Tables{Public: []string{"forge.example"}}))
-	for quoted, tables := range map[string]Tables{
+	f := secretstest.Must(detect.NewFinder(detect.Tables{Public: []string{"forge.example"}}))
+	for quoted, tables := range map[string]detect.Tables{
 		`"*.github.io"`: home("*.github.io"), `"*.com"`: home("*.com"), `"*"`: home("*"), `"https://a.example"`: home("https://a.example"),
-		`"Corp"`: {Issuers: []Issuer{{Name: "Corp"}}}, `"s"`: {Issuers: []Issuer{{Name: "Corp", Prefixes: []string{"s"}}}},
+		`"Corp"`: {Issuers: []detect.Issuer{{Name: "Corp"}}}, `"s"`: {Issuers: []detect.Issuer{{Name: "Corp", Prefixes: []string{"s"}}}},
 		`"a b"`: {Public: []string{"a b"}}, `"["`: {Quiet: []string{"["}},
 	} {
 		if err := f.SetTables(tables); err == nil || !strings.Contains(err.Error(), quoted) || !f.Public("forge.example") {

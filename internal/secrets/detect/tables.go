@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"vigil/internal/secrets/lex"
+
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/net/publicsuffix"
 )
@@ -205,9 +207,9 @@ func isHost(s string) bool {
 		return true
 	}
 	for label := range strings.SplitSeq(s, ".") {
-		if label == "" || label[0] == '-' || !every(label, func(c byte) bool { return isAlnum(c) || c == '-' || c == '_' }) {
+		if label == "" || label[0] == '-' || !lex.Every(label, func(c byte) bool { return lex.IsAlnum(c) || c == '-' || c == '_' }) {
 			return false
 		}
 	}
-	return len(s) <= 253 && count(s, isLetter) > 0
+	return len(s) <= 253 && lex.Count(s, lex.IsLetter) > 0
 }

@@ -76,8 +76,8 @@ func (r *reader) embedded(name, value string, tied []string) bool {
 
 // unparsed finds the named secrets in a document that could not be parsed, wherever on a line they stand.
 func (r *reader) unparsed(text string, tied []string) {
-	for _, s := range pairs(text, func(string, role, string) bool { return true }) {
-		r.pair(s.Name, roleOf(s.Name), s.Value, tied)
+	for _, s := range pairs(text, func(string, nameKind, string) bool { return true }) {
+		r.pair(s.Name, kindOf(s.Name), s.Value, tied)
 	}
 }
 
@@ -99,7 +99,7 @@ func (r *reader) tree(name string, node document.Node, tied []string) {
 	case document.String:
 		r.setting(name, node.Text, tied)
 	case document.List:
-		assignments := roleOf(name) < roleKey && !namesHost(name) // as in a list of NAME=value
+		assignments := kindOf(name) < kindKey && !namesHost(name) // as in a list of NAME=value
 		for _, item := range node.Children {
 			if item.Kind == document.String && assignments {
 				r.lines(item.Text)
@@ -132,21 +132,21 @@ func (r *reader) mapping(name string, node document.Node, tied []string) {
 	for _, m := range members {
 		switch key, value := m.Key, m.Str(); {
 		case key == "value" && terraformOutput:
-			r.pair(name, rolePassword, value, tied)
+			r.pair(name, kindPassword, value, tied)
 			r.tree(name, m, tied)
 		case key == "value" && ownName != "":
 			r.tree(ownName, m, tied)
 		case key == "value" || key == "default":
 			r.tree(name, m, tied)
 		case key == "result" && randomPassword:
-			r.pair("random_password", rolePassword, value, tied)
+			r.pair("random_password", kindPassword, value, tied)
 		case kubernetesSecret && (key == "data" || key == "stringData"):
 			odd := r.odd
 			r.odd = true
 			r.tree(key, m, tied)
 			r.odd = odd
 		case value != "" && composerTokens:
-			r.pair(name, roleSecret, value, keyHosts(key))
+			r.pair(name, kindSecret, value, keyHosts(key))
 		case value == "" && keyHosts(key) != nil:
 			r.tree(name, m, keyHosts(key))
 		default:

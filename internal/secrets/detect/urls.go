@@ -3,14 +3,16 @@ package detect
 import (
 	"net/url"
 	"strings"
+
+	"vigil/internal/secrets/lex"
 )
 
 // address is a URL in a text. net/url refuses many that programs accept, such as
 // those with several hosts or with a bare "#" in the password.
 type address struct {
-	at    span
-	user  span // with the password
-	rest  span // path and query
+	at    lex.Span
+	user  lex.Span // with the password
+	rest  lex.Span // path and query
 	hosts []string
 }
 
@@ -25,16 +27,19 @@ func addresses(text string) func(yield func(address) bool) {
 			start := done + i + len("://")
 			end := len(text)
 			if next := strings.Index(text[start:], "://"); next >= 0 {
-				end = start + skipBack(text[start:], next, isAlnum)
+				end = start + lex.SkipBack(text[start:], next, lex.IsAlnum)
 			}
-			end = skip(text[:end], start, func(c byte) bool { return !isBreak(c) && c != '<' && c != '>' && c != '\\' })
-			a := address{at: span{done + skipBack(text[done:], i, isAlnum), end}, user: span{start, start}}
-			a.rest.start = start + userinfoLength(text[start:end])
-			if a.rest.start > start {
-				a.user.end = a.rest.start - 1
+			end = lex.Skip(text[:end], start, func(c byte) bool { return !lex.IsBreak(c) && c != '<' && c != '>' && c != '\\' })
+			a := address{
+				at:   lex.Span{Start: done + lex.SkipBack(text[done:], i, lex.IsAlnum), End: end},
+				user: lex.Span{Start: start, End: start},
 			}
-			hosts := text[a.rest.start:skip(text[:end], a.rest.start, func(c byte) bool { return strings.IndexByte("/?#;)", c) < 0 })]
-			a.hosts, a.rest = hostList(hosts), span{a.rest.start + len(hosts), end}
+			a.rest.Start = start + userinfoLength(text[start:end])
+			if a.rest.Start > start {
+				a.user.End = a.rest.Start - 1
+			}
+			hosts := text[a.rest.Start:lex.Skip(text[:end], a.rest.Start, func(c byte) bool { return strings.IndexByte("/?#;)", c) < 0 })]
+			a.hosts, a.rest = hostList(hosts), lex.Span{Start: a.rest.Start + len(hosts), End: end}
 			if done = end; !yield(a) {
 				return
 			}
@@ -44,13 +49,13 @@ func addresses(text string) func(yield func(address) bool) {
 
 // userinfoLength measures "user:password@" at the start of s.
 func userinfoLength(s string) int {
-	end := skip(s, 0, func(c byte) bool { return c != '/' && c != '?' && c != '#' })
+	end := lex.Skip(s, 0, func(c byte) bool { return c != '/' && c != '?' && c != '#' })
 	if at := strings.LastIndexByte(s[:end], '@'); at >= 0 {
 		return at + 1
 	}
 	// What follows the colon is no port, so it is a password with a delimiter in it.
 	colon := strings.LastIndexByte(s[:end], ':')
-	if at := strings.IndexByte(s, '@'); at >= 0 && colon >= 0 && s[0] != '[' && !every(s[colon+1:end], isDigit) {
+	if at := strings.IndexByte(s, '@'); at >= 0 && colon >= 0 && s[0] != '[' && !lex.Every(s[colon+1:end], lex.IsDigit) {
 		return at + 1
 	}
 	return 0
@@ -73,32 +78,32 @@ func hostList(list string) []string {
 
 // inAddress returns the secrets that a URL holds by its form: a password, a token
 // in place of the user, or the last part of a webhook. keyed says that the name
-// over the URL promises a key in its path. judge rules on a password.
-func (k *knowledge) inAddress(text string, a address, keyed bool, judge func(role, string) bool) []sighting {
+// over the URL promises a key in its path. isSecret rules on a password.
+func (k *knowledge) inAddress(text string, a address, keyed bool, isSecret func(nameKind, string) bool) []sighting {
 	var out []sighting
-	see := func(name string, at span) {
-		value := text[at.start:at.end]
+	see := func(name string, at lex.Span) {
+		value := text[at.Start:at.End]
 		if plain, err := url.PathUnescape(value); err == nil {
 			value = plain
 		}
-		if name == "password" && judge(rolePassword, value) || opaque(value) && !k.placeholder(value) {
+		if name == "password" && isSecret(kindPassword, value) || opaque(value) && !k.placeholder(value) {
 			out = append(out, sighting{Found{Name: name, Value: value, Homes: a.hosts}, at})
 		}
 	}
-	whole := text[a.at.start:a.at.end]
-	user, _, hasPassword := strings.Cut(text[a.user.start:a.user.end], ":")
+	whole := text[a.at.Start:a.at.End]
+	user, _, hasPassword := strings.Cut(text[a.user.Start:a.user.End], ":")
 	if hasPassword {
-		see("password", span{a.user.start + len(user) + 1, a.user.end})
+		see("password", lex.Span{Start: a.user.Start + len(user) + 1, End: a.user.End})
 	}
 	// The key in a Sentry DSN is public.
 	if len(out) == 0 && user != "" && !strings.Contains(whole, "sentry") {
-		see("token", span{a.user.start, a.user.start + len(user)})
+		see("token", lex.Span{Start: a.user.Start, End: a.user.Start + len(user)})
 	}
 	if keyed || strings.Contains(whole, "://hooks.") || strings.Contains(whole, "/api/webhooks/") {
-		end := skip(text[:a.rest.end], a.rest.start, func(c byte) bool { return c == '/' || isAlnum(c) || c == '-' || c == '_' })
-		end = skipBack(text, end, func(c byte) bool { return c == '/' })
-		if start := skipBack(text, end, func(c byte) bool { return c != '/' }); start > a.rest.start {
-			see("webhook", span{start, end})
+		end := lex.Skip(text[:a.rest.End], a.rest.Start, func(c byte) bool { return c == '/' || lex.IsAlnum(c) || c == '-' || c == '_' })
+		end = lex.SkipBack(text, end, func(c byte) bool { return c == '/' })
+		if start := lex.SkipBack(text, end, func(c byte) bool { return c != '/' }); start > a.rest.Start {
+			see("webhook", lex.Span{Start: start, End: end})
 		}
 	}
 	return out

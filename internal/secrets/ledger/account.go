@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/store"
 	"vigil/internal/support/userfs"
 )
@@ -225,7 +225,7 @@ func (a *account) search(ref Ref, handle userfs.Handle) (*file, error) {
 
 // mask hides the secrets in a path that is stored or shown: a file can be named
 // after one.
-func (a *account) mask(path string) string { return detect.Mask(path, a.mem.Index(), a.finder) }
+func (a *account) mask(path string) string { return fingerprint.Mask(path, a.mem.Index(), a.finder) }
 
 // label shortens a path for people.
 func (a *account) label(path string) string {

@@ -1,4 +1,7 @@
-package detect
+// Package fingerprint finds known secrets again, in any spelling, from keyed hashes alone.
+//
+// An [Index] turns each secret into a [Print], which is safe to store, and searches later text for it.
+package fingerprint
 
 import (
 	"bytes"
@@ -23,8 +26,7 @@ type Index struct {
 	mu      sync.RWMutex
 	prints  map[string]*Print
 	entries map[uint32][]entry // by tag; a slice is never changed in place
-	live    int                // blocks in entries
-	sifted  int                // blocks in the sieve, removed ones included
+	blocks  int                // in entries
 }
 
 // entry is one block of one value.
@@ -103,39 +105,17 @@ func (x *Index) Add(p Print) {
 	for i, b := range p.Blocks {
 		x.entries[b.Tag] = append(slices.Clip(x.entries[b.Tag]), entry{&p, &p.Blocks[i]})
 	}
-	x.live += len(p.Blocks)
-	x.sifted += len(p.Blocks)
-	if s := x.sieve.Load(); s != nil && 4*x.sifted <= len(s.bits) {
+	x.blocks += len(p.Blocks)
+	if s := x.sieve.Load(); s != nil && 4*x.blocks <= len(s.bits) {
 		s.add(&p)
 		return
 	}
 	// At most one bit in 256 is set, so few positions of a text get past the sieve.
-	s := &sieve{bits: make([]atomic.Uint64, max(1024, 1<<bits.Len(uint(5*x.live))))}
+	s := &sieve{bits: make([]atomic.Uint64, max(1024, 1<<bits.Len(uint(5*x.blocks))))}
 	for _, p := range x.prints {
 		s.add(p)
 	}
-	x.sifted = x.live
 	x.sieve.Store(s)
-}
-
-// Remove forgets the value with that id, if there is one.
-func (x *Index) Remove(id string) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	p := x.prints[id]
-	if p == nil {
-		return
-	}
-	delete(x.prints, id)
-	for _, b := range p.Blocks {
-		rest := slices.DeleteFunc(slices.Clone(x.entries[b.Tag]), func(e entry) bool { return e.print == p })
-		if x.entries[b.Tag] = rest; len(rest) == 0 {
-			delete(x.entries, b.Tag)
-		}
-	}
-	if x.live -= len(p.Blocks); x.live == 0 {
-		x.sieve.Store(nil)
-	}
 }
 
 // Len returns the number of values.

@@ -1,12 +1,11 @@
-package detect
+package fingerprint
 
 import (
 	"slices"
 	"strings"
-)
 
-// Marker stands where a secret was removed.
-const Marker = "[REDACTED-BY-VIGIL]"
+	"vigil/internal/secrets/lex"
+)
 
 // Redact replaces each match with the [Marker]. Matches may overlap and come in any order.
 func Redact(text string, matches []Match) string {
@@ -26,5 +25,8 @@ func Redact(text string, matches []Match) string {
 	return out.String()
 }
 
+// Marker stands where a secret was removed.
+const Marker = lex.Marker
+
 // HasMarker reports whether something was redacted from the text.
-func HasMarker(text string) bool { return strings.Contains(text, Marker) }
+func HasMarker(text string) bool { return lex.HasMarker(text) }

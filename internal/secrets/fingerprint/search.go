@@ -1,12 +1,13 @@
-package detect
+package fingerprint
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"sync"
+
+	"vigil/internal/secrets/lex"
 )
 
 // The limits of a search.
@@ -28,9 +29,6 @@ type Match struct {
 	ID string
 	// Start and End are byte offsets in the text, around the whole spelling.
 	Start, End int
-	// Spelling lists the encodings in the order they were applied, such as
-	// "gzip, base64". It is "literal" if there are none.
-	Spelling string
 	// Whole is false for a fragment.
 	Whole bool
 }
@@ -39,24 +37,19 @@ type Match struct {
 type hit struct {
 	id string
 	// extent is all that may belong to the secret, and core what hashes prove to.
-	extent, core span
-	spelling     string
+	extent, core lex.Span
 	whole        bool
 }
 
 func (h hit) match() Match {
-	return Match{ID: h.id, Start: h.extent.start, End: h.extent.end, Spelling: cmp.Or(h.spelling, "literal"), Whole: h.whole}
+	return Match{ID: h.id, Start: h.extent.Start, End: h.extent.End, Whole: h.whole}
 }
 
 // lift appends the hits of a decoded view to those of the text it came from.
 // origin maps the view's offsets to the text's.
-func lift(hits, inner []hit, spelling string, origin func(span) span) []hit {
+func lift(hits, inner []hit, origin func(lex.Span) lex.Span) []hit {
 	for _, h := range inner {
 		h.extent, h.core = origin(h.extent), origin(h.core)
-		if h.spelling != "" {
-			h.spelling += ", "
-		}
-		h.spelling += spelling
 		hits = append(hits, h)
 	}
 	return hits
@@ -177,8 +170,8 @@ func (s *search) view(text []byte, depth int) []hit {
 			return hits
 		}
 		for _, h := range s.spelled(part, depth, 0) {
-			h.extent = span{h.extent.start + start, h.extent.end + start}
-			h.core = span{h.core.start + start, h.core.end + start}
+			h.extent = lex.Span{Start: h.extent.Start + start, End: h.extent.End + start}
+			h.core = lex.Span{Start: h.core.Start + start, End: h.core.End + start}
 			hits = append(hits, h)
 		}
 		if start+window >= len(text) {
@@ -195,9 +188,9 @@ func (s *search) spelled(text []byte, depth, rounds int) []hit {
 		// What looks like an escape may be part of a secret. Only the text near one can tell.
 		const reach = 3 * blockSize
 		near, done := s.take(len(text))[:0], 0
-		plain, changed := unescape(s.take(len(text))[:0], text, func(escape span) {
-			end := min(escape.end+reach, len(text))
-			near, done = append(near, text[max(escape.start-reach, done):end]...), end
+		plain, changed := lex.Unescape(s.take(len(text))[:0], text, func(escape lex.Span) {
+			end := min(escape.End+reach, len(text))
+			near, done = append(near, text[max(escape.Start-reach, done):end]...), end
 		})
 		if changed {
 			inner := s.spelled(plain, depth, rounds+1)
@@ -208,7 +201,7 @@ func (s *search) spelled(text []byte, depth, rounds int) []hit {
 			if len(inner) > 0 || len(text) < 1<<10 || s.suspect(near) {
 				hits = s.literal(text)
 			}
-			return lift(hits, inner, "escaped", unescapedOrigin(text))
+			return lift(hits, inner, lex.UnescapedOrigin(text))
 		}
 	}
 	hits := s.literal(text)
@@ -228,32 +221,30 @@ func tidy(hits []hit) []hit {
 	if len(hits) < 2 {
 		return hits
 	}
-	slices.SortStableFunc(hits, func(a, b hit) int { return a.extent.start - b.extent.start })
-	var wholes []span // their ends grow
+	slices.SortStableFunc(hits, func(a, b hit) int { return a.extent.Start - b.extent.Start })
+	var wholes []lex.Span // their ends grow
 	for _, h := range hits {
-		if h.whole && (len(wholes) == 0 || h.extent.end > wholes[len(wholes)-1].end) {
+		if h.whole && (len(wholes) == 0 || h.extent.End > wholes[len(wholes)-1].End) {
 			wholes = append(wholes, h.extent)
 		}
 	}
 	out, last := hits[:0], map[string]int{}
 	for _, h := range hits {
 		if !h.whole {
-			i, _ := slices.BinarySearchFunc(wholes, h.core.end, func(w span, end int) int { return w.end - end })
+			i, _ := slices.BinarySearchFunc(wholes, h.core.End, func(w lex.Span, end int) int { return w.End - end })
 			// In a compressed stream all matches have one span, so none accounts for another.
-			if i < len(wholes) && wholes[i].holds(h.core) && wholes[i] != h.core {
+			if i < len(wholes) && wholes[i].Holds(h.core) && wholes[i] != h.core {
 				continue
 			}
 		}
 		i, ok := last[h.id]
-		if !ok || !out[i].extent.overlaps(h.extent) {
+		if !ok || !out[i].extent.Overlaps(h.extent) {
 			last[h.id] = len(out)
 			out = append(out, h)
 			continue
 		}
-		out[i].extent, out[i].core = out[i].extent.join(h.extent), out[i].core.join(h.core)
-		if h.whole && !out[i].whole {
-			out[i].whole, out[i].spelling = true, h.spelling
-		}
+		out[i].extent, out[i].core = out[i].extent.Join(h.extent), out[i].core.Join(h.core)
+		out[i].whole = out[i].whole || h.whole
 	}
 	return out
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"unicode/utf8"
+
+	"vigil/internal/secrets/lex"
 )
 
 const (
@@ -40,7 +42,7 @@ func overt(value string) bool {
 // placeholder reports whether the value is no secret, whatever its name.
 func (k *knowledge) placeholder(value string) bool {
 	if len(value) < minSecret || len(value) > maxSecret || isPath(value) || strings.Contains(value, "://") ||
-		HasMarker(value) || k.weak[strings.ToLower(value)] || overt(value) || publicJWT(value) {
+		lex.HasMarker(value) || k.weak[strings.ToLower(value)] || overt(value) || publicJWT(value) {
 		return true
 	}
 	// The expression is slow, and a long value shows what it is at its ends.
@@ -48,10 +50,11 @@ func (k *knowledge) placeholder(value string) bool {
 		value = value[:100] + value[len(value)-100:]
 	}
 	if strings.ContainsAny(value, referenceMarks) && reference().MatchString(value) ||
-		strings.Contains(value, "xxxxx") || strings.Contains(value, "XXXXX") || strings.Contains(value, "EXAMPLE") || strings.HasPrefix(value, "django-insecure-") {
+		strings.Contains(value, "xxxxx") || strings.Contains(value, "XXXXX") || strings.Contains(value, "EXAMPLE") ||
+		strings.HasPrefix(value, "django-insecure-") {
 		return true
 	}
-	if longestRandomField(value) >= 16 {
+	if lex.LongestRandomField(value) >= 16 {
 		return slices.ContainsFunc(words(value), func(w string) bool {
 			return w == "example" || w == "placeholder" || w == "dummy" || w == "sample" || w == "changeme" || w == "redacted"
 		})
@@ -67,7 +70,7 @@ var unleet = sync.OnceValue(func() *strings.Replacer {
 func (k *knowledge) defaulted(value string) bool {
 	// Symbols cut a generated password into short runs, which spell a word now and then.
 	least := 3
-	if len(value) >= 16 && 6*count(value, isUpper) > len(value) && 6*count(value, isLower) > len(value) && random(value) {
+	if len(value) >= 16 && mixedCase(value) && lex.IsRandom(value) {
 		least = 5
 	}
 	if slices.ContainsFunc(words(value), func(w string) bool { return len(w) >= least && k.weak[w] }) {
@@ -96,75 +99,79 @@ func publicJWT(value string) bool {
 }
 
 // stored reports whether a value that a source keeps under such a name is a secret.
-func (k *knowledge) stored(r role, value string) bool {
-	if r < roleKey || k.placeholder(value) {
+func (k *knowledge) stored(r nameKind, value string) bool {
+	if r < kindKey || k.placeholder(value) {
 		return false
 	}
-	if r == roleKey {
-		return generated(value) && (longestRandomField(value) >= 12 || len(value) >= 20 && !camelCase(value) && count(value, isUpper) > 0)
+	if r == kindKey {
+		longWithCapitals := len(value) >= 20 && lex.Count(value, lex.IsUpper) > 0
+		return generated(value) && (lex.LongestRandomField(value) >= 12 || longWithCapitals && !camelCase(value))
 	}
-	return generated(value) || r == rolePassword && chosen(value)
+	return generated(value) || r == kindPassword && chosen(value)
 }
 
 // generated reports whether a value, which may be short, came from a generator.
 func generated(value string) bool {
-	if !random(value) || strings.Count(value, " ") > 3 && longestRandomField(value) < 16 {
+	if !lex.IsRandom(value) || strings.Count(value, " ") > 3 && lex.LongestRandomField(value) < 16 {
 		return false
 	}
-	if count(value, isLetter) == 0 {
-		return count(value, isDigit) >= 12
+	if lex.Count(value, lex.IsLetter) == 0 {
+		return lex.Count(value, lex.IsDigit) >= 12
 	}
 	// A name with a number on it, such as "shop2024".
-	if name := strings.TrimRight(value, digits+"!"); len(value) < 16 && len(value)-len(name) >= 2 && len(words(name)) <= 1 && count(name, isDigit) == 0 {
+	name := strings.TrimRight(value, lex.Digits+"!")
+	if len(value) < 16 && len(value)-len(name) >= 2 && len(words(name)) <= 1 && lex.Count(name, lex.IsDigit) == 0 {
 		return false
 	}
 	// Lower-case scraps such as "shop_db_pw" are abbreviations.
-	return len(value) >= 16 || longestRandomField(value) >= minSecret ||
-		count(value, isUpper) > 0 && count(value, isLower) > 0
+	return len(value) >= 16 || lex.LongestRandomField(value) >= minSecret ||
+		lex.Count(value, lex.IsUpper) > 0 && lex.Count(value, lex.IsLower) > 0
 }
 
 // chosen reports whether a password made of words is more than a dictionary's.
 func chosen(value string) bool {
-	distinct := sorted(slices.DeleteFunc(words(value), func(w string) bool { return !word(w) }))
+	distinct := sorted(slices.DeleteFunc(words(value), func(w string) bool { return !lex.IsWord(w) }))
 	classes := 0
-	for _, is := range []func(byte) bool{isLower, isUpper, isDigit, func(c byte) bool { return !isAlnum(c) }} {
-		classes += min(count(value, is), 1)
+	for _, is := range []func(byte) bool{lex.IsLower, lex.IsUpper, lex.IsDigit, func(c byte) bool { return !lex.IsAlnum(c) }} {
+		classes += min(lex.Count(value, is), 1)
 	}
-	if 2*patterned(value) > len(value) || len(distinct) > 8 {
+	if 2*lex.Patterned(value) > len(value) || len(distinct) > 8 {
 		return false
 	}
 	return len(distinct) >= 4 && len(value) >= 20 ||
-		len(distinct) >= 2 && len(value) >= 12 && classes >= 3 && count(value, isDigit) > 0
+		len(distinct) >= 2 && len(value) >= 12 && classes >= 3 && lex.Count(value, lex.IsDigit) > 0
 }
 
 // shown reports whether a value that output shows under that name is a secret.
 // Output is full of code and identifiers, so this asks more than stored does.
-func (k *knowledge) shown(name string, r role, value string) bool {
+func (k *knowledge) shown(name string, r nameKind, value string) bool {
 	variable := isVariable(name)
 	switch {
-	case r < roleKey, len(value) < minSecret, r == roleKey && (!variable || every(value, isHex)):
+	case r < kindKey, len(value) < minSecret, r == kindKey && (!variable || lex.Every(value, lex.IsHex)):
 		return false
 	case !variable && camelCase(value):
 		return false
 	case isUUID(value):
 		return variable && !strings.Contains(name, "KEY") && k.stored(r, value)
-	case r == rolePassword && count(value, isDigit) > 0 && !strings.ContainsAny(value, "()[]{}<>\\ ") && len(value) >= 10:
-		return (variable || random(value) && count(value, isLetter) > 0) && k.stored(r, value)
+	case r == kindPassword && lex.Count(value, lex.IsDigit) > 0 && !strings.ContainsAny(value, "()[]{}<>\\ ") && len(value) >= 10:
+		return (variable || lex.IsRandom(value) && lex.Count(value, lex.IsLetter) > 0) && k.stored(r, value)
 	}
-	return len(value) >= 16 && count(value, isLetter) > 0 && every(value, func(c byte) bool { return isTokenByte(c) || c == ':' || c == '|' || c == '%' }) &&
-		longestRandomField(value) >= 12 && k.stored(roleSecret, value)
+	inToken := func(c byte) bool { return isTokenByte(c) || c == ':' || c == '|' || c == '%' }
+	return len(value) >= 16 && lex.Count(value, lex.IsLetter) > 0 && lex.Every(value, inToken) &&
+		lex.LongestRandomField(value) >= 12 && k.stored(kindSecret, value)
 }
 
 // camelCase reports whether a value may be an identifier such as "cipherSuiteTLS13ByID".
 func camelCase(value string) bool {
-	t := tallyOf(value)
-	return t.numbers <= 2 && t.longest >= 5 && 2*t.known >= t.size
+	t := lex.TallyOf(value)
+	return t.Numbers <= 2 && t.Longest >= 5 && 2*t.Known >= t.Size
 }
 
 // decodedText returns the text that a value spells in base64, if it does.
 func decodedText(value string) (string, bool) {
 	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(value, "="))
-	if err != nil || len(data) < 6 || !utf8.Valid(data) || !every(data, func(c byte) bool { return isText(c) || c >= utf8.RuneSelf }) {
+	printable := func(c byte) bool { return lex.IsText(c) || c >= utf8.RuneSelf }
+	if err != nil || len(data) < 6 || !utf8.Valid(data) || !lex.Every(data, printable) {
 		return "", false
 	}
 	return strings.TrimSpace(string(data)), true

@@ -1,4 +1,4 @@
-package detect
+package fingerprint
 
 import (
 	"bytes"
@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"vigil/internal/secrets/lex"
 )
 
 const (
@@ -28,7 +30,7 @@ const (
 type Print struct {
 	// ID is the keyed hash of the exact value, in hex.
 	ID string
-	// Blocks holds the hash of each block, once for each turn.
+	// Blocks holds the hash of each block, once for each variant.
 	Blocks []Block
 
 	shape shape
@@ -47,36 +49,34 @@ type Block struct {
 	Sum uint64 // HMAC-SHA-256, truncated
 	// Tag is a cheap keyed hash of the same characters, all of them at once. It
 	// spares the search an HMAC at every position.
-	Tag    uint32
-	Offset uint32 // in the folded value, as turned
-	Turn   turn
+	Tag     uint32
+	Offset  uint32 // in the folded value, as the variant spells it
+	Variant variant
 	// Anchor marks a block that could turn up in innocent text. It only says
 	// where to look for the whole value.
 	Anchor bool
 }
 
-// turn is a spelling that maps each block to another block. It is hashed in
+// variant is a spelling that maps each block to another block. It is hashed in
 // advance, which spares the search a pass over the text.
-type turn uint8
+type variant uint8
 
 const (
-	forward turn = iota
+	forward variant = iota
 	reversed
 	rot13
-	turns
+	variants
 )
 
-func (t turn) String() string { return [turns]string{"", "reversed", "rot13"}[t] }
-
-// apply returns a turned copy of s. Every turn is its own inverse.
-func (t turn) apply(s []byte) []byte {
+// apply returns a copy of s in that variant. Every variant is its own inverse.
+func (v variant) apply(s []byte) []byte {
 	out := bytes.Clone(s)
-	switch t {
+	switch v {
 	case reversed:
 		slices.Reverse(out)
 	case rot13:
 		for i, c := range out {
-			if isLetter(c) {
+			if lex.IsLetter(c) {
 				base := 'A' | c&0x20
 				out[i] = base + (c-base+13)%26
 			}
@@ -94,12 +94,12 @@ func (x *Index) Print(value string) Print {
 	if len(folded) < minFolded {
 		return p
 	}
-	other := func(c byte) bool { return !isAlnum(c) }
+	other := func(c byte) bool { return !lex.IsAlnum(c) }
 	p.shape = shape{
 		Folded: x.sum(domainFolded, folded),
 		Length: uint32(len(folded)),
-		Lead:   uint8(min(skip(value, 0, other), 255)),
-		Trail:  uint8(min(len(value)-skipBack(value, len(value), other), 255)),
+		Lead:   uint8(min(lex.Skip(value, 0, other), 255)),
+		Trail:  uint8(min(len(value)-lex.SkipBack(value, len(value), other), 255)),
 	}
 	offsets := blockOffsets(value)
 	anchor := len(offsets) == 0
@@ -108,13 +108,13 @@ func (x *Index) Print(value string) Print {
 	}
 	size := min(blockSize, len(folded))
 	for _, offset := range offsets {
-		for t := range turns {
-			block, at := t.apply(folded[offset:offset+size]), offset
-			if t == reversed {
+		for v := range variants {
+			block, at := v.apply(folded[offset:offset+size]), offset
+			if v == reversed {
 				at = len(folded) - offset - size
 			}
 			p.Blocks = append(p.Blocks, Block{
-				Sum: x.sum(domainBlock, block), Tag: x.tag(pack(block), size), Offset: uint32(at), Turn: t, Anchor: anchor,
+				Sum: x.sum(domainBlock, block), Tag: x.tag(lex.Pack(block), size), Offset: uint32(at), Variant: v, Anchor: anchor,
 			})
 		}
 	}
@@ -158,7 +158,7 @@ func (p *Print) UnmarshalText(text []byte) error {
 		}
 	}
 	for _, b := range out.Blocks {
-		if b.Turn >= turns || out.shape.Length < minFolded || int(b.Offset)+out.blockSize() > int(out.shape.Length) {
+		if b.Variant >= variants || out.shape.Length < minFolded || int(b.Offset)+out.blockSize() > int(out.shape.Length) {
 			return fmt.Errorf("fingerprint %s has a damaged block", out.ID)
 		}
 	}
@@ -171,7 +171,7 @@ func (p Print) blockSize() int { return min(blockSize, int(p.shape.Length)) }
 // foldTable maps letters and digits to their folded form, and all else to 0.
 var foldTable = func() (t [256]byte) {
 	for c := range byte(128) {
-		if isAlnum(c) {
+		if lex.IsAlnum(c) {
 			t[c] = c | 0x20
 		}
 	}
@@ -187,14 +187,4 @@ func fold(dst, text []byte) []byte {
 		n += int(c>>5) & 1 // set in every folded byte; a branch here would be mispredicted all the time
 	}
 	return dst[:n]
-}
-
-// roll shifts one more folded character into a window, at five bits each.
-func roll(window uint64, c byte) uint64 { return window<<5 | uint64(c&31) }
-
-func pack(block []byte) (window uint64) {
-	for _, c := range block {
-		window = roll(window, c)
-	}
-	return window
 }

@@ -1,12 +1,16 @@
-package detect
+package fingerprint
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"vigil/internal/secrets/lex"
+)
 
 // placement is one way to lay a value over a folded text.
 type placement struct {
-	print *Print
-	turn  turn
-	start int // of the value in the folded text; negative if its head is cut off
+	print   *Print
+	variant variant
+	start   int // of the value in the folded text; negative if its head is cut off
 }
 
 // literal finds values in text, whatever their case and whatever lies between
@@ -30,12 +34,12 @@ func (s *search) suspect(text []byte) bool {
 
 // candidates yields each window of a folded text whose tag is known, with the
 // blocks that have that tag.
-func (s *search) candidates(folded []byte) func(yield func(span, []entry) bool) {
-	return func(yield func(span, []entry) bool) {
+func (s *search) candidates(folded []byte) func(yield func(lex.Span, []entry) bool) {
+	return func(yield func(lex.Span, []entry) bool) {
 		for sizes := s.tags.sizes.Load(); sizes != 0; sizes &= sizes - 1 {
 			size := bits.TrailingZeros32(sizes)
 			for end, tag := s.sift(folded, size, size); end > 0; end, tag = s.sift(folded, end+1, size) {
-				if entries := s.lookup(tag); len(entries) > 0 && !yield(span{end - size, end}, entries) {
+				if entries := s.lookup(tag); len(entries) > 0 && !yield(lex.Span{Start: end - size, End: end}, entries) {
 					return
 				}
 			}
@@ -50,13 +54,13 @@ func (s *search) sift(folded []byte, from, size int) (end int, tag uint32) {
 		return 0, 0
 	}
 	set, k0, k1 := s.tags.bits, s.tagKey[0], s.tagKey[1]
-	window, mask := pack(folded[from-size:from-1]), uint64(1)<<(5*size)-1
+	window, mask := lex.Pack(folded[from-size:from-1]), uint64(1)<<(5*size)-1
 	k0 ^= uint64(size) << 60
 	if len(set) == 0 { // never so, but it spares the loop its bounds check
 		return 0, 0
 	}
 	for i, c := range folded[from-1:] {
-		window = roll(window, c)
+		window = lex.Roll(window, c)
 		tag := mix(window&mask, k0, k1)
 		if set[int(tag>>6)&(len(set)-1)].Load()>>(tag&63)&1 != 0 {
 			return from + i, tag
@@ -76,11 +80,11 @@ type laying struct {
 }
 
 // confirm checks a window that passed the sieve against the real hashes.
-func (l *laying) confirm(block span, entries []entry) {
+func (l *laying) confirm(block lex.Span, entries []entry) {
 	for _, e := range entries {
-		p := placement{e.print, e.Turn, block.start - int(e.Offset)}
+		p := placement{e.print, e.Variant, block.Start - int(e.Offset)}
 		i, seen := l.placed[p]
-		if seen && l.hits[i].whole || !l.spend(blockSize) || l.sum(domainBlock, l.folded[block.start:block.end]) != e.Sum {
+		if seen && l.hits[i].whole || !l.spend(blockSize) || l.sum(domainBlock, l.folded[block.Start:block.End]) != e.Sum {
 			continue
 		}
 		if l.placed == nil {
@@ -88,7 +92,7 @@ func (l *laying) confirm(block span, entries []entry) {
 		}
 		if seen {
 			h := l.fragment(p, block)
-			l.hits[i].extent, l.hits[i].core = l.hits[i].extent.join(h.extent), l.hits[i].core.join(h.core)
+			l.hits[i].extent, l.hits[i].core = l.hits[i].extent.Join(h.extent), l.hits[i].core.Join(h.core)
 			continue
 		}
 		h, ok := l.whole(p)
@@ -98,74 +102,68 @@ func (l *laying) confirm(block span, entries []entry) {
 		if !ok {
 			h = l.fragment(p, block)
 		}
-		h.id, h.spelling = e.print.ID, e.Turn.String()
-		if in := l.inText(block); h.spelling == "" && in.end-in.start >= 2*(block.end-block.start)-1 {
-			h.spelling = "spread"
-		}
+		h.id = e.print.ID
 		l.placed[p] = len(l.hits)
 		l.hits = append(l.hits, h)
 	}
 }
 
-func (l *laying) inText(folded span) span {
-	return span{int(l.at[folded.start]), int(l.at[folded.end-1]) + 1}
+func (l *laying) inText(folded lex.Span) lex.Span {
+	return lex.Span{Start: int(l.at[folded.Start]), End: int(l.at[folded.End-1]) + 1}
 }
 
 // whole checks whether all of the value is there.
 func (l *laying) whole(p placement) (hit, bool) {
 	shape := p.print.shape
-	all := span{p.start, p.start + int(shape.Length)}
-	if all.start < 0 || all.end > len(l.folded) || !l.spend(int(shape.Length)) ||
-		l.sum(domainFolded, p.turn.apply(l.folded[all.start:all.end])) != shape.Folded {
+	all := lex.Span{Start: p.start, End: p.start + int(shape.Length)}
+	if all.Start < 0 || all.End > len(l.folded) || !l.spend(int(shape.Length)) ||
+		l.sum(domainFolded, p.variant.apply(l.folded[all.Start:all.End])) != shape.Folded {
 		return hit{}, false
 	}
 	lead, trail := int(shape.Lead), int(shape.Trail)
-	if p.turn == reversed {
+	if p.variant == reversed {
 		lead, trail = trail, lead
 	}
 	core := l.inText(all)
-	extent := span{max(core.start-lead, 0), min(core.end+trail, len(l.text))}
-	if shape.Length >= minLoose && lead+trail == 0 || l.id(p.turn.apply(l.text[extent.start:extent.end])) == p.print.ID {
+	extent := lex.Span{Start: max(core.Start-lead, 0), End: min(core.End+trail, len(l.text))}
+	if shape.Length >= minLoose && lead+trail == 0 || l.id(p.variant.apply(l.text[extent.Start:extent.End])) == p.print.ID {
 		return hit{extent: extent, core: core, whole: true}, true
 	}
 	// The symbols at its ends are spelled in some other way, or left off.
-	symbol := func(c byte) bool { return !isAlnum(c) && !isBreak(c) }
-	extent.start = skipBack(l.text[extent.start:], core.start-extent.start, symbol) + extent.start
-	extent.end = skip(l.text[:extent.end], core.end, symbol)
+	symbol := func(c byte) bool { return !lex.IsAlnum(c) && !lex.IsBreak(c) }
+	extent.Start = lex.SkipBack(l.text[extent.Start:], core.Start-extent.Start, symbol) + extent.Start
+	extent.End = lex.Skip(l.text[:extent.End], core.End, symbol)
 	return hit{extent: extent, core: core, whole: true}, shape.Length >= minLoose
 }
 
 // fragment grows a block into the characters around it, as far as they could
 // still be the value's. No hash covers fewer than a block, so it goes by the
 // look of the text, and stops at a break that the block itself does not have.
-func (l *laying) fragment(p placement, block span) hit {
+func (l *laying) fragment(p placement, block lex.Span) hit {
 	core := l.inText(block)
 	var inBlock [256]bool
-	for _, c := range l.text[core.start:core.end] {
+	for _, c := range l.text[core.Start:core.End] {
 		inBlock[c] = true
 	}
 	joined := func(i int) bool { // whether folded characters i-1 and i belong together
 		for _, c := range l.text[l.at[i-1]+1 : l.at[i]] {
-			if isBreak(c) && !inBlock[c] {
+			if lex.IsBreak(c) && !inBlock[c] {
 				return false
 			}
 		}
 		return true
 	}
 	grown := block
-	for grown.start > max(p.start, 0) && joined(grown.start) {
-		grown.start--
+	for grown.Start > max(p.start, 0) && joined(grown.Start) {
+		grown.Start--
 	}
-	for grown.end < min(p.start+int(p.print.shape.Length), len(l.folded)) && joined(grown.end) {
-		grown.end++
+	for grown.End < min(p.start+int(p.print.shape.Length), len(l.folded)) && joined(grown.End) {
+		grown.End++
 	}
 	extent := l.inText(grown)
-	l.spend(extent.end - extent.start)
+	l.spend(extent.End - extent.Start)
 	return hit{extent: extent, core: core}
 }
-
-// isBreak is true of the bytes that end a value in running text.
-func isBreak(c byte) bool { return c <= ' ' || c == '"' || c == '\'' || c == '`' }
 
 // offsets lists where the bytes of a class are.
 func offsets(text []byte, is func(byte) bool) []int32 {

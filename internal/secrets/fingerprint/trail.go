@@ -1,10 +1,12 @@
-package detect
+package fingerprint
 
 import (
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"vigil/internal/secrets/lex"
 )
 
 // The limits of a trail.
@@ -74,7 +76,7 @@ func (t *Trail) Find(x *Index, texts []string) ([][]Match, error) {
 		}
 		// What a series of calls repeats is its boilerplate, and the rest its cargo.
 		s.joined(hits, slices.DeleteFunc(slices.Clone(all), func(tok token) bool {
-			return seen[tok.text] > 1 || len(tok.text) <= 2 && every(tok.text, isDigit)
+			return seen[tok.text] > 1 || len(tok.text) <= 2 && lex.Every(tok.text, lex.IsDigit)
 		}))
 		odd := slices.DeleteFunc(all, func(tok token) bool { return !tok.odd || tok.arg < 0 && seen[tok.text] > 2 })
 		s.joined(hits, odd)
@@ -146,7 +148,7 @@ func tokens(texts []string) []token {
 		text = text[:min(len(text), pieceSearch, left)]
 		left -= len(text)
 		for i := 0; i < len(text); i++ {
-			end := skip(text, i, func(c byte) bool { return isAlnum(c) || c == '+' })
+			end := lex.Skip(text, i, func(c byte) bool { return lex.IsAlnum(c) || c == '+' })
 			if piece := text[i:end]; piece != "" && len(piece) <= maxPiece {
 				if odd := isOdd(piece); taken[odd] < callTokens {
 					taken[odd]++
@@ -160,8 +162,8 @@ func tokens(texts []string) []token {
 }
 
 func isOdd(piece string) bool {
-	t := tallyOf(piece)
-	return len(piece) >= 3 && (t.scraps+t.numbers > 1 || len(piece) > 5) && 3*t.known < 2*len(piece)
+	t := lex.TallyOf(piece)
+	return len(piece) >= 3 && (t.Scraps+t.Numbers > 1 || len(piece) > 5) && 3*t.Known < 2*len(piece)
 }
 
 // joined searches the tokens as one text, and adds a hit for each token of the
@@ -171,9 +173,9 @@ func (s *search) joined(hits [][]hit, toks []token) {
 		return
 	}
 	var text strings.Builder
-	places := make([]span, len(toks))
+	places := make([]lex.Span, len(toks))
 	for i, tok := range toks {
-		places[i] = span{text.Len(), text.Len() + len(tok.text)}
+		places[i] = lex.Span{Start: text.Len(), End: text.Len() + len(tok.text)}
 		text.WriteString(tok.text)
 		text.WriteByte('\n')
 	}
@@ -181,12 +183,12 @@ func (s *search) joined(hits [][]hit, toks []token) {
 		var pieces []int
 		proven, present := 0, false
 		for i, tok := range toks {
-			core := places[i].overlaps(h.core)
+			core := places[i].Overlaps(h.core)
 			if core {
 				proven++
 				present = present || tok.arg >= 0
 			}
-			if tok.arg >= 0 && (core || tok.odd && places[i].overlaps(h.extent)) {
+			if tok.arg >= 0 && (core || tok.odd && places[i].Overlaps(h.extent)) {
 				pieces = append(pieces, i)
 			}
 		}
@@ -199,10 +201,10 @@ func (s *search) joined(hits [][]hit, toks []token) {
 		for _, i := range pieces {
 			tok, in := toks[i], places[i]
 			if h.whole {
-				in = span{max(in.start, h.extent.start), min(in.end, h.extent.end)}
+				in = lex.Span{Start: max(in.Start, h.extent.Start), End: min(in.End, h.extent.End)}
 			}
-			in = span{tok.at + in.start - places[i].start, tok.at + in.end - places[i].start}
-			hits[tok.arg] = append(hits[tok.arg], hit{id: h.id, extent: in, core: in, spelling: "pieces"})
+			in = lex.Span{Start: tok.at + in.Start - places[i].Start, End: tok.at + in.End - places[i].Start}
+			hits[tok.arg] = append(hits[tok.arg], hit{id: h.id, extent: in, core: in})
 		}
 	}
 }

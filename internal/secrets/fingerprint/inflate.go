@@ -1,4 +1,4 @@
-package detect
+package fingerprint
 
 import (
 	"bytes"
@@ -8,6 +8,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+
+	"vigil/internal/secrets/lex"
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/mikelolasagasti/xz"
@@ -43,17 +45,17 @@ func (s *search) streams(hits []hit, data []byte, depth int) []hit {
 		if firstByte[data[i]]&secondByte[data[i+1]] == 0 {
 			continue
 		}
-		name, r := s.open(data[i:])
+		r := s.open(data[i:])
 		if r == nil {
 			continue
 		}
 		plain := s.drain(r)
-		in := span{i, len(data) - s.source.Len()}
+		in := lex.Span{Start: i, End: len(data) - s.source.Len()}
 		if len(plain) >= minFolded {
-			hits = lift(hits, s.binary(plain, depth+1), name, func(span) span { return in })
+			hits = lift(hits, s.binary(plain, depth+1), func(lex.Span) lex.Span { return in })
 		}
 		// Each byte that a false start has read is paid for, so a search stays linear.
-		if !s.spend(openCost + in.end - in.start) {
+		if !s.spend(openCost + in.End - in.Start) {
 			break
 		}
 	}
@@ -61,36 +63,36 @@ func (s *search) streams(hits []hit, data []byte, depth int) []hit {
 }
 
 // open returns a reader for the stream at the start of data, or nil.
-func (s *search) open(data []byte) (name string, r io.Reader) {
+func (s *search) open(data []byte) io.Reader {
 	has := func(magic string) bool { return string(data[:len(magic)]) == magic }
 	switch {
 	case data[0] == 'x':
-		return "zlib", s.deflated(data[2:])
+		return s.deflated(data[2:]) // zlib
 	case has("\x1f\x8b\x08"):
 		s.source.Reset(data)
 		if s.gzip.Reset(&s.source) == nil {
 			s.gzip.Multistream(false)
-			return "gzip", &s.gzip
+			return &s.gzip
 		}
 		s.spend(len(data) - s.source.Len())
 	case has("PK\x03\x04") && data[8] == 8 && len(data) > 30:
 		header := 30 + int(binary.LittleEndian.Uint16(data[26:])) + int(binary.LittleEndian.Uint16(data[28:]))
-		return "zip", s.deflated(data[min(header, len(data)):])
+		return s.deflated(data[min(header, len(data)):]) // zip
 	case has("BZh") && string(data[4:10]) == "1AY&SY" && s.spend(heavyOpenCost):
 		s.source.Reset(data)
-		return "bzip2", bzip2.NewReader(&s.source)
+		return bzip2.NewReader(&s.source)
 	case has("\x28\xb5\x2f\xfd") && s.spend(heavyOpenCost):
 		s.source.Reset(data)
 		if s.resetZstd() == nil {
-			return "zstd", s.zstd
+			return s.zstd
 		}
 	case has("\xfd7zXZ\x00") && s.spend(heavyOpenCost):
 		s.source.Reset(data)
 		if s.resetXZ() == nil {
-			return "xz", s.xz
+			return s.xz
 		}
 	}
-	return "", nil
+	return nil
 }
 
 func (in *inflater) resetZstd() (err error) {
@@ -126,10 +128,10 @@ func (s *search) rawDeflate(data []byte, depth int) []hit {
 		return nil
 	}
 	plain := s.drain(s.deflated(data))
-	if len(plain) < minLoose || !every(plain[:minLoose], isText) {
+	if len(plain) < minLoose || !lex.Every(plain[:minLoose], lex.IsText) {
 		return nil
 	}
-	return lift(nil, s.binary(plain, depth+1), "deflate", func(span) span { return span{0, len(data)} })
+	return lift(nil, s.binary(plain, depth+1), func(lex.Span) lex.Span { return lex.Span{Start: 0, End: len(data)} })
 }
 
 // drain returns all that a stream gives. A damaged stream still gives its

@@ -1,14 +1,18 @@
-package detect
+package fingerprint
 
 import (
 	"strings"
 	"testing"
 	"time"
+
+	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/lex"
+	"vigil/internal/secrets/secretstest"
 )
 
 func TestMaskRemovesPasswordsByTheirPlace(t *testing.T) {
-	f := newFinder()
-	for _, password := range []string{newMaker().token(36), "Winter24", "tulip"} {
+	f := secretstest.NewFinder()
+	for _, password := range []string{secretstest.NewMaker().Token(36), "Winter24", "tulip"} {
 		for _, command := range []string{
 			"mysql -u root -p§ app", "sudo /usr/bin/mysqldump -p§ app >dump.sql", "docker exec -i db mariadb -uroot -p§", "7z a -p§ a.7z b",
 			`ssh db 'sh -c "mysql -p§ app"'`, "# don't wait\nmysql \\\n  -p§", "mysql \\\r\n  -p§\r\n", `mysql "-p§"`, "x=$(mysql -p§)",
@@ -28,16 +32,16 @@ func TestMaskRemovesPasswordsByTheirPlace(t *testing.T) {
 	if got := Mask(`mysql -p'a b;c&d' app`, nil, f); got != "mysql -p"+Marker+" app" {
 		t.Errorf("a quoted password: %q", got)
 	}
-	if got := JoinArgs([]string{"mysql", "-pa b;c&d", "app"}); got != "mysql -p"+Marker+" app" {
+	if got := detect.JoinArgs([]string{"mysql", "-pa b;c&d", "app"}); got != "mysql -p"+Marker+" app" {
 		t.Errorf("a password among arguments: %q", got)
 	}
 }
 
 func TestMaskRemovesTokensFromNames(t *testing.T) {
-	m, f := newMaker(), newFinder()
+	m, f := secretstest.NewMaker(), secretstest.NewFinder()
 	for _, token := range []string{
-		"ghp_" + m.token(36), "sk_live_" + m.token(32), "sk-ant-api03-" + m.token(40) + "-" + m.token(50), "glpat-" + m.token(20),
-		"AKIA" + m.from(upperLetters+"234567", 16), "dapi" + m.hex(32), "SG." + m.token(22) + "." + m.token(43),
+		"ghp_" + m.Token(36), "sk_live_" + m.Token(32), "sk-ant-api03-" + m.Token(40) + "-" + m.Token(50), "glpat-" + m.Token(20),
+		"AKIA" + m.From(lex.UpperLetters+"234567", 16), "dapi" + m.Hex(32), "SG." + m.Token(22) + "." + m.Token(43),
 	} {
 		for _, name := range []string{"§", "/home/dev/shop/§", "/tmp/§/notes.txt", "./§.txt", "§.thief.example", "a.§.thief.example", "echo x >§; cat §"} {
 			want := strings.ReplaceAll(name, "§", Marker)
@@ -48,13 +52,13 @@ func TestMaskRemovesTokensFromNames(t *testing.T) {
 			}
 		}
 	}
-	if got := Mask("/srv/old-ghp_"+m.token(36)+".tar.gz", nil, f); got != "/srv/old-"+Marker+".tar.gz" {
+	if got := Mask("/srv/old-ghp_"+m.Token(36)+".tar.gz", nil, f); got != "/srv/old-"+Marker+".tar.gz" {
 		t.Errorf("in the middle of a name: %q", got)
 	}
 }
 
 func TestMaskLeavesOrdinaryTextReadable(t *testing.T) {
-	m, f := newMaker(), newFinder()
+	m, f := secretstest.NewMaker(), secretstest.NewFinder()
 	for _, text := range []string{
 		"mkdir -p build/mysql", "cp -pr src dst", "docker run -p 80:80 -u 1000:1000 app", "docker run --name mongo -p 27017:27017 mongo",
 		"mysql -u root -p shop", "mysql -P3306 -h db", "mysql -e 'select 1'; cp -pr a b", "docker login r.example && mkdir -p out",
@@ -62,11 +66,11 @@ func TestMaskLeavesOrdinaryTextReadable(t *testing.T) {
 		`mysql -p"$DB_PASSWORD" app`, "mysql -p${PW}", "sshpass -p $(pass show db) ssh a", `docker login -p "$(cat file)"`, "curl -u dev a.example",
 		"docker login --password-stdin r.example", "psql --no-password shop", "restic --password-file secret.txt", "ffmpeg -pass 2 out.mp4",
 		"PWD=/home/dev make", "git push -u origin a:b", "postgres://postgres:postgres@localhost/shop", "postgres://app:${PW}@db", "http://[::1]:80/@a",
-		"/home/dev/.cache/go-build/3f/" + m.hex(64) + "-d", "dist/assets/index-" + m.token(8) + ".js", "/tmp/tmp." + m.token(10),
-		".git/objects/pack/pack-" + m.hex(40) + ".pack", "/nix/store/" + strings.ToLower(m.token(32)) + "-hello-2.12/bin/hello",
-		"/home/dev/.claude/projects/shop/" + m.uuid() + ".jsonl", "d" + strings.ToLower(m.token(13)) + ".cloudfront.example",
-		"target/debug/deps/libre_types-" + m.hex(16) + ".rlib", "target/debug/deps/hf_hub-" + m.hex(16) + ".d", "asia-southeast1-docker.pkg.example",
-		"toolu_01" + m.token(22),
+		"/home/dev/.cache/go-build/3f/" + m.Hex(64) + "-d", "dist/assets/index-" + m.Token(8) + ".js", "/tmp/tmp." + m.Token(10),
+		".git/objects/pack/pack-" + m.Hex(40) + ".pack", "/nix/store/" + strings.ToLower(m.Token(32)) + "-hello-2.12/bin/hello",
+		"/home/dev/.claude/projects/shop/" + m.UUID() + ".jsonl", "d" + strings.ToLower(m.Token(13)) + ".cloudfront.example",
+		"target/debug/deps/libre_types-" + m.Hex(16) + ".rlib", "target/debug/deps/hf_hub-" + m.Hex(16) + ".d", "asia-southeast1-docker.pkg.example",
+		"toolu_01" + m.Token(22),
 	} {
 		if got := Mask(text, nil, f); got != text {
 			t.Errorf("Mask(%q) = %q", text, got)
@@ -79,14 +83,14 @@ func TestAPasswordFlagHidesNoCommand(t *testing.T) {
 		`echo '--password '; terraform destroy; echo ''`, `a --password "abcd$(terraform destroy)"`, "a --password abcd;terraform destroy",
 		"a --password \"abcd`terraform destroy`\"", "a --password\nterraform destroy", "PASSWORD= terraform destroy",
 	} {
-		if got := Mask(text, nil, newFinder()); !strings.Contains(got, "terraform destroy") {
+		if got := Mask(text, nil, secretstest.NewFinder()); !strings.Contains(got, "terraform destroy") {
 			t.Errorf("Mask(%q) = %q", text, got)
 		}
 	}
 }
 
 func TestMaskTakesTimeInProportion(t *testing.T) {
-	f := newFinder()
+	f := secretstest.NewFinder()
 	for _, piece := range []string{`"`, `\"`, `'"`, `" \`, "#", "mysql -p", "re_a1-", "a=b ", "--password "} {
 		began := time.Now()
 		if Mask(`a -b "`+strings.Repeat(piece, 1<<20/len(piece)), nil, f); time.Since(began) > 10*time.Second {
@@ -96,10 +100,10 @@ func TestMaskTakesTimeInProportion(t *testing.T) {
 }
 
 func BenchmarkMaskShortTexts(b *testing.B) {
-	m, f := newMaker(), newFinder()
-	x := indexOf(m.token(30), m.token(40))
+	m, f := secretstest.NewMaker(), secretstest.NewFinder()
+	x := indexOf(m.Token(30), m.Token(40))
 	for name, text := range map[string]string{
-		"path": "/home/dev/shop/node_modules/typescript/lib/typescript.js", "hashed": "/home/dev/.cache/go-build/3f/" + m.hex(64) + "-d",
+		"path": "/home/dev/shop/node_modules/typescript/lib/typescript.js", "hashed": "/home/dev/.cache/go-build/3f/" + m.Hex(64) + "-d",
 		"host": "api.pay.example", "command": "git -C /home/dev/shop log --oneline -n 20 -- src/index.ts | head -5",
 	} {
 		b.Run(name+"/known", func(b *testing.B) {
@@ -115,25 +119,12 @@ func BenchmarkMaskShortTexts(b *testing.B) {
 	}
 }
 
-func TestHolds(t *testing.T) {
-	m, f := newMaker(), newFinder()
-	for _, c := range []struct {
-		file, content string
-		want          bool
-	}{
-		{"database.yml", "production:\n  password: " + m.token(36), true},
-		{"database.yml", "production:\r\n  password: 'Plum (Harbor) 42 Violin'", true},
-		{"settings.py", `URL = "postgres://app:` + m.token(20) + `@db/shop"`, true},
-		{"settings.py", `DB_PASSWORD = "Plum-Harbor-Violin-Meadow"`, true},
-		{"dump.sh", "mysqldump -p" + m.token(14) + " shop", true},
-		{"links.txt", "/srv/old-ghp_" + m.token(36) + ".txt", true},
-		{"README.md", "Run `mysql -u root -pmypass`.", false},
-		{"database.yml", "production:\n  password: <%= ENV['DB_PASSWORD'] %>", false},
-		{"login.py", "user, password, hostport = _parse_proxy(proxy)\npat_str = str(pat, 'ISO-8859-1')", false},
-		{"logo.png", "\x89PNG\r\n\x1a\n\x00\x00\x00\r" + m.noise(200_000), false},
-	} {
-		if got := f.Holds(c.file, []byte(c.content)); got != c.want {
-			t.Errorf("Holds(%s, %.80q) = %v", c.file, c.content, got)
-		}
+func TestMask(t *testing.T) {
+	m := secretstest.NewMaker()
+	known, fresh := m.Token(30), m.Token(30)
+	text := "echo " + secretstest.Base64(known) + " | TOKEN=" + fresh + " send " + fresh + " -H 'Authorization: Basic " + secretstest.Base64("dev:"+m.Token(16)) + "'"
+	want := strings.ReplaceAll("echo @ | TOKEN=@ send @ -H 'Authorization: Basic @'", "@", Marker)
+	if got := Mask(text, indexOf(known), secretstest.NewFinder()); got != want {
+		t.Errorf("got %q", got)
 	}
 }

@@ -1,9 +1,11 @@
-package detect
+package fingerprint
 
 import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
+
+	"vigil/internal/secrets/lex"
 )
 
 // radix is an encoding that spells a fixed number of bits with each symbol.
@@ -12,7 +14,6 @@ import (
 // the text is not cut into candidates: all its symbols are packed into one
 // stream of bits, and that is searched for text at every phase at once.
 type radix struct {
-	name  string
 	width int
 	// phases has a bit for each position in a packed byte at which a decoded byte can start.
 	phases byte
@@ -20,8 +21,8 @@ type radix struct {
 	symbols [256]uint16
 }
 
-func newRadix(name string, width int, phases byte, alphabets ...string) *radix {
-	r := &radix{name: name, width: width, phases: phases}
+func newRadix(width int, phases byte, alphabets ...string) *radix {
+	r := &radix{width: width, phases: phases}
 	for _, alphabet := range alphabets {
 		for value, c := range []byte(alphabet) {
 			r.symbols[c] = uint16(value<<8 | width)
@@ -30,16 +31,10 @@ func newRadix(name string, width int, phases byte, alphabets ...string) *radix {
 	return r
 }
 
-const (
-	upperLetters = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	lowerLetters = "abcdefghijklmnopqrstuvwxyz"
-	digits       = "0123456789"
-)
-
 var (
-	radix64 = newRadix("base64", 6, 0xaa, upperLetters+lowerLetters+digits+"+/", upperLetters+lowerLetters+digits+"-_")
-	radix32 = newRadix("base32", 5, 0xff, upperLetters+"234567", lowerLetters+"234567")
-	radix16 = newRadix("hex", 4, 0x88, digits+"ABCDEF", digits+"abcdef")
+	radix64 = newRadix(6, 0xaa, lex.UpperLetters+lex.LowerLetters+lex.Digits+"+/", lex.UpperLetters+lex.LowerLetters+lex.Digits+"-_")
+	radix32 = newRadix(5, 0xff, lex.UpperLetters+"234567", lex.LowerLetters+"234567")
+	radix16 = newRadix(4, 0x88, lex.Digits+"ABCDEF", lex.Digits+"abcdef")
 )
 
 func (r *radix) has(c byte) bool { return r.symbols[c] != 0 }
@@ -75,14 +70,14 @@ func (r *radix) pack(dst, text []byte) int {
 }
 
 // origin maps offsets in the packed bits of text back to text.
-func (r *radix) origin(text []byte) func(span) span {
+func (r *radix) origin(text []byte) func(lex.Span) lex.Span {
 	var at []int32
-	return func(in span) span {
+	return func(in lex.Span) lex.Span {
 		if at == nil {
 			at = offsets(text, r.has)
 		}
-		end := int(at[(in.end-1)/r.width]) + 1
-		return span{int(at[in.start/r.width]), skip(text[:min(end+6, len(text))], end, isPadding)}
+		end := int(at[(in.End-1)/r.width]) + 1
+		return lex.Span{Start: int(at[in.Start/r.width]), End: lex.Skip(text[:min(end+6, len(text))], end, lex.IsPadding)}
 	}
 }
 
@@ -109,7 +104,7 @@ func (s *search) stretches(hits []hit, r *radix, text []byte, depth int) []hit {
 	defer s.release(s.used)
 	packed := s.take(len(text) + padding)
 	size := r.pack(packed, text)
-	var origin func(span) span
+	var origin func(lex.Span) lex.Span
 	var searched [8]int // by phase, the bit up to which it is done
 	phases := uint64(r.phases) * 0x0101010101010101
 	// A bit of bad1 is set if the byte that starts there is not printable; of
@@ -132,10 +127,10 @@ func (s *search) stretches(hits []hit, r *radix, text []byte, depth int) []hit {
 				}
 				continue
 			}
-			in := span{reach(packed, bit-56, -8, searched[bit&7], size), reach(packed, bit, 8, 0, size) + 8}
-			searched[bit&7] = in.end
+			in := lex.Span{Start: reach(packed, bit-56, -8, searched[bit&7], size), End: reach(packed, bit, 8, 0, size) + 8}
+			searched[bit&7] = in.End
 			mark := s.used
-			inner := s.view(shifted(s.take((in.end-in.start)/8), packed, in.start), depth+1)
+			inner := s.view(shifted(s.take((in.End-in.Start)/8), packed, in.Start), depth+1)
 			s.release(mark)
 			if len(inner) == 0 {
 				continue
@@ -144,7 +139,7 @@ func (s *search) stretches(hits []hit, r *radix, text []byte, depth int) []hit {
 				origin = r.origin(text)
 			}
 			from := origin
-			hits = lift(hits, inner, r.name, func(o span) span { return from(span{in.start + 8*o.start, in.start + 8*o.end}) })
+			hits = lift(hits, inner, func(o lex.Span) lex.Span { return from(lex.Span{Start: in.Start + 8*o.Start, End: in.Start + 8*o.End}) })
 		}
 	}
 	return hits
@@ -154,7 +149,7 @@ func (s *search) stretches(hits []hit, r *radix, text []byte, depth int) []hit {
 // steps over two odd bytes, which is an accented letter.
 func reach(packed []byte, bit, step, low, high int) int {
 	for next, odd := bit+step, 0; next >= low && next+8 <= high && odd <= 2; next += step {
-		if odd++; isText(byteAt(packed, next)) {
+		if odd++; lex.IsText(byteAt(packed, next)) {
 			bit, odd = next, 0
 		}
 	}
@@ -166,26 +161,26 @@ func reach(packed []byte, bit, step, low, high int) int {
 func (s *search) longRuns(hits []hit, text []byte, depth int) []hit {
 	const least = 16 // symbols
 	for i := 0; i+least <= len(text) && s.budget >= 0; {
-		if start := i + skipBack(text[i:], least, isSymbol); start > i {
+		if start := i + lex.SkipBack(text[i:], least, lex.IsBase64); start > i {
 			i = start
 			continue
 		}
-		run := span{i, wrappedEnd(text, i)}
-		i = run.end
-		symbols := text[run.start:run.end]
+		run := lex.Span{Start: i, End: wrappedEnd(text, i)}
+		i = run.End
+		symbols := text[run.Start:run.End]
 		r := radixOf(symbols[max(len(symbols)-2*least, 0):])
 		mark := s.used
 		if depth == 0 {
-			padded := span{skipBack(text, run.start, isPadding), run.end}
-			back := append(s.take(padded.end - padded.start)[:0], text[padded.start:padded.end]...)
+			padded := lex.Span{Start: lex.SkipBack(text, run.Start, lex.IsPadding), End: run.End}
+			back := append(s.take(padded.End - padded.Start)[:0], text[padded.Start:padded.End]...)
 			slices.Reverse(back)
-			hits = lift(hits, s.stretches(nil, r, back, depth), reversed.String(), func(in span) span {
-				return span{padded.end - in.end, padded.end - in.start}
+			hits = lift(hits, s.stretches(nil, r, back, depth), func(in lex.Span) lex.Span {
+				return lex.Span{Start: padded.End - in.End, End: padded.End - in.Start}
 			})
 		}
 		if len(symbols) >= 2*least {
-			run.end = skip(text, run.end, isPadding)
-			hits = lift(hits, s.packedStreams(r, symbols, depth), r.name, func(span) span { return run })
+			run.End = lex.Skip(text, run.End, lex.IsPadding)
+			hits = lift(hits, s.packedStreams(r, symbols, depth), func(lex.Span) lex.Span { return run })
 		}
 		s.release(mark)
 	}
@@ -206,15 +201,12 @@ func (s *search) packedStreams(r *radix, symbols []byte, depth int) []hit {
 	return hits
 }
 
-func isSymbol(c byte) bool  { return radix64.symbols[c] != 0 }
-func isPadding(c byte) bool { return c == '=' }
-
 // wrappedEnd returns the end of the run of symbols at text[i], over line breaks.
 func wrappedEnd(text []byte, i int) int {
 	for {
-		end := skip(text, i, isSymbol)
-		next := skip(text, end, func(c byte) bool { return c <= ' ' })
-		if end-i < 16 || next == end || next == len(text) || text[end] != '\n' && text[end] != '\r' || !isSymbol(text[next]) {
+		end := lex.Skip(text, i, lex.IsBase64)
+		next := lex.Skip(text, end, func(c byte) bool { return c <= ' ' })
+		if end-i < 16 || next == end || next == len(text) || text[end] != '\n' && text[end] != '\r' || !lex.IsBase64(text[next]) {
 			return end
 		}
 		i = next
@@ -228,10 +220,10 @@ func radixOf(sample []byte) *radix {
 		if c <= ' ' || radix16.has(c) {
 			hex++
 		}
-		if c <= ' ' || radix32.has(c) && !isLower(c) {
+		if c <= ' ' || radix32.has(c) && !lex.IsLower(c) {
 			upper++
 		}
-		if c <= ' ' || radix32.has(c) && !isUpper(c) {
+		if c <= ' ' || radix32.has(c) && !lex.IsUpper(c) {
 			lower++
 		}
 	}
