@@ -47,14 +47,19 @@ func (f *Finder) SetTables(extra Tables) error {
 		return err
 	}
 	own := builtin()
-	f.known.Store(learn(Tables{
+	known := learn(Tables{
 		Issuers: slices.Concat(own.Issuers, extra.Issuers),
 		Public:  slices.Concat(own.Public, extra.Public),
 		Weak:    slices.Concat(own.Weak, extra.Weak),
 		Quiet:   slices.Concat(own.Quiet, extra.Quiet),
-	}))
+	})
+	known.extra = &extra
+	f.known.Store(known)
 	return nil
 }
+
+// Extra returns the extra tables in force, which the caller must not change. The pointer is the same until SetTables.
+func (f *Finder) Extra() *Tables { return f.known.Load().extra }
 
 // Public reports whether anyone can publish at the host.
 func (f *Finder) Public(host string) bool { return f.known.Load().public(host) }

@@ -104,8 +104,9 @@ func isICANN(suffix string) bool {
 // knowledge is Tables made ready for look-ups. It never changes.
 type knowledge struct {
 	Tables
-	keys [][]string // for each issuer, its keys as "_word_word_"
-	weak map[string]bool
+	extra *Tables    // the part of them that is not embedded
+	keys  [][]string // for each issuer, its keys as "_word_word_"
+	weak  map[string]bool
 	// prefixes are all the issuers', by their first byte in lower case.
 	prefixes [256][]string
 }

@@ -19,12 +19,14 @@ import (
 // Index holds one user's fingerprints, and finds their values in text. It is
 // safe for concurrent use, and a long search does not hold up Add.
 type Index struct {
+	key    []byte
 	macs   sync.Pool // of hash.Hash, keyed
 	tagKey [2]uint64
 	sieve  atomic.Pointer[sieve] // nil while there is nothing to find
 
 	mu      sync.RWMutex
 	prints  map[string]*Print
+	added   []*Print           // the same, in the order they came
 	entries map[uint32][]entry // by tag; a slice is never changed in place
 	blocks  int                // in entries
 }
@@ -59,7 +61,7 @@ const (
 // NewIndex returns an empty index. Prints match only under the key that made them.
 func NewIndex(key []byte) *Index {
 	key = bytes.Clone(key)
-	x := &Index{prints: map[string]*Print{}, entries: map[uint32][]entry{}}
+	x := &Index{key: key, prints: map[string]*Print{}, entries: map[uint32][]entry{}}
 	x.macs.New = func() any { return hmac.New(sha256.New, key) }
 	seed := x.mac(domainTag, nil)
 	x.tagKey = [2]uint64{binary.BigEndian.Uint64(seed), binary.BigEndian.Uint64(seed[8:]) | 1}
@@ -101,7 +103,7 @@ func (x *Index) Add(p Print) {
 	if x.prints[p.ID] != nil {
 		return
 	}
-	x.prints[p.ID] = &p
+	x.prints[p.ID], x.added = &p, append(x.added, &p)
 	for i, b := range p.Blocks {
 		x.entries[b.Tag] = append(slices.Clip(x.entries[b.Tag]), entry{&p, &p.Blocks[i]})
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/user"
 	"runtime"
+	"slices"
 	"strconv"
 	"syscall"
 
@@ -45,6 +46,9 @@ func New(uid uint32) *User {
 	}
 	return u
 }
+
+// Groups returns the user's primary group, and all that they are in.
+func (u *User) Groups() (primary int, all []int) { return u.gid, slices.Clone(u.groups) }
 
 // Sandbox returns the attributes that start a program as the user and, given
 // root, with no network.
