@@ -15,27 +15,31 @@ import (
 	"vigil/internal/store/statedir"
 )
 
-func backupCommands(e *env) []*cobra.Command {
-	var dir string
-	commands := []*cobra.Command{{
+func backupCommand(e *env) *cobra.Command {
+	return stateCommand(e.backUp, &cobra.Command{
 		Use:   "backup FILE",
 		Short: "Save fingerprints, derived files, approvals and history",
 		Long: "Save the daemon's state in a new file that only root can read, or with - write it to\n" +
 			"standard output. The daemon may be running. The backup holds the hashing key.",
 		Args: takes(1, 1, "the name of a new file"),
-		RunE: func(_ *cobra.Command, args []string) error { return needsRoot(e.backUp(dir, args[0])) },
-	}, {
+	})
+}
+
+func restoreCommand(e *env) *cobra.Command {
+	return stateCommand(e.restore, &cobra.Command{
 		Use:   "restore FILE",
 		Short: "Put a backup in place of the daemon's state",
 		Long: "Replace the daemon's state with a backup, or with - one on standard input. Stop the\n" +
 			"daemon first. The state that it had is moved aside, not deleted.",
 		Args: takes(1, 1, "a file that `vigil backup` made"),
-		RunE: func(_ *cobra.Command, args []string) error { return needsRoot(e.restore(dir, args[0])) },
-	}}
-	for _, cmd := range commands {
-		cmd.Flags().StringVar(&dir, "state-dir", statedir.Default, "the daemon's state `folder`")
-	}
-	return commands
+	})
+}
+
+// stateCommand has a command run on the state folder and the file that it is given.
+func stateCommand(run func(dir, file string) error, cmd *cobra.Command) *cobra.Command {
+	dir := cmd.Flags().String("state-dir", statedir.Default, "the daemon's state `folder`")
+	cmd.RunE = func(_ *cobra.Command, args []string) error { return needsRoot(run(*dir, args[0])) }
+	return cmd
 }
 
 func needsRoot(err error) error {

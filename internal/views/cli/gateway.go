@@ -29,7 +29,7 @@ type gatewayFlags struct {
 	life                                                   time.Duration
 }
 
-func gatewayCommands(e *env) []*cobra.Command {
+func gatewayCommand(e *env) *cobra.Command {
 	var f gatewayFlags
 	cmd := &cobra.Command{
 		Use:   "gateway --provider anthropic|openai|URL [flags] [-- CMD [ARG...]]",
@@ -67,7 +67,7 @@ func gatewayCommands(e *env) []*cobra.Command {
 			return err
 		},
 	})
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 func (f gatewayFlags) run(ctx context.Context, e *env, command []string) error {

@@ -16,7 +16,7 @@ import (
 	"vigil/internal/clients/mcp"
 )
 
-func mcpCommands(e *env) []*cobra.Command {
+func mcpCommand(e *env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "mcp",
 		Short: "Serve MCP tools that check a planned call and explain a stop",
@@ -27,7 +27,7 @@ func mcpCommands(e *env) []*cobra.Command {
 		},
 	}
 	cmd.AddCommand(mcpProxyCommand(e), mcpTrustCommand(e), mcpChangesCommand(e), mcpAcceptCommand(e))
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 // mcpServer is a server as the flags of `proxy` and `trust` describe it.

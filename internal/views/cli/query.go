@@ -15,10 +15,6 @@ import (
 // maxQuery is the most bytes in a query.
 const maxQuery = 16 << 10
 
-func queryCommands(e *env) []*cobra.Command {
-	return []*cobra.Command{queryCommand(e), metricsCommand(e)}
-}
-
 func queryCommand(e *env) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{

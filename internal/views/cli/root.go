@@ -54,23 +54,21 @@ func Command(p Process) *cobra.Command {
 	}
 	root.PersistentFlags().StringVar(&e.runDir, "run-dir", frame.RunDir, "the `folder` of the daemon's socket")
 	cobra.EnableCommandSorting = false //nolint:reassign // it is how cobra is told
-	for _, group := range []struct {
-		title    string
-		commands []*cobra.Command
-	}{
-		{"Every day:", []*cobra.Command{statusCommand(e), setupCommand(e), logCommand(e), whyCommand(e), approveCommand(e)}},
-		{"Secrets and where they may go:", []*cobra.Command{secretsCommand(e), approvalsCommand(e), revokeCommand(e), forgetCommand(e)}},
-		{"Other agents, and tighter bounds:", slices.Concat([]*cobra.Command{runCommand(e), contractCommand(e)}, mcpCommands(e), gatewayCommands(e))},
-		{"Destruction:", harmCommands(e)},
-		{"Looking closer:", slices.Concat(uiCommands(e), []*cobra.Command{replayCommand(e)}, rulesCommands(e), queryCommands(e))},
-		{"Upkeep:", slices.Concat([]*cobra.Command{doctorCommand(e)}, distCommands(e), backupCommands(e), []*cobra.Command{checkQueriesCommand(e)})},
-	} {
-		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
-		for _, command := range group.commands {
-			command.GroupID = group.title
+	group := func(title string, commands ...func(*env) *cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, newCommand := range commands {
+			command := newCommand(e)
+			command.GroupID = title
+			root.AddCommand(command)
 		}
-		root.AddCommand(group.commands...)
 	}
+	group("Every day:", statusCommand, setupCommand, logCommand, whyCommand, approveCommand)
+	group("Secrets and where they may go:", secretsCommand, approvalsCommand, revokeCommand, forgetCommand)
+	group("Other agents:", runCommand, mcpCommand, gatewayCommand)
+	group("Tighter bounds:", contractCommand, rulesCommand, adviseCommand)
+	group("Destruction:", resumeCommand, killCommand, canaryCommand, undoCommand)
+	group("Looking closer:", uiCommand, replayCommand, depsCommand, queryCommand, metricsCommand)
+	group("Upkeep:", doctorCommand, demoCommand, backupCommand, restoreCommand, checkQueriesCommand)
 	root.SetHelpCommandGroupID("Upkeep:")
 	root.SetCompletionCommandGroupID("Upkeep:")
 	root.AddCommand(hookOfflineCommand(e), notifyCommand(e), doctorWorkCommand(e))

@@ -15,10 +15,10 @@ import (
 	"vigil/internal/guards/rules"
 )
 
-func rulesCommands(e *env) []*cobra.Command {
+func rulesCommand(e *env) *cobra.Command {
 	cmd := listRulesCommand(e, "rules", "List, test and remove rules of your own")
 	cmd.AddCommand(listRulesCommand(e, "list", "List your rules"), testRuleCommand(e), removeRuleCommand(e))
-	return []*cobra.Command{cmd, depsCommand(e), adviseCommand(e)}
+	return cmd
 }
 
 func listRulesCommand(e *env, name, short string) *cobra.Command {

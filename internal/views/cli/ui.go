@@ -9,7 +9,7 @@ import (
 	"vigil/internal/api"
 )
 
-func uiCommands(e *env) []*cobra.Command {
+func uiCommand(e *env) *cobra.Command {
 	var withdraw bool
 	cmd := &cobra.Command{
 		Use:   "ui",
@@ -38,5 +38,5 @@ func uiCommands(e *env) []*cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&withdraw, "close", false, "withdraw your address, and end the pages that use it")
-	return []*cobra.Command{cmd}
+	return cmd
 }

@@ -13,8 +13,8 @@ import (
 	"vigil/internal/support/rootonly"
 )
 
-func distCommands(e *env) []*cobra.Command {
-	return []*cobra.Command{{
+func demoCommand(e *env) *cobra.Command {
+	return &cobra.Command{
 		Use:   "demo",
 		Short: "Play one theft in a private box, unguarded and then guarded",
 		Long: "Play one theft in a private box, unguarded and then guarded. The box has made-up secrets, a daemon\n" +
@@ -42,5 +42,5 @@ func distCommands(e *env) []*cobra.Command {
 			err = syscall.Exec(demo, []string{demo}, append(withoutVariable(e.Environ, "PATH"), "PATH=/usr/sbin:/usr/bin:/sbin:/bin"))
 			return fmt.Errorf("cannot run %s (%w); install the package, or run `make install`", demo, err)
 		},
-	}}
+	}
 }
