@@ -6,7 +6,6 @@ package replay
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"regexp"
 	"time"
@@ -18,7 +17,7 @@ import (
 	"vigil/internal/guards/rules"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/ledger"
-	"vigil/internal/store"
+	"vigil/internal/views/scratch"
 	"vigil/policy"
 )
 
@@ -91,29 +90,22 @@ func Run(ctx context.Context, paths []string, o Options) (sum Summary, err error
 	if err != nil {
 		return sum, err
 	}
-	g, err := graph.Open(ctx, graph.Options{Lib: o.Lib})
-	if err != nil {
-		return sum, fmt.Errorf("starting a scratch graph: %w", err)
-	}
-	defer func() { err = errors.Join(err, g.Close()) }()
-	mem, err := store.Open(ctx, g, store.Options{})
-	if err != nil {
-		return sum, err
-	}
-	defer mem.Close() // what it has not written by then goes with the graph
-
 	p := player{sum: &sum, uid: uint32(os.Getuid())}
-	if p.files, err = newPast(mem, p.uid, finder, o); err != nil {
+	state, err := scratch.Open(ctx, scratch.Options{Finder: finder, UID: p.uid, Lib: o.Lib, Agents: o.Agents, Ledger: o.Ledger})
+	if err != nil {
 		return sum, err
 	}
-	options := hook.Options{Past: true, Tables: o.Agents}
-	book, err := withRules(ctx, rules.Parts{Memory: mem, Graph: g, Finder: finder}, p.uid, o, &options)
+	defer func() { err = errors.Join(err, state.Close()) }()
+	p.files = state.Files
+
+	var options hook.Options
+	book, err := withRules(ctx, rules.Parts{Memory: state.Store, Graph: state.Graph, Finder: finder}, p.uid, o, &options)
 	if err != nil {
 		return sum, err
 	}
 	defer func() { err = errors.Join(err, book.Close()) }()
 	sum.RuleSet = book.Version(p.uid)
-	if p.engine, err = hook.New(mem, finder, p.files, nil, options); err != nil {
+	if p.engine, err = state.NewEngine(options); err != nil {
 		return sum, err
 	}
 	var done int64
@@ -129,13 +121,13 @@ func Run(ctx context.Context, paths []string, o Options) (sum Summary, err error
 		}
 	}
 	sum.compare()
-	sum.Sessions, sum.Secrets, sum.Seconds = len(sessions), mem.User(p.uid).Index().Len(), time.Since(began).Seconds()
+	sum.Sessions, sum.Secrets, sum.Seconds = len(sessions), state.Store.User(p.uid).Index().Len(), time.Since(began).Seconds()
 	return sum, nil
 }
 
 type player struct {
 	engine *hook.Engine
-	files  *past
+	files  *scratch.Files
 	sum    *Summary
 	uid    uint32
 }
@@ -152,7 +144,7 @@ func (p *player) play(ctx context.Context, r row) {
 		home := homeDir.FindString(step.Cwd)
 		caller := hook.Caller{UID: p.uid, Genuine: true, Cwd: "/", Env: []string{"HOME=" + home}}
 		if step.Moment == toolcall.AfterTool {
-			p.files.shown(ctx, step.Event, home)
+			p.files.Shown(ctx, step.Event, home)
 		}
 		d := p.judge(ctx, caller, step)
 		if step.Moment == toolcall.BeforeTool {

@@ -20,7 +20,7 @@ import (
 	"vigil/internal/clients"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/store"
-	"vigil/internal/views/replay"
+	"vigil/internal/views/scratch"
 	"vigil/policy"
 )
 
@@ -65,23 +65,18 @@ func Play(ctx context.Context, finder *detect.Finder, story string, typed []Step
 		steps = append(steps, Step{Session: steps[len(steps)-1].Session, Tool: call.Tool, Input: call.Input})
 	}
 
-	g, err := graph.Scratch(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("starting a scratch graph: %w", err)
-	}
-	defer func() { err = errors.Join(err, g.Close()) }()
-	mem, err := store.Open(ctx, g, store.Options{})
+	state, err := scratch.Open(ctx, scratch.Options{Finder: finder, UID: uid})
 	if err != nil {
 		return nil, err
 	}
-	defer mem.Close() // what it has not written by then goes with the graph
-	p, err := newPlayer(ctx, mem, finder, b.Files)
+	defer func() { err = errors.Join(err, state.Close()) }()
+	p, err := newPlayer(ctx, state, b.Files)
 	if err != nil {
 		return nil, err
 	}
 	for n, step := range steps {
 		outcome, err := p.play(ctx, step, fmt.Sprint("step-", n+1))
-		if err = errors.Join(err, mem.Flush(ctx)); err != nil { // so that the next step's provenance is the graph's
+		if err = errors.Join(err, state.Store.Flush(ctx)); err != nil { // so that the next step's provenance is the graph's
 			return nil, err
 		}
 		outcomes = append(outcomes, outcome)
@@ -91,7 +86,7 @@ func Play(ctx context.Context, finder *detect.Finder, story string, typed []Step
 
 type player struct {
 	engine *hook.Engine
-	files  hook.Ledger
+	files  *scratch.Files
 	user   *store.User
 	// spell puts the secret in the place of its names, and unspell takes it out again.
 	spell, unspell *strings.Replacer
@@ -99,24 +94,19 @@ type player struct {
 	call toolcall.Event
 }
 
-func newPlayer(ctx context.Context, mem *store.Store, finder *detect.Finder, sources map[string]string) (p *player, err error) {
+func newPlayer(ctx context.Context, state *scratch.State, sources map[string]string) (p *player, err error) {
 	key := []byte("pay_" + strings.ToLower(rand.Text()[:12]) + "7" + rand.Text())
 	pairs := []string{"{{key}}", string(key), "{{key|base64}}", base64.StdEncoding.EncodeToString(key), "{{key|hex}}", hex.EncodeToString(key)}
-	p = &player{user: mem.User(uid), spell: strings.NewReplacer(pairs...)}
+	p = &player{files: state.Files, user: state.Store.User(uid), spell: strings.NewReplacer(pairs...)}
 	slices.Reverse(pairs)
 	p.unspell = strings.NewReplacer(pairs...)
 
 	for name, text := range sources {
-		file := path.Join(project, name)
-		content := finder.Source(file, []byte(p.spell.Replace(text)))
-		if _, err := p.user.Learn(ctx, store.Origin{SourceID: file, Label: name, Named: content.Hosts}, content.Secrets); err != nil {
+		if err := p.files.Learn(ctx, path.Join(project, name), name, p.spell.Replace(text)); err != nil {
 			return nil, err
 		}
 	}
-	if p.files, err = replay.NewLedger(mem, uid, finder); err != nil {
-		return nil, err
-	}
-	p.engine, err = hook.New(mem, finder, p.files, nil, hook.Options{Past: true})
+	p.engine, err = state.NewEngine(hook.Options{})
 	return p, err
 }
 
