@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"vigil/internal/net/hosts"
 	"vigil/internal/secrets/lex"
 )
 
@@ -62,7 +63,9 @@ func (f *Finder) SetTables(extra Tables) error {
 func (f *Finder) Extra() *Tables { return f.known.Load().extra }
 
 // Public reports whether anyone can publish at the host.
-func (f *Finder) Public(host string) bool { return f.known.Load().public(host) }
+func (f *Finder) Public(host string) bool {
+	return slices.ContainsFunc(f.known.Load().Public, func(domain string) bool { return hosts.Under(domain, host) })
+}
 
 // harvest gathers secrets and hosts, each once.
 type harvest struct {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"vigil/internal/net/hosts"
 	"vigil/internal/secrets/lex"
 )
 
@@ -85,7 +86,7 @@ func (r *reader) buckets(all []assignment) {
 	for _, a := range all {
 		name := words(a.name)
 		switch {
-		case a.comment || !isHost(a.value) || !slices.Contains(name, "s") && !slices.Contains(name, "aws"):
+		case a.comment || !hosts.Valid(a.value) || !slices.Contains(name, "s") && !slices.Contains(name, "aws"):
 		case slices.Contains(name, "bucket") && len(names) < maxTied:
 			names = append(names, strings.ToLower(a.value))
 		case slices.Contains(name, "region") && len(regions) < 4:

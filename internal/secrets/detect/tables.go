@@ -4,13 +4,12 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"net/netip"
 	"path"
 	"slices"
 	"strings"
 	"sync"
 
-	"vigil/internal/secrets/lex"
+	"vigil/internal/net/hosts"
 
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/net/publicsuffix"
@@ -54,7 +53,7 @@ func (t Tables) Validate() error {
 		}
 	}
 	for _, host := range t.Public {
-		if !isHost(strings.ReplaceAll(normalHost(host), "*", "x")) {
+		if !hosts.Valid(strings.ReplaceAll(hosts.Normal(host), "*", "x")) {
 			return fmt.Errorf("public host %q is not a host name", host)
 		}
 	}
@@ -84,9 +83,9 @@ func (i Issuer) validate() error {
 		}
 	}
 	for _, home := range i.Homes {
-		host := normalHost(home)
+		host := hosts.Normal(home)
 		base, wild := strings.CutPrefix(host, "*.")
-		if !isHost(strings.Replace(base, ".*.", ".x.", 1)) {
+		if !hosts.Valid(strings.Replace(base, ".*.", ".x.", 1)) {
 			return fmt.Errorf("home %q is not a host name; leave out any scheme, port or path", home)
 		}
 		if suffix, _ := publicsuffix.PublicSuffix("x." + base); wild && len(suffix) >= len(base) && (strings.Contains(base, ".") || isICANN(base)) {
@@ -175,42 +174,9 @@ func (k *knowledge) homes(file, name, value string) []string {
 		}
 		if score == best {
 			for _, home := range issuer.Homes {
-				homes = append(homes, normalHost(home))
+				homes = append(homes, hosts.Normal(home))
 			}
 		}
 	}
 	return homes
-}
-
-// public reports whether anyone can publish at the host.
-func (k *knowledge) public(host string) bool {
-	host = normalHost(host)
-	return slices.ContainsFunc(k.Public, func(pattern string) bool {
-		rest := host
-		for pattern = normalHost(pattern); pattern != ""; {
-			p, h := strings.LastIndexByte(pattern, '.'), strings.LastIndexByte(rest, '.')
-			if label := pattern[p+1:]; rest == "" || label != "*" && label != rest[h+1:] {
-				return false
-			}
-			pattern, rest = pattern[:max(p, 0)], rest[:max(h, 0)]
-		}
-		return true
-	})
-}
-
-func normalHost(host string) string {
-	return strings.TrimSuffix(strings.ToLower(strings.Trim(host, "[] \t\r")), ".")
-}
-
-// isHost reports whether s is an address or has the form of a host's name.
-func isHost(s string) bool {
-	if _, err := netip.ParseAddr(s); err == nil {
-		return true
-	}
-	for label := range strings.SplitSeq(s, ".") {
-		if label == "" || label[0] == '-' || !lex.Every(label, func(c byte) bool { return lex.IsAlnum(c) || c == '-' || c == '_' }) {
-			return false
-		}
-	}
-	return len(s) <= 253 && lex.Count(s, lex.IsLetter) > 0
 }

@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"strings"
 
+	"vigil/internal/net/hosts"
 	"vigil/internal/secrets/lex"
 )
 
@@ -62,18 +63,17 @@ func userinfoLength(s string) int {
 }
 
 // hostList reads "a.example:5432,b.example", and leaves out what is no host.
-func hostList(list string) []string {
-	var hosts []string
+func hostList(list string) (found []string) {
 	for item := range strings.SplitSeq(list, ",") {
-		item, _, _ = strings.Cut(strings.TrimSpace(item), "/")
-		if colon := strings.LastIndexByte(item, ':'); colon >= 0 && (strings.Count(item, ":") == 1 || colon > 0 && item[colon-1] == ']') {
-			item = item[:colon]
-		}
-		if host := normalHost(item); isHost(host) {
-			hosts = append(hosts, host)
+		item, _, _ = strings.Cut(item, "/")
+		host := hosts.Of(item)
+		// A mail address or a name such as "arn:aws:s3" only starts or ends like a host.
+		isMore := strings.ContainsAny(item, "@?#") || strings.Count(item, ":") > 1 && !strings.Contains(host, ":")
+		if host = hosts.Normal(host); !isMore && hosts.Valid(host) {
+			found = append(found, host)
 		}
 	}
-	return hosts
+	return found
 }
 
 // inAddress returns the secrets that a URL holds by its form: a password, a token

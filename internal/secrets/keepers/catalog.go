@@ -16,6 +16,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"vigil/internal/secrets/toolconfig"
+	"vigil/internal/support/shell"
 	"vigil/internal/support/userfs"
 )
 
@@ -141,7 +142,7 @@ func compile(extra Tables) (*rules, error) {
 		return nil, fmt.Errorf("embedded keepers: %w", err)
 	}
 	r.Interpreters = append(r.Interpreters, extra.Interpreters...)
-	r.Shells = append(r.Shells, extra.Shells...)
+	r.Shells = append(shell.Shells(), extra.Shells...)
 	r.Installs = append(r.Installs, extra.Installs...)
 	r.Injects = append(r.Injects, extra.Injects...)
 	r.Weakens = append(r.Weakens, extra.Weakens...)

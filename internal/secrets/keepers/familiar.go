@@ -2,12 +2,12 @@ package keepers
 
 import (
 	"context"
-	"net/url"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
+	"vigil/internal/net/hosts"
 	"vigil/internal/secrets/toolconfig"
 )
 
@@ -18,7 +18,7 @@ func (role Role) Familiar(host string) bool {
 	if !role.Keeper {
 		return false
 	}
-	host = strings.TrimSuffix(strings.ToLower(host), ".")
+	host = hosts.Normal(host)
 	if slices.Contains(role.hosts, host) || role.master != nil && role.master.Familiar(host) {
 		return true
 	}
@@ -94,9 +94,9 @@ func byAgent(s Setting) bool { return s.Agent }
 // whoever added it.
 func (t *Table) Remote(uid uint32, cwd, host string) bool {
 	ctx := context.Background()
-	hosts := remoteHosts(t.idle(uid, "git", cwd, nil).gather(ctx))
-	hosts = append(hosts, aliased(t.sshSettings(ctx, uid), hosts)...)
-	return slices.Contains(hosts, strings.ToLower(host))
+	remotes := remoteHosts(t.idle(uid, "git", cwd, nil).gather(ctx))
+	remotes = append(remotes, aliased(t.sshSettings(ctx, uid), remotes)...)
+	return slices.Contains(remotes, hosts.Normal(host))
 }
 
 // Survey reads every tool's configuration, so that the ledger has on record
@@ -171,19 +171,12 @@ func hostsIn(value string) (hosts []string) {
 	return hosts
 }
 
-// hostOf reads a URL, "user@host:path" or "host:port".
+// hostOf reads a URL, "user@host:path" or "host:port", in which a variable may stand for any part.
 func hostOf(text string) string {
-	if !strings.Contains(text, "://") {
-		if !strings.Contains(text, "[") {
-			text, _, _ = strings.Cut(text, ":")
-		}
-		text = "//" + text
+	if !strings.Contains(text, "://") && !strings.Contains(text, "[") {
+		text, _, _ = strings.Cut(text, ":") // for git and scp, an "@" after the colon is part of the path
 	}
-	u, err := url.Parse(placeholder.ReplaceAllString(text, "x"))
-	if err != nil || strings.Contains(u.Host, "*") {
-		return ""
-	}
-	return strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
+	return hosts.Normal(hosts.Of(placeholder.ReplaceAllString(text, "x")))
 }
 
 var (

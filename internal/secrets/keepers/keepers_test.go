@@ -388,3 +388,15 @@ func TestExtension(t *testing.T) {
 		t.Error("the last good table is not in force")
 	}
 }
+
+func TestHostOf(t *testing.T) {
+	for text, want := range map[string]string{
+		"https://u:p@Registry.example.:8443/a": "registry.example", "git@forge.example:shop.git": "forge.example",
+		"forge.example:x@other.example": "forge.example", "ssh://git@[::1]:22/a": "::1", "[::1]:22": "::1",
+		"https://${USER}:${TOKEN}@a.example": "a.example", "*.example": "", `https://a.example\@b.example`: "", "./shop": "",
+	} {
+		if got := hostOf(text); got != want {
+			t.Errorf("hostOf(%q) = %q, want %q", text, got, want)
+		}
+	}
+}

@@ -13,6 +13,8 @@ func (k Keys) Has(text string) bool {
 	return slices.ContainsFunc(k, func(pattern string) bool { return wildcard(pattern, text) })
 }
 
+// wildcard is no match of paths, as userfs.Matches is: a key may hold a URL, so a star crosses slashes, and
+// every other character stands for itself.
 func wildcard(pattern, text string) bool {
 	head, pattern, wild := strings.Cut(pattern, "*")
 	if !wild {

@@ -3,7 +3,6 @@ package keepers
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -11,8 +10,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
+
+	"vigil/internal/net/hosts"
 
 	"golang.org/x/net/http/httpproxy"
 )
@@ -22,44 +22,7 @@ const (
 	maxAnswer    = 1 << 20
 	maxHops      = 4
 	maxPackages  = 3
-	keepAnswer   = 12 * time.Hour
-	keepSilence  = time.Minute
-	maxMemo      = 1024
 )
-
-// memo remembers slow answers, and asks each question once at a time.
-type memo struct {
-	mu      sync.Mutex
-	answers map[string]*answer
-}
-
-type answer struct {
-	sync.Mutex
-	items   []string
-	expires time.Time
-}
-
-func (m *memo) get(key string, ask func() []string) []string {
-	m.mu.Lock()
-	a := m.answers[key]
-	if a == nil {
-		if m.answers == nil || len(m.answers) >= maxMemo {
-			m.answers = map[string]*answer{}
-		}
-		a = &answer{}
-		m.answers[key] = a
-	}
-	m.mu.Unlock()
-	a.Lock()
-	defer a.Unlock()
-	if time.Now().After(a.expires) {
-		a.items, a.expires = ask(), time.Now().Add(keepAnswer)
-		if a.items == nil {
-			a.expires = time.Now().Add(keepSilence)
-		}
-	}
-	return a.items
-}
 
 // defaults returns the registries that the installed tool uses when nothing is
 // configured. It reads them from the tool's files, and runs nothing: the daemon's children are under no guard.
@@ -67,7 +30,7 @@ func (t *Table) defaults(r *run) []string {
 	if r.tool.Default == "" {
 		return nil
 	}
-	return t.hosts.get(fmt.Sprint(r.UID, r.tool.Name, r.Exe, r.script, r.Script), func() (urls []string) {
+	return t.memo.get(r.UID, []string{r.tool.Name, r.Exe, r.script, r.Script}, func() (urls []string) {
 		files := []string{r.program()}
 		for _, pattern := range r.tool.DefaultIn {
 			for _, place := range r.places(pattern) {
@@ -123,22 +86,22 @@ func (role Role) downloads(registry string) []string {
 		return nil
 	}
 	fetch := func(path string, trustLinks bool) []string {
-		return role.table.hosts.get(fmt.Sprint(r.UID, registry, " ", path), func() []string {
+		return role.table.memo.get(r.UID, []string{registry, path}, func() []string {
 			return role.follow(registry, path, trustLinks)
 		})
 	}
-	hosts := fetch(r.tool.Probe.Sample, true)
-	if hosts != nil || r.tool.Probe.Link == "" {
-		return hosts
+	found := fetch(r.tool.Probe.Sample, true)
+	if found != nil || r.tool.Probe.Link == "" {
+		return found
 	}
 	for _, name := range role.table.packages(r) {
 		if strings.HasSuffix(r.tool.Probe.Sample, "/") {
 			name += "/"
 		}
 		// Whoever published this one may have written its links.
-		hosts = append(hosts, fetch(name, false)...)
+		found = append(found, fetch(name, false)...)
 	}
-	return hosts
+	return found
 }
 
 // packages returns the first few that a run is about to fetch.
@@ -167,7 +130,7 @@ func (t *Table) packages(r *run) (names []string) {
 
 // follow goes from a registry's page to a download and through its redirects,
 // and returns the other hosts on the way.
-func (role Role) follow(registry, path string, trustLinks bool) (hosts []string) {
+func (role Role) follow(registry, path string, trustLinks bool) []string {
 	base, err := url.Parse(registry)
 	if err != nil {
 		return nil
@@ -184,7 +147,7 @@ func (role Role) follow(registry, path string, trustLinks bool) (hosts []string)
 		}
 		if next.Hostname() != base.Hostname() {
 			// The host is all that is wanted: nothing is sent to it.
-			return append(hosts, strings.ToLower(next.Hostname()))
+			return []string{hosts.Normal(next.Hostname())}
 		}
 		at = next
 	}

@@ -45,10 +45,10 @@ type Table struct {
 	*Catalog
 	inspector inspect.Inspector
 	user      func(uid uint32) User
-	hosts     memo
+	memo      *memo
 }
 
 // NewTable returns a table of the programs in a catalog, and follows the catalog's changes.
 func NewTable(catalog *Catalog, inspector inspect.Inspector, user func(uid uint32) User) *Table {
-	return &Table{Catalog: catalog, inspector: inspector, user: user}
+	return &Table{Catalog: catalog, inspector: inspector, user: user, memo: newMemo()}
 }
