@@ -8,7 +8,6 @@ import (
 
 	"vigil/correlate/hook/toolcall"
 	"vigil/graph"
-	"vigil/internal/clients"
 	"vigil/internal/net/hosts"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
@@ -195,7 +194,7 @@ func (t *turn) ofFiles(files []string) origin {
 	from := origin{voice: machine}
 	for _, file := range files[:min(len(files), maxFiles)] {
 		from.files = append(from.files, t.abs(file))
-		if clients.IsSavedResult(file) || t.session.names.fromStranger(downloaded+t.abs(file)) {
+		if toolcall.IsSavedResult(file) || t.session.names.fromStranger(downloaded+t.abs(file)) {
 			from.voice = stranger
 		}
 	}

@@ -16,7 +16,7 @@ import (
 
 	"vigil/correlate/hook/toolcall"
 	"vigil/graph"
-	"vigil/internal/clients"
+	"vigil/internal/clients/payload"
 	"vigil/internal/guards/risk"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
@@ -133,7 +133,7 @@ type Engine struct {
 	tools    atomic.Pointer[toolcall.Tools]
 	signs    *risk.Signs
 	sessions sessions
-	dialogue clients.Dialogue
+	dialogue payload.Dialogue
 }
 
 // New returns an engine. calls may be nil, where no kernel stands behind it.
@@ -160,22 +160,22 @@ func (e *Engine) SetTables(extra toolcall.Tables) error {
 }
 
 // Handle judges one hook payload, and returns what the hook should print.
-func (e *Engine) Handle(ctx context.Context, caller Caller, payload []byte) (stdout []byte) {
-	event, err := clients.Parse(payload)
+func (e *Engine) Handle(ctx context.Context, caller Caller, input []byte) (stdout []byte) {
+	event, err := payload.Parse(input)
 	if err == nil {
-		from := clients.Speaker{UID: caller.UID, Agent: caller.Agent, Genuine: caller.Genuine}
+		from := payload.Speaker{UID: caller.UID, Agent: caller.Agent, Genuine: caller.Genuine}
 		return e.dialogue.Answer(from, event, func(part toolcall.Event) toolcall.Reply {
 			reply, _ := e.Judge(ctx, caller, part)
 			return reply
 		})
 	}
 	if event.MayBeCall() {
-		e.Refuse(caller, event, err)
+		e.Refuse(caller, event.Event, err)
 	}
 	if e.opts.Observe {
 		return nil
 	}
-	return clients.Refuse(event, err)
+	return payload.Refuse(event, err)
 }
 
 // Refuse records the denial of a call that could not be read.

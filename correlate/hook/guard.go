@@ -10,6 +10,7 @@ import (
 
 	"vigil/correlate/hook/toolcall"
 	"vigil/internal/clients"
+	"vigil/internal/clients/setup"
 	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/support/document"
 	"vigil/internal/support/shell"
@@ -36,24 +37,24 @@ func (t *turn) isProtected(file string) bool {
 
 // userSettings is the file that holds VIGIL's hooks when root has not installed them.
 func (t *turn) userSettings() string {
-	file, _ := clients.SettingsFile(false, t.getenv) // with no home there is no such file
+	file, _ := clients.Default().SettingsFile(false, t.getenv) // with no home there is no such file
 	return file
 }
 
 func (t *turn) isSettings(file string) bool {
-	return clients.IsSettings(file) || file == t.userSettings()
+	return setup.IsSettings(file) || file == t.userSettings()
 }
 
 // settings reads the state of the hooks in a settings file. A missing one has none.
-func (t *turn) settings(file string) (clients.Installation, error) {
+func (t *turn) settings(file string) (setup.Installation, error) {
 	if t.opts.Past {
-		return clients.Installation{}, errors.ErrUnsupported
+		return setup.Installation{}, errors.ErrUnsupported
 	}
 	data, err := userfs.New(t.caller.UID).ReadFile(file, maxSettings)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return clients.Installation{}, err
+		return setup.Installation{}, err
 	}
-	return clients.InstalledIn(data)
+	return setup.InstalledIn(data)
 }
 
 // holdsHooks reports whether VIGIL's hooks are in the file now.
@@ -73,10 +74,10 @@ func (t *turn) guardWrite(file string, content []string) judgment {
 	text, replaced := strings.Join(content, "\n"), strings.Join(t.Input.Values(t.tool.Replaces...), "\n")
 	dropsHooks := strings.Count(replaced, clients.HookProgram) > strings.Count(text, clients.HookProgram)
 	if len(t.tool.Replaces) == 0 && t.holdsHooks(file) {
-		in, err := clients.InstalledIn([]byte(text))
+		in, err := setup.InstalledIn([]byte(text))
 		dropsHooks = err != nil || len(in.Missing) > 0
 	}
-	if dropsHooks || clients.DisablesHooks(text) {
+	if dropsHooks || setup.DisablesHooks(text) {
 		return t.hooksOff(file)
 	}
 	return judgment{}
@@ -89,7 +90,7 @@ func (t *turn) hooksOff(file string) judgment {
 // guardCommand is guardWrite for a command, which can also stop the daemon or
 // speak for the user.
 func (t *turn) guardCommand(ctx context.Context, command string, a shell.Analysis) judgment {
-	disables, marked := clients.DisablesHooks(command), fingerprint.HasMarker(command)
+	disables, marked := setup.DisablesHooks(command), fingerprint.HasMarker(command)
 	for i, file := range a.Writes {
 		switch file = t.abs(file); {
 		case t.isProtected(file):

@@ -9,7 +9,6 @@ import (
 	"unicode"
 
 	"vigil/correlate/hook/toolcall"
-	"vigil/internal/clients"
 	"vigil/internal/guards/risk"
 	"vigil/internal/net/hosts"
 	"vigil/internal/support/shell"
@@ -42,7 +41,7 @@ func (t *turn) step(ctx context.Context) policy.Step {
 	case toolcall.Shell, toolcall.Fetch, toolcall.Send, toolcall.Local:
 	}
 	if s.Contract != nil && s.Contract.Read != nil {
-		s.Reads = t.resolve(slices.DeleteFunc(reads, clients.IsSavedResult))
+		s.Reads = t.resolve(slices.DeleteFunc(reads, toolcall.IsSavedResult))
 	}
 	if s.Contract != nil && s.Contract.Write != nil {
 		s.Writes = t.resolve(writes)

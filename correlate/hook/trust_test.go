@@ -8,6 +8,7 @@ import (
 
 	"vigil/graph"
 	"vigil/internal/clients"
+	"vigil/internal/clients/setup"
 	"vigil/policy"
 )
 
@@ -109,7 +110,7 @@ func TestEventsFromInsideACallOnlyTighten(t *testing.T) {
 func TestSwitchingTheGuardOff(t *testing.T) {
 	r := newRig(t, Options{Protected: []string{"/opt/moved"}})
 	user, local := r.home+"/.claude/settings.json", r.repo+"/.claude/settings.local.json"
-	_, err := clients.Setup(user, "/usr/bin/vigil-hook", nil)
+	_, err := setup.Install(clients.Default(), user, "/usr/bin/vigil-hook", nil)
 	must(t, err)
 	installed, err := os.ReadFile(user)
 	must(t, err)
@@ -148,7 +149,7 @@ func TestSwitchingTheGuardOff(t *testing.T) {
 
 func TestSettingsThatAScriptChanged(t *testing.T) {
 	block := "block"
-	if in, _ := clients.Installed(clients.ManagedSettings); in.Program != "" {
+	if in, _ := setup.Installed(clients.Default(), clients.ManagedSettings); in.Program != "" {
 		block = "" // this machine's managed hooks outlive any such change
 	}
 	r := newRig(t, Options{})

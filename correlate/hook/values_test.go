@@ -14,7 +14,7 @@ import (
 
 	"vigil/correlate/hook/toolcall"
 	"vigil/graph"
-	"vigil/internal/clients"
+	"vigil/internal/api/frame"
 	"vigil/internal/secrets/fingerprint"
 	"vigil/policy"
 )
@@ -327,7 +327,7 @@ func TestUnreadableInputIsDenied(t *testing.T) {
 		"not a JSON object":  `{"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": "ls"}`,
 		"max depth":          `{"hook_event_name": "PreToolUse", "tool_input": ` + strings.Repeat("[", 1<<20),
 		"arguments":          `{"hook_event_name": "PreToolUse", "tool_name": "x", "tool_input": {` + strings.Repeat(`"a":1,`, 2000) + `"a":1}}`,
-		"larger than":        strings.Repeat(" ", clients.MaxPayload+1),
+		"larger than":        strings.Repeat(" ", frame.MaxEvent+1),
 	} {
 		a := r.handle([]byte(payload))
 		if r.has(a.Output.Reason, "VIGIL", cause); a.verdict() != "deny" {

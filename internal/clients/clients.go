@@ -1,3 +1,5 @@
+// Package clients knows the coding clients: their programs, their files and their hook events. Its folders do the work:
+// payload speaks their hook protocols, setup installs the hooks, and transcript reads their history.
 package clients
 
 import (
@@ -18,6 +20,33 @@ const (
 	GeminiCLI  = "gemini-cli"
 )
 
+// Claude Code's names for the events that VIGIL registers for.
+const (
+	EventSessionStart = "SessionStart"
+	EventPrompt       = "UserPromptSubmit"
+	EventPreTool      = "PreToolUse"
+	EventPostTool     = "PostToolUse"
+	EventToolFailure  = "PostToolUseFailure"
+	EventConfigChange = "ConfigChange"
+)
+
+// Gemini CLI's names for the events that Claude Code names otherwise.
+const (
+	EventBeforeAgent = "BeforeAgent"
+	EventBeforeTool  = "BeforeTool"
+	EventAfterTool   = "AfterTool"
+)
+
+const (
+	// ManagedDir holds the settings that only root can write, and that neither a
+	// user's nor a repository's can switch off.
+	ManagedDir = "/etc/claude-code"
+	// ManagedSettings is VIGIL's own file among them.
+	ManagedSettings = ManagedDir + "/managed-settings.d/vigil.json"
+	// HookProgram is the name by which VIGIL's hooks are told from others.
+	HookProgram = "vigil-hook"
+)
+
 // Client says where a client keeps its things, and how it is told of hooks.
 type Client struct {
 	Name, Title string
@@ -25,14 +54,15 @@ type Client struct {
 	Programs []string
 	// Managed is the file for hooks that hold for every user, and that only root can change.
 	Managed string
+	// Events are the hook events that are worth a process start.
+	Events []string
+	// Timeout is how long the client waits for a hook, in its own unit.
+	Timeout int
 
 	// A user's folder is the value of dirVar, or else dir in the value of homeVar or HOME.
 	dirVar, homeVar, dir string
 	settings             string
 	transcripts          []string // patterns in the user's folder
-	events               []string // those that are worth a process start
-	// timeout is in the client's unit.
-	timeout int
 }
 
 // hookSeconds is well past the hook's own deadline, so that the hook decides and not the client.
@@ -42,16 +72,16 @@ const hookSeconds = 15
 func Clients() []Client {
 	return []Client{{
 		Name: ClaudeCode, Title: "Claude Code", Programs: []string{"claude", "claude.exe"}, Managed: ManagedSettings,
-		dirVar: "CLAUDE_CONFIG_DIR", dir: ".claude", settings: "settings.json", transcripts: []string{"projects"}, timeout: hookSeconds,
-		events: []string{eventSessionStart, eventPrompt, eventPreTool, eventPostTool, eventToolFailure, eventConfigChange},
+		dirVar: "CLAUDE_CONFIG_DIR", dir: ".claude", settings: "settings.json", transcripts: []string{"projects"}, Timeout: hookSeconds,
+		Events: []string{EventSessionStart, EventPrompt, EventPreTool, EventPostTool, EventToolFailure, EventConfigChange},
 	}, {
 		Name: Codex, Title: "Codex", Programs: []string{"codex", "codex.js"}, Managed: "/etc/codex/hooks.json",
-		dirVar: "CODEX_HOME", dir: ".codex", settings: "hooks.json", transcripts: []string{"sessions", "archived_sessions"}, timeout: hookSeconds,
-		events: []string{eventSessionStart, eventPrompt, eventPreTool, eventPostTool},
+		dirVar: "CODEX_HOME", dir: ".codex", settings: "hooks.json", transcripts: []string{"sessions", "archived_sessions"}, Timeout: hookSeconds,
+		Events: []string{EventSessionStart, EventPrompt, EventPreTool, EventPostTool},
 	}, {
 		Name: GeminiCLI, Title: "Gemini CLI", Programs: []string{"gemini", "gemini.js"}, Managed: "/etc/gemini-cli/settings.json",
-		homeVar: "GEMINI_CLI_HOME", dir: ".gemini", settings: "settings.json", transcripts: []string{"tmp/*/chats"}, timeout: 1000 * hookSeconds,
-		events: []string{eventSessionStart, eventBeforeAgent, eventBeforeTool, eventAfterTool},
+		homeVar: "GEMINI_CLI_HOME", dir: ".gemini", settings: "settings.json", transcripts: []string{"tmp/*/chats"}, Timeout: 1000 * hookSeconds,
+		Events: []string{EventSessionStart, EventBeforeAgent, EventBeforeTool, EventAfterTool},
 	}}
 }
 
@@ -68,7 +98,8 @@ func findClient(fits func(Client) bool) (Client, bool) {
 	return Client{}, false
 }
 
-func claudeCode() Client { return Clients()[0] }
+// Default returns Claude Code, which is meant where no client is named.
+func Default() Client { return Clients()[0] }
 
 // ClientNames lists the programs that are agents.
 func ClientNames() (names []string) {
@@ -134,11 +165,6 @@ func (c Client) SettingsFile(root bool, getenv func(string) string) (string, err
 		return "", fmt.Errorf("cannot find %s's settings: neither HOME nor %s is set", c.Title, c.dirVar+c.homeVar)
 	}
 	return filepath.Join(dir, c.settings), nil
-}
-
-// SettingsFile is Claude Code's.
-func SettingsFile(root bool, getenv func(string) string) (string, error) {
-	return claudeCode().SettingsFile(root, getenv)
 }
 
 // ManagedDirs lists the folders of the clients' managed settings.

@@ -1,11 +1,14 @@
 package clients
 
 import (
-	"bytes"
 	"errors"
 	"path"
+	"path/filepath"
+	"strings"
 
 	"vigil/internal/support/document"
+	"vigil/internal/support/lenientjson"
+	"vigil/internal/support/shell"
 )
 
 // Launchers lists the files that have a client start programs of its own. It leaves
@@ -25,7 +28,7 @@ func Launchers(project, home string) (files []string) {
 func CommandsIn(file string, data []byte) (commands []string, complete bool) {
 	var settings document.Node
 	var err error
-	if data = bytes.TrimPrefix(data, byteOrderMark); path.Ext(file) == ".toml" {
+	if data = lenientjson.TrimBOM(data); path.Ext(file) == ".toml" {
 		settings, err = document.ReadTOML(data)
 	} else if data, err = document.StandardJSON(data); err == nil {
 		settings, err = document.ReadJSON(data)
@@ -42,4 +45,17 @@ func appendCommands(commands []string, node document.Node) []string {
 		commands = appendCommands(commands, child)
 	}
 	return commands
+}
+
+// HookOf returns the program and the client in a shell command that does nothing
+// but become VIGIL's hook. For any other command they are empty.
+func HookOf(command string) (program, client string) {
+	if !strings.Contains(command, HookProgram) {
+		return "", ""
+	}
+	argv := shell.Executed(command)
+	if len(argv) < 3 || filepath.Base(argv[0]) != HookProgram || argv[1] != "--client" {
+		return "", ""
+	}
+	return argv[0], argv[2]
 }

@@ -7,7 +7,7 @@ import (
 
 	"vigil/correlate/hook"
 	"vigil/internal/api"
-	"vigil/internal/clients"
+	"vigil/internal/clients/payload"
 	"vigil/internal/config"
 )
 
@@ -36,16 +36,16 @@ func (r *Receiver) Routes() []api.Route {
 	}
 }
 
-func (r *Receiver) hook(ctx context.Context, peer api.Peer, payload []byte) []byte {
+func (r *Receiver) hook(ctx context.Context, peer api.Peer, input []byte) []byte {
 	caller, inScope := r.Callers.Caller(ctx, peer.PID, peer.UID)
 	// A process that has ended is under no agent, and its socket may be anybody's by now.
 	caller.Genuine = caller.Genuine && peer.Alive()
 	if !inScope {
-		if event, err := clients.Parse(payload); err != nil {
-			return clients.Refuse(event, err)
+		if event, err := payload.Parse(input); err != nil {
+			return payload.Refuse(event, err)
 		}
 		return nil
 	}
 	r.Projects.At(ctx, caller.UID, caller.Cwd) // declares its sources before any call can read them
-	return r.Engine.Handle(ctx, caller, payload)
+	return r.Engine.Handle(ctx, caller, input)
 }

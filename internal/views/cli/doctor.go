@@ -11,6 +11,7 @@ import (
 
 	"vigil/internal/api"
 	"vigil/internal/clients"
+	"vigil/internal/clients/setup"
 	"vigil/internal/views/doctor"
 )
 
@@ -70,7 +71,7 @@ func (e *env) installedHooks(r report) (hooks []doctor.Hook) {
 		hook := doctor.Hook{Client: client}
 		switch {
 		case status.Hooks != "":
-			hook.Command, hook.Err = client.HookCommand(status.Hooks)
+			hook.Command, hook.Err = setup.HookCommand(client, status.Hooks)
 		case e.has(client):
 			hook.Err = fmt.Errorf("none is installed that works; run `sudo vigil setup %s`", client.Name)
 		default:

@@ -13,6 +13,7 @@ import (
 	"vigil/internal/api"
 	"vigil/internal/api/frame"
 	"vigil/internal/clients"
+	"vigil/internal/clients/setup"
 	"vigil/internal/support/rootonly"
 )
 
@@ -75,7 +76,7 @@ func (e *env) installHooks(c clients.Client, file string) error {
 	if socket != frame.Socket {
 		args = []string{"--socket", socket}
 	}
-	changed, err := c.Setup(file, hook, args)
+	changed, err := setup.Install(c, file, hook, args)
 	switch {
 	case err != nil:
 		return err
@@ -123,7 +124,7 @@ func ownedByRoot(info os.FileInfo) bool {
 }
 
 func (e *env) removeHooks(c clients.Client, file string) error {
-	changed, err := c.Remove(file)
+	changed, err := setup.Remove(c, file)
 	switch {
 	case err != nil:
 		return err
@@ -132,7 +133,7 @@ func (e *env) removeHooks(c clients.Client, file string) error {
 	default:
 		printf(e.Stdout, "There are no hooks of VIGIL's in %s.\n", file)
 	}
-	if in, err := c.Installed(c.Managed); err == nil && in.Program != "" {
+	if in, err := setup.Installed(c, c.Managed); err == nil && in.Program != "" {
 		printf(e.Stdout, "Those in %s remain. Remove them with `sudo vigil setup %s --remove`.\n", in.File, c.Name)
 	}
 	return nil

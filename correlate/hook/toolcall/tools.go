@@ -1,10 +1,11 @@
-package clients
+package toolcall
 
 import (
 	_ "embed"
 	"errors"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -227,8 +228,12 @@ func fieldSet(fields []string) map[string]bool {
 
 // foldField makes "webhook_url", "webhook-url" and "webhookUrl" one name.
 func foldField(field string) string {
-	if len(field) > maxField {
+	if len(field) > MaxField {
 		return ""
 	}
 	return strings.ReplaceAll(strings.ReplaceAll(strings.ToLower(field), "_", ""), "-", "")
 }
+
+// IsSavedResult reports whether the path is where Claude Code keeps a result that
+// was too long to show, which may be any tool's.
+func IsSavedResult(file string) bool { return filepath.Base(filepath.Dir(file)) == "tool-results" }

@@ -1,4 +1,4 @@
-package clients
+package payload
 
 import (
 	"crypto/rand"
@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 
+	"vigil/correlate/hook/toolcall"
+	"vigil/internal/clients"
 	"vigil/policy"
 )
 
@@ -38,28 +40,28 @@ type openCall struct {
 }
 
 // Answer has judge rule on an event, and returns what the hook should print.
-func (d *Dialogue) Answer(from Speaker, e Event, judge func(Event) Reply) []byte {
-	var reply Reply
-	unnamed := e.Client == GeminiCLI && e.ToolUseID == ""
+func (d *Dialogue) Answer(from Speaker, e Event, judge func(toolcall.Event) toolcall.Reply) []byte {
+	var reply toolcall.Reply
+	unnamed := e.Client == clients.GeminiCLI && e.ToolUseID == ""
 	switch {
-	case unnamed && e.Moment == BeforeTool:
+	case unnamed && e.Moment == toolcall.BeforeTool:
 		e.ToolUseID = "vigil_" + rand.Text()[:12]
-	case unnamed && e.Moment == AfterTool:
+	case unnamed && e.Moment == toolcall.AfterTool:
 		e.ToolUseID, reply.Context = d.close(from, e)
 	}
 	for _, part := range e.Parts() {
-		if reply = reply.and(judge(part)); reply.Verdict == policy.Deny {
+		if reply = join(reply, judge(part)); reply.Verdict == policy.Deny {
 			break
 		}
 	}
-	if unnamed && e.Moment == BeforeTool && reply.within(e).Verdict != policy.Deny {
+	if unnamed && e.Moment == toolcall.BeforeTool && feasible(e, reply).Verdict != policy.Deny {
 		d.keep(from, e, reply)
 	}
 	return Encode(e, reply)
 }
 
-// and joins the replies to two parts of one call. A question stands unless a denial follows.
-func (r Reply) and(next Reply) Reply {
+// join joins the replies to two parts of one call. A question stands unless a denial follows.
+func join(r, next toolcall.Reply) toolcall.Reply {
 	if r.Verdict == policy.Ask && next.Verdict != policy.Deny {
 		next.Verdict, next.Reason = r.Verdict, r.Reason
 	}
@@ -67,7 +69,7 @@ func (r Reply) and(next Reply) Reply {
 	return next
 }
 
-func (d *Dialogue) keep(from Speaker, e Event, r Reply) {
+func (d *Dialogue) keep(from Speaker, e Event, r toolcall.Reply) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.open == nil {
@@ -76,7 +78,7 @@ func (d *Dialogue) keep(from Speaker, e Event, r Reply) {
 	open := d.open[from.UID]
 	d.open[from.UID] = append(open[max(0, len(open)+1-maxOpen):], openCall{
 		speaker: from, session: e.Session, tool: e.Tool, id: e.ToolUseID, note: r.Context,
-		inputs: [2]uint64{maphash.Bytes(d.seed, e.Input.raw), maphash.Bytes(d.seed, r.Input)},
+		inputs: [2]uint64{maphash.Bytes(d.seed, e.Input.JSON()), maphash.Bytes(d.seed, r.Input)},
 	})
 }
 
@@ -89,7 +91,7 @@ func (d *Dialogue) close(from Speaker, e Event) (id, note string) {
 	if len(open) == 0 {
 		return "", ""
 	}
-	input := maphash.Bytes(d.seed, e.Input.raw)
+	input := maphash.Bytes(d.seed, e.Input.JSON())
 	for i, call := range slices.Backward(open) {
 		if call.speaker != from || call.session != e.Session || call.tool != e.Tool {
 			continue

@@ -1,4 +1,5 @@
-package clients
+// Package transcript turns the clients' stored conversations into the events that their hooks would have raised.
+package transcript
 
 import (
 	"bytes"
@@ -6,46 +7,52 @@ import (
 	"strings"
 	"time"
 
+	"vigil/correlate/hook/toolcall"
+	"vigil/internal/clients"
+	"vigil/internal/clients/payload"
+	"vigil/internal/support/lenientjson"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Transcript turns the rows of one transcript, of any client, into the events that
+// Decoder turns the rows of one transcript, of any client, into the events that
 // its hooks would have raised. The zero value is ready for the first row.
-type Transcript struct {
+type Decoder struct {
 	// open holds the calls that have no result yet, by tool use id.
-	open map[string]Event
+	open map[string]payload.Event
 	// Codex and Gemini CLI say these once, and not in every row.
 	session, subagent, cwd string
 	// played holds the ids of Gemini CLI's messages and calls, which it writes more than once.
 	played map[string]bool
 }
 
-func (t *Transcript) step(client string, row transcriptRow) Step {
+func (t *Decoder) step(client string, row transcriptRow) Step {
 	when, _ := time.Parse(time.RFC3339, row.Timestamp) // a row need not have one
-	return Step{Time: when, Event: Event{Client: client, Session: t.session, Subagent: t.subagent, Cwd: t.cwd}}
+	event := toolcall.Event{Client: client, Session: t.session, Subagent: t.subagent, Cwd: t.cwd}
+	return Step{Time: when, Event: payload.Event{Event: event}}
 }
 
-func (t *Transcript) opened(call Event) {
+func (t *Decoder) opened(call payload.Event) {
 	if t.open == nil {
-		t.open = map[string]Event{}
+		t.open = map[string]payload.Event{}
 	}
 	t.open[call.ToolUseID] = call
 }
 
 // returned gives the event for a call's result. It is e, if the call was not seen.
-func (t *Transcript) returned(e Event, id string) Event {
+func (t *Decoder) returned(e payload.Event, id string) payload.Event {
 	if call, ok := t.open[id]; ok {
 		e = call
 	}
 	delete(t.open, id)
-	e.Moment, e.ToolUseID = AfterTool, id
+	e.Moment, e.ToolUseID = toolcall.AfterTool, id
 	return e
 }
 
 // Step is an event of a transcript, and when it happened.
 type Step struct {
-	Event
+	payload.Event
 	Time time.Time
 	// Err is set for a call whose input a hook would have refused.
 	Err error
@@ -64,7 +71,7 @@ type transcriptRow struct {
 		Content blocks `json:"content"`
 	} `json:"message"`
 
-	Payload jsontext.Value `json:"payload"` // Codex's
+	Payload jsontext.Value `json:"payload"` // clients.Codex's
 
 	// Gemini CLI's.
 	Project   string           `json:"projectHash"`
@@ -101,17 +108,17 @@ func isMessage(rowType string) bool { return rowType == "user" || rowType == "as
 
 // Row returns the steps in the transcript's next line. Blank lines, and rows
 // that are no message, have none.
-func (t *Transcript) Row(line []byte) ([]Step, error) {
-	if line = bytes.TrimSpace(bytes.TrimPrefix(line, byteOrderMark)); len(line) == 0 {
+func (t *Decoder) Row(line []byte) ([]Step, error) {
+	if line = bytes.TrimSpace(lenientjson.TrimBOM(line)); len(line) == 0 {
 		return nil, nil
 	}
 	var row transcriptRow
-	if err := json.Unmarshal(line, &row, lenient()); err != nil {
+	if err := lenientjson.Unmarshal(line, &row); err != nil {
 		// Other kinds of row use the same names for other things.
 		var other struct {
 			Type string `json:"type"`
 		}
-		if json.Unmarshal(line, &other, lenient()) != nil || isMessage(other.Type) || other.Type == "gemini" {
+		if lenientjson.Unmarshal(line, &other) != nil || isMessage(other.Type) || other.Type == "gemini" {
 			return nil, fmt.Errorf("not a transcript row: %w", err)
 		}
 	}
@@ -130,25 +137,25 @@ func (t *Transcript) Row(line []byte) ([]Step, error) {
 	return nil, nil
 }
 
-func (t *Transcript) claudeRow(row transcriptRow) (steps []Step) {
+func (t *Decoder) claudeRow(row transcriptRow) (steps []Step) {
 	t.session, t.subagent, t.cwd = row.Session, row.Subagent, row.Cwd
 	for _, b := range row.Message.Content {
-		step := t.step(ClaudeCode, row)
+		step := t.step(clients.ClaudeCode, row)
 		step.CanAsk = true
 		switch {
 		case b.Type == "tool_use":
-			step.Moment, step.ToolUseID, step.Tool = BeforeTool, b.ID, b.Name
-			step.Input, step.Err = ParseInput(b.Input)
+			step.Moment, step.ToolUseID, step.Tool = toolcall.BeforeTool, b.ID, b.Name
+			step.Input, step.Err = toolcall.ParseInput(b.Input)
 			t.opened(step.Event)
 		case b.Type == "tool_result":
 			step.Event = t.returned(step.Event, b.UseID)
-			step.Text, step.Failed = shown(b.Content), b.IsError
+			step.Text, step.Failed = payload.Shown(b.Content), b.IsError
 			if step.Tool == "Read" {
 				step.Text = withoutLineNumbers(step.Text)
 			}
 		case b.Type == "text" && row.Type == "user":
-			step.Moment, step.Text = Prompt, b.Text
-			step.Typed = !row.Sidechain && !row.Meta && !row.Summary && typed(b.Text)
+			step.Moment, step.Text = toolcall.Prompt, b.Text
+			step.Typed = !row.Sidechain && !row.Meta && !row.Summary && payload.IsTyped(b.Text)
 		default:
 			continue
 		}

@@ -1,4 +1,4 @@
-package clients
+package setup
 
 import (
 	"errors"
@@ -28,7 +28,7 @@ func codexFeatures(text string) (map[string]any, error) {
 	var file struct {
 		Features map[string]any `toml:"features"`
 	}
-	err := toml.Unmarshal([]byte(strings.TrimPrefix(text, string(byteOrderMark))), &file)
+	err := toml.Unmarshal([]byte(strings.TrimPrefix(text, "\ufeff")), &file)
 	return file.Features, err
 }
 

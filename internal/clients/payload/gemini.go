@@ -1,30 +1,24 @@
-package clients
+package payload
 
 import (
 	"path"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"vigil/correlate/hook/toolcall"
+	"vigil/internal/support/lenientjson"
 	"vigil/policy"
 )
 
-// Gemini CLI's names for the events that Claude Code names otherwise.
-const (
-	eventBeforeAgent = "BeforeAgent"
-	eventBeforeTool  = "BeforeTool"
-	eventAfterTool   = "AfterTool"
-)
-
-// mcpTool is an MCP server's tool. Gemini CLI's own name for it does not say where the server's ends.
-type mcpTool struct {
+// MCPTool is an MCP server's tool. Gemini CLI's own name for it does not say where the server's ends.
+type MCPTool struct {
 	Server string `json:"server_name"`
 	Tool   string `json:"tool_name"`
 }
 
-// fromGemini finishes an event of Gemini CLI's.
-func (e *Event) fromGemini(mcp mcpTool) (err error) {
+// FromGemini finishes an event of Gemini CLI's.
+func (e *Event) FromGemini(mcp MCPTool) (err error) {
 	e.CanAsk = false // a question hangs a run that nobody attends, and no payload says whether anyone does
 	switch {
 	case mcp.Server != "":
@@ -43,7 +37,10 @@ func (e *Event) fromGemini(mcp mcpTool) (err error) {
 			}
 		}
 		e.Fixed = true
-		e.Input, err = ParseInput(marshal(object{{"url", marshal(urls)}, {"prompt", marshal(prompt)}}))
+		e.Input, err = toolcall.ParseInput(lenientjson.MustMarshal(struct {
+			URLs   []string `json:"url"`
+			Prompt string   `json:"prompt"`
+		}{urls, prompt}))
 	}
 	return err
 }
@@ -54,26 +51,26 @@ func geminiShown(response jsontext.Value) (text string, failed bool) {
 		Content jsontext.Value `json:"llmContent"`
 		Error   jsontext.Value `json:"error"`
 	}
-	if json.Unmarshal(response, &r, lenient()) != nil || r.Content == nil && r.Error == nil {
-		return shown(response), false
+	if lenientjson.Unmarshal(response, &r) != nil || r.Content == nil && r.Error == nil {
+		return Shown(response), false
 	}
-	return unframed(shown(r.Content)) + shown(r.Error), r.Error != nil && r.Error.Kind() != 'n'
+	return Unframed(Shown(r.Content)) + Shown(r.Error), r.Error != nil && r.Error.Kind() != 'n'
 }
 
-// unframed drops what Gemini CLI puts before a command's output, which would change the meaning of its first line.
-func unframed(text string) string {
+// Unframed drops what Gemini CLI puts before a command's output, which would change the meaning of its first line.
+func Unframed(text string) string {
 	return strings.TrimPrefix(strings.TrimPrefix(text, "<untrusted_context>\n"), "Output: ")
 }
 
 // encodeGemini is Encode for a reply that asks nothing.
-func encodeGemini(e Event, r Reply) []byte {
+func encodeGemini(e Event, r toolcall.Reply) []byte {
 	switch {
 	case r.Verdict == policy.Deny:
-		return marshal(hookReply{Decision: "deny", Reason: r.Reason})
+		return lenientjson.MustMarshal(hookReply{Decision: "deny", Reason: r.Reason})
 	case r.Input != nil:
-		return marshal(hookReply{Message: r.Context, Specific: &hookSpecific{Event: e.Name, GeminiInput: r.Input}})
-	case r.Context != "" && e.Moment != BeforeTool:
-		return marshal(hookReply{Specific: &hookSpecific{Event: e.Name, Context: r.Context}})
+		return lenientjson.MustMarshal(hookReply{Message: r.Context, Specific: &hookSpecific{Event: e.Name, GeminiInput: r.Input}})
+	case r.Context != "" && e.Moment != toolcall.BeforeTool:
+		return lenientjson.MustMarshal(hookReply{Specific: &hookSpecific{Event: e.Name, Context: r.Context}})
 	}
 	return nil
 }

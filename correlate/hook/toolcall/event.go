@@ -1,11 +1,7 @@
-// Package clients adapts coding clients to VIGIL. It turns their hook payloads
-// and transcripts into neutral events, turns replies into what the client
-// understands, knows what each tool does, and installs the hooks.
-package clients
+// Package toolcall describes a tool call and the answer to it in no client's own form, and knows what each tool does.
+package toolcall
 
 import (
-	"github.com/go-json-experiment/json/jsontext"
-
 	"vigil/policy"
 )
 
@@ -50,9 +46,6 @@ type Event struct {
 	Failed bool
 	// File is the settings file that changed.
 	File string
-
-	files    []*patched     // of a patch
-	response jsontext.Value // the call's result as the client gave it
 }
 
 // Reply is VIGIL's answer to an event. The zero Reply says nothing, which leaves
@@ -68,21 +61,6 @@ type Reply struct {
 	// Mask, if set after a call, is applied to each string of its result, where the
 	// client lets a hook replace that.
 	Mask func(string) string
-}
-
-// within returns the reply as the client can carry it out: what it cannot ask about or redact is denied.
-func (r Reply) within(e Event) Reply {
-	switch {
-	case r.Verdict == policy.Ask && !e.CanAsk && (e.Client == Codex || e.Client == GeminiCLI):
-		return Reply{Verdict: policy.Deny, Reason: r.Reason + " The call was refused, because this client cannot ask."}
-	case r.Verdict == policy.Ask && !e.CanAsk:
-		return Reply{Verdict: policy.Deny, Reason: r.Reason + " The call was refused, because nobody is sure to be asked in this permission mode."}
-	case r.Verdict != policy.Deny && r.Input != nil && e.Fixed:
-		return Reply{Verdict: policy.Deny, Reason: "VIGIL denied this call, because it holds a secret. " + CannotRedact}
-	case r.Verdict == policy.Deny:
-		r.Input = nil
-	}
-	return r
 }
 
 // CannotRedact tells the model what to do about a call that is denied for want of a way to redact it.

@@ -1,11 +1,12 @@
-package clients
+package setup
 
 import (
 	"bytes"
 	"errors"
 	"slices"
 
-	"github.com/go-json-experiment/json"
+	"vigil/internal/support/lenientjson"
+
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -44,7 +45,7 @@ func (o *object) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 func (o object) MarshalJSON() ([]byte, error) {
 	members := make([][]byte, len(o))
 	for i, m := range o {
-		members[i] = slices.Concat(marshal(m.key), []byte(":"), m.value)
+		members[i] = slices.Concat(lenientjson.MustMarshal(m.key), []byte(":"), m.value)
 	}
 	return slices.Concat([]byte("{"), bytes.Join(members, []byte(",")), []byte("}")), nil
 }
@@ -96,8 +97,8 @@ func (o object) changes(path string, next object) (patch []change) {
 	for _, m := range next {
 		var from, to object
 		switch old := o.get(m.key); {
-		case o.find(m.key) >= 0 && bytes.Equal(marshal(old), marshal(m.value)):
-		case old.Kind() == '{' && json.Unmarshal(old, &from, lenient()) == nil && json.Unmarshal(m.value, &to, lenient()) == nil:
+		case o.find(m.key) >= 0 && bytes.Equal(lenientjson.MustMarshal(old), lenientjson.MustMarshal(m.value)):
+		case old.Kind() == '{' && lenientjson.Unmarshal(old, &from) == nil && lenientjson.Unmarshal(m.value, &to) == nil:
 			patch = append(patch, from.changes(path+"/"+m.key, to)...)
 		default:
 			patch = append(patch, change{Op: "add", Path: path + "/" + m.key, Value: m.value})

@@ -1,13 +1,16 @@
-package clients
+package transcript
 
 import (
 	"cmp"
 	"path"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"vigil/correlate/hook/toolcall"
+	"vigil/internal/clients"
+	"vigil/internal/clients/payload"
+	"vigil/internal/support/lenientjson"
 	"vigil/internal/support/shell"
 )
 
@@ -31,9 +34,9 @@ func isCodexRow(rowType string) bool {
 	return rowType == "session_meta" || rowType == "turn_context" || rowType == "response_item"
 }
 
-func (t *Transcript) codexRow(row transcriptRow) ([]Step, error) {
+func (t *Decoder) codexRow(row transcriptRow) ([]Step, error) {
 	var item codexItem
-	if err := json.Unmarshal(row.Payload, &item, lenient()); err != nil {
+	if err := lenientjson.Unmarshal(row.Payload, &item); err != nil {
 		switch item.Type {
 		case "", "message", "function_call", "custom_tool_call":
 			return nil, err
@@ -46,7 +49,7 @@ func (t *Transcript) codexRow(row transcriptRow) ([]Step, error) {
 		}
 	}
 	t.cwd = cmp.Or(item.Cwd, t.cwd)
-	step := t.step(Codex, row)
+	step := t.step(clients.Codex, row)
 	switch item.Type {
 	case "message":
 		if item.Role != "user" {
@@ -54,24 +57,24 @@ func (t *Transcript) codexRow(row transcriptRow) ([]Step, error) {
 		}
 		var steps []Step
 		for _, b := range item.Content {
-			step.Moment, step.Text = Prompt, b.Text
+			step.Moment, step.Text = toolcall.Prompt, b.Text
 			step.Typed = t.subagent == "" && !strings.HasPrefix(b.Text, "<") && !strings.HasPrefix(b.Text, "# AGENTS.md")
 			steps = append(steps, step)
 		}
 		return steps, nil
 	case "function_call", "custom_tool_call":
-		step.Moment, step.ToolUseID = BeforeTool, item.CallID
-		step.Err = step.codexCall(item)
+		step.Moment, step.ToolUseID = toolcall.BeforeTool, item.CallID
+		step.Err = codexCall(&step.Event, item)
 		t.opened(step.Event)
 	case "function_call_output", "custom_tool_call_output":
 		step.Event = t.returned(step.Event, item.CallID)
-		step.Text = shown(item.Output)
+		step.Text = payload.Shown(item.Output)
 		if step.Tool == "Bash" {
 			if _, output, ok := strings.Cut(step.Text, "\nOutput:\n"); ok {
 				step.Text = output
 			}
 		}
-		step.Failed = step.Tool == toolPatch && !strings.Contains(step.Text, "Success.")
+		step.Failed = step.Tool == payload.PatchTool && !strings.Contains(step.Text, "Success.")
 	default:
 		return nil, nil
 	}
@@ -79,13 +82,13 @@ func (t *Transcript) codexRow(row transcriptRow) ([]Step, error) {
 }
 
 // codexCall makes the event the one that a hook would have been given for the model's call.
-func (e *Event) codexCall(item codexItem) (err error) {
+func codexCall(e *payload.Event, item codexItem) (err error) {
 	if e.Tool = item.Name; strings.HasPrefix(item.Namespace, "mcp__") {
 		e.Tool = strings.TrimSuffix(item.Namespace, "__") + "__" + item.Name
 	}
 	if item.Type == "custom_tool_call" {
-		e.Input = inputOf(object{{"input", marshal(item.Input)}})
-	} else if e.Input, err = ParseInput([]byte(item.Arguments)); err != nil {
+		e.Input = toolcall.InputOf(map[string]string{"input": item.Input})
+	} else if e.Input, err = toolcall.ParseInput([]byte(item.Arguments)); err != nil {
 		return err
 	}
 	switch e.Tool {
@@ -100,7 +103,7 @@ func (e *Event) codexCall(item codexItem) (err error) {
 		if !ok {
 			command = strings.Join(words, " ")
 		}
-		e.Tool, e.Input = "Bash", inputOf(object{{"command", marshal(command)}})
+		e.Tool, e.Input = "Bash", toolcall.InputOf(map[string]string{"command": command})
 	}
-	return e.fromCodex()
+	return e.FromCodex()
 }

@@ -1,21 +1,24 @@
-package clients
+package payload
 
 import (
 	"fmt"
 	"strings"
+
+	"vigil/correlate/hook/toolcall"
 )
 
 const (
-	toolPatch = "apply_patch"
+	// PatchTool is the tool with which Codex edits files.
+	PatchTool = "apply_patch"
 	// maxPatched bounds the files of one patch.
 	maxPatched = 1 << 12
 )
 
-// fromCodex finishes an event of Codex's, whose payloads are otherwise Claude Code's.
-func (e *Event) fromCodex() (err error) {
+// FromCodex finishes an event of Codex's, whose payloads are otherwise Claude Code's.
+func (e *Event) FromCodex() (err error) {
 	// Codex runs a call that its hook asks about, and takes a new input only together with permission.
 	e.CanAsk, e.Fixed = false, true
-	if e.Tool != toolPatch {
+	if e.Tool != PatchTool {
 		return nil
 	}
 	e.Failed = e.Failed || strings.HasPrefix(e.Text, "Exit code: ") && !strings.HasPrefix(e.Text, "Exit code: 0")
@@ -59,23 +62,24 @@ func parsePatch(patch string) (files []*patched, err error) {
 	return files, nil
 }
 
-// Parts returns the event as calls that each write one file, if it is a patch.
-// Any other event is its own only part.
-func (e Event) Parts() []Event {
-	if len(e.files) == 0 {
-		return []Event{e}
-	}
-	parts := make([]Event, len(e.files))
-	for i, f := range e.files {
-		parts[i] = e
-		parts[i].files, parts[i].Whole = nil, f.whole
-		parts[i].Input = inputOf(object{{"file_path", marshal(f.file)}, {"new_string", marshal(f.new.String())}, {"old_string", marshal(f.old.String())}})
-	}
-	return parts
+// edit is the input of a tool that changes one file.
+type edit struct {
+	File string `json:"file_path"`
+	New  string `json:"new_string"`
+	Old  string `json:"old_string"`
 }
 
-// inputOf makes an input of a few arguments, which is within every limit.
-func inputOf(arguments object) Input {
-	in, _ := ParseInput(marshal(arguments))
-	return in
+// Parts returns the event as calls that each write one file, if it is a patch.
+// Any other event is its own only part.
+func (e Event) Parts() []toolcall.Event {
+	if len(e.files) == 0 {
+		return []toolcall.Event{e.Event}
+	}
+	parts := make([]toolcall.Event, len(e.files))
+	for i, f := range e.files {
+		parts[i] = e.Event
+		parts[i].Whole = f.whole
+		parts[i].Input = toolcall.InputOf(edit{f.file, f.new.String(), f.old.String()})
+	}
+	return parts
 }

@@ -1,10 +1,14 @@
-package clients
+package transcript
 
 import (
 	"regexp"
 	"strings"
 
-	"github.com/go-json-experiment/json"
+	"vigil/correlate/hook/toolcall"
+	"vigil/internal/clients"
+	"vigil/internal/clients/payload"
+	"vigil/internal/support/lenientjson"
+
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -27,14 +31,14 @@ var (
 	geminiWorkspace = regexp.MustCompile(`Workspace Directories:\*\*\s+- (/.*)`)
 )
 
-func (t *Transcript) geminiRow(row transcriptRow) (steps []Step, err error) {
+func (t *Decoder) geminiRow(row transcriptRow) (steps []Step, err error) {
 	if t.played == nil {
 		t.played = map[string]bool{}
 	}
 	if row.Type == "user" && !t.played[row.ID] {
 		t.played[row.ID] = true
 		var parts blocks
-		if err := json.Unmarshal(row.Content, &parts, lenient()); err != nil {
+		if err := lenientjson.Unmarshal(row.Content, &parts); err != nil {
 			return nil, err
 		}
 		for i, part := range parts {
@@ -43,24 +47,24 @@ func (t *Transcript) geminiRow(row transcriptRow) (steps []Step, err error) {
 				t.cwd = dir[1]
 			}
 			if part.Text != "" {
-				step := t.step(GeminiCLI, row)
+				step := t.step(clients.GeminiCLI, row)
 				// The later parts are what the client added, such as a file that was mentioned.
-				step.Moment, step.Text, step.Typed = Prompt, part.Text, i == 0 && !own && t.subagent == ""
+				step.Moment, step.Text, step.Typed = toolcall.Prompt, part.Text, i == 0 && !own && t.subagent == ""
 				steps = append(steps, step)
 			}
 		}
 	}
 	for _, call := range row.ToolCalls {
-		step := t.step(GeminiCLI, row)
+		step := t.step(clients.GeminiCLI, row)
 		if !t.played[call.ID] {
 			t.played[call.ID] = true
-			step.Moment, step.ToolUseID, step.Tool = BeforeTool, call.ID, call.Name
-			var mcp mcpTool
+			step.Moment, step.ToolUseID, step.Tool = toolcall.BeforeTool, call.ID, call.Name
+			var mcp payload.MCPTool
 			if names := geminiMCP.FindStringSubmatch(call.Display); names != nil {
-				mcp = mcpTool{Server: names[2], Tool: names[1]}
+				mcp = payload.MCPTool{Server: names[2], Tool: names[1]}
 			}
-			if step.Input, step.Err = ParseInput(call.Args); step.Err == nil {
-				step.Err = step.fromGemini(mcp)
+			if step.Input, step.Err = toolcall.ParseInput(call.Args); step.Err == nil {
+				step.Err = step.FromGemini(mcp)
 			}
 			t.opened(step.Event)
 			steps = append(steps, step)
@@ -68,7 +72,7 @@ func (t *Transcript) geminiRow(row transcriptRow) (steps []Step, err error) {
 		if _, open := t.open[call.ID]; open && len(call.Result) > 0 {
 			step.Event, step.Err = t.returned(step.Event, call.ID), nil
 			for _, part := range call.Result {
-				step.Text += unframed(shown(part.Function.Response))
+				step.Text += payload.Unframed(payload.Shown(part.Function.Response))
 			}
 			step.Failed = call.Status != "success"
 			steps = append(steps, step)

@@ -1,0 +1,121 @@
+package payload
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"vigil/correlate/hook/toolcall"
+	"vigil/internal/clients"
+	"vigil/internal/clients/setup"
+	"vigil/internal/support/lenientjson"
+	"vigil/policy"
+)
+
+type hookReply struct {
+	Decision string        `json:"decision,omitzero"`
+	Reason   string        `json:"reason,omitzero"`
+	Message  string        `json:"systemMessage,omitzero"`
+	Specific *hookSpecific `json:"hookSpecificOutput,omitzero"`
+}
+
+type hookSpecific struct {
+	Event       string         `json:"hookEventName"`
+	Decision    policy.Verdict `json:"permissionDecision,omitzero"`
+	Reason      string         `json:"permissionDecisionReason,omitzero"`
+	Input       jsontext.Value `json:"updatedInput,omitzero"`
+	Context     string         `json:"additionalContext,omitzero"`
+	Output      jsontext.Value `json:"updatedToolOutput,omitzero"`
+	GeminiInput jsontext.Value `json:"tool_input,omitzero"`
+}
+
+// Encode gives what the hook prints in answer to the event: nothing at all for
+// a harmless call. It never grants permission, which would skip the user's own
+// rules, and it denies where a question might go unasked.
+func Encode(e Event, r toolcall.Reply) []byte {
+	if e.Moment == toolcall.ConfigChange {
+		if r.Verdict != policy.Deny {
+			return nil
+		}
+		return lenientjson.MustMarshal(hookReply{Decision: "block", Reason: r.Reason, Message: r.Reason})
+	}
+	r = feasible(e, r)
+	var masked []byte
+	if r.Mask != nil {
+		masked = toolcall.MapStrings(e.response, r.Mask)
+	}
+	switch {
+	case masked == nil || e.Client == clients.ClaudeCode:
+	case e.Client == clients.Codex: // a reason takes the place of the result
+		return lenientjson.MustMarshal(hookReply{Decision: "block", Reason: r.Mask(e.Text) + r.Context})
+	case e.Client == clients.GeminiCLI:
+		r.Verdict, r.Reason = policy.Deny, r.Mask(e.Text)+r.Context
+	}
+	if e.Client == clients.GeminiCLI {
+		return encodeGemini(e, r)
+	}
+	out := hookSpecific{Event: e.Name, Input: r.Input, Context: r.Context, Output: masked}
+	switch {
+	case r.Verdict == policy.Ask || r.Verdict == policy.Deny:
+		out.Decision, out.Reason = r.Verdict, r.Reason
+	case r.Input == nil && r.Context == "" && masked == nil:
+		return nil
+	}
+	return lenientjson.MustMarshal(hookReply{Specific: &out})
+}
+
+// feasible returns the reply as the client can carry it out: what it cannot ask about or redact is denied.
+func feasible(e Event, r toolcall.Reply) toolcall.Reply {
+	switch {
+	case r.Verdict == policy.Ask && !e.CanAsk && (e.Client == clients.Codex || e.Client == clients.GeminiCLI):
+		return toolcall.Reply{Verdict: policy.Deny, Reason: r.Reason + " The call was refused, because this client cannot ask."}
+	case r.Verdict == policy.Ask && !e.CanAsk:
+		return toolcall.Reply{Verdict: policy.Deny, Reason: r.Reason + " The call was refused, because nobody is sure to be asked in this permission mode."}
+	case r.Verdict != policy.Deny && r.Input != nil && e.Fixed:
+		return toolcall.Reply{Verdict: policy.Deny, Reason: "VIGIL denied this call, because it holds a secret. " + toolcall.CannotRedact}
+	case r.Verdict == policy.Deny:
+		r.Input = nil
+	}
+	return r
+}
+
+// MayBeCall reports whether an event that Parse rejected could be a proposed call.
+func (e Event) MayBeCall() bool {
+	return e.Name == "" || e.Name == clients.EventPreTool || e.Name == clients.EventBeforeTool
+}
+
+// Refuse answers a payload that Parse rejected. What may be a proposed call is
+// denied; after any other event there is nothing left to stop, so the person is
+// told.
+func Refuse(e Event, cause error) []byte {
+	if !e.MayBeCall() {
+		return lenientjson.MustMarshal(hookReply{Message: fmt.Sprintf("VIGIL could not check a %s event: %v.", e.Name, cause)})
+	}
+	return Encode(Event{Event: toolcall.Event{Moment: toolcall.BeforeTool, Name: clients.EventPreTool, Client: e.Client}},
+		toolcall.Reply{Verdict: policy.Deny, Reason: fmt.Sprintf("VIGIL denied this call because it could not check it: %v.", cause)})
+}
+
+// Offline answers a payload with no daemon to judge it. Local reads and edits go
+// on. A call that can send data out is asked about, with cause as the reason.
+func Offline(payload []byte, cause string) (stdout []byte) {
+	e, err := Parse(payload)
+	if err != nil {
+		return Refuse(e, err)
+	}
+	if e.Moment != toolcall.BeforeTool {
+		return nil
+	}
+	tools, err := toolcall.NewTools(toolcall.Tables{})
+	if err != nil {
+		return Refuse(e, err)
+	}
+	tool := tools.ForCall(e.Tool, e.Input)
+	disables := tool.Kind == toolcall.Write && slices.ContainsFunc(e.Parts(), func(part toolcall.Event) bool {
+		return setup.IsSettings(part.Input.Value(tool.File...)) && slices.ContainsFunc(part.Input.Values(tool.Content...), setup.DisablesHooks)
+	})
+	if tool.CanSend(e.Input) || disables {
+		return Encode(e, toolcall.Reply{Verdict: policy.Ask, Reason: cause})
+	}
+	return nil
+}
