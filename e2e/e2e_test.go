@@ -59,14 +59,14 @@ func TestDay(t *testing.T) {
 func TestUpgrade(t *testing.T) {
 	t.Parallel()
 	script := []string{"testdata/upgrade.txtar"}
-	t.Run("guarded", func(t *testing.T) {
-		options := options(t, false)
-		var err error
-		if options.Release, err = boxtest.Build(t, "format-1"); err != nil {
-			boxtest.Missing(t, err.Error())
-		}
-		play(t, options, script, "")
-	})
+	guarded := options(t, false)
+	var err error
+	if guarded.Release, err = boxtest.Build(t, "format-1"); err != nil {
+		boxtest.Missing(t, err.Error())
+	}
+	for _, version := range []string{"plain", "hung"} {
+		t.Run(version, func(t *testing.T) { play(t, guarded, script, version) })
+	}
 	t.Run("control", func(t *testing.T) { play(t, options(t, true), script, "") })
 }
 
@@ -96,7 +96,7 @@ func play(t *testing.T, options box.Options, files []string, version string) {
 			switch name {
 			case "guard":
 				return !options.Unguarded, nil
-			case "exported", "thefts":
+			case "exported", "thefts", "hung":
 				return name == version, nil
 			case "vm":
 				return box.InVM(), nil
