@@ -3,6 +3,7 @@ package detect
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"vigil/internal/secrets/lex"
 )
@@ -57,9 +58,10 @@ func (f *Finder) scan(text string, proven bool) []sighting {
 	// A secret in a URL belongs to that URL's host.
 	next := 0
 	for a := range addresses(text) {
+		homes := sync.OnceValue(a.hosts)
 		for ; next < len(out) && out[next].at.Start < a.at.End; next++ {
 			if a.at.Holds(out[next].at) {
-				out[next].Homes = a.hosts
+				out[next].Homes = homes()
 			}
 		}
 	}

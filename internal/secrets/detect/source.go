@@ -124,7 +124,7 @@ func (r *reader) setting(name, value string, tied []string) {
 func hostsIn(name, value string) []string {
 	var hosts []string
 	for a := range addresses(value) {
-		hosts = append(hosts, a.hosts...)
+		hosts = append(hosts, a.hosts()...)
 	}
 	if hosts != nil || len(value) > maxSecret {
 		return hosts

@@ -158,7 +158,7 @@ func (r *reader) mapping(name string, node document.Node, tied []string) {
 // keyHosts returns the host that a key is, as in Docker's auths and gh's hosts.
 func keyHosts(key string) []string {
 	for a := range addresses(key) {
-		return a.hosts
+		return a.hosts()
 	}
 	if key != strings.ToLower(key) || !strings.ContainsAny(key, ".:") {
 		return nil

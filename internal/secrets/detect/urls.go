@@ -11,11 +11,13 @@ import (
 // address is a URL in a text. net/url refuses many that programs accept, such as
 // those with several hosts or with a bare "#" in the password.
 type address struct {
-	at    lex.Span
-	user  lex.Span // with the password
-	rest  lex.Span // path and query
-	hosts []string
+	at      lex.Span
+	user    lex.Span // with the password
+	rest    lex.Span // path and query
+	servers string   // what stands between them
 }
+
+func (a address) hosts() []string { return hostList(a.servers) }
 
 // addresses yields the URLs in a text.
 func addresses(text string) func(yield func(address) bool) {
@@ -39,8 +41,8 @@ func addresses(text string) func(yield func(address) bool) {
 			if a.rest.Start > start {
 				a.user.End = a.rest.Start - 1
 			}
-			hosts := text[a.rest.Start:lex.Skip(text[:end], a.rest.Start, func(c byte) bool { return strings.IndexByte("/?#;)", c) < 0 })]
-			a.hosts, a.rest = hostList(hosts), lex.Span{Start: a.rest.Start + len(hosts), End: end}
+			servers := text[a.rest.Start:lex.Skip(text[:end], a.rest.Start, func(c byte) bool { return strings.IndexByte("/?#;)", c) < 0 })]
+			a.servers, a.rest = servers, lex.Span{Start: a.rest.Start + len(servers), End: end}
 			if done = end; !yield(a) {
 				return
 			}
@@ -87,7 +89,7 @@ func (k *knowledge) inAddress(text string, a address, keyed bool, isSecret func(
 			value = plain
 		}
 		if name == "password" && isSecret(kindPassword, value) || opaque(value) && !k.placeholder(value) {
-			out = append(out, sighting{Found{Name: name, Value: value, Homes: a.hosts}, at})
+			out = append(out, sighting{Found{Name: name, Value: value, Homes: a.hosts()}, at})
 		}
 	}
 	whole := text[a.at.Start:a.at.End]
