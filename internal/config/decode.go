@@ -54,7 +54,7 @@ func decode[T settings](file string, data []byte) (T, error) {
 	}
 	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := syntax.Position()
-		return none, &Mistake{file, line, plainly(syntax)}
+		return none, &Mistake{file, line, wordError(syntax)}
 	}
 	return none, &Mistake{file, lineOf[T](text, err.Error()), err.Error()}
 }
@@ -73,8 +73,8 @@ func check[T settings](text string) (value T, err error) {
 
 var wrongType = regexp.MustCompile(`^cannot decode TOML (.+) into .* of type (\S+)$`)
 
-// plainly words the decoder's error without Go's names.
-func plainly(err *toml.DecodeError) string {
+// wordError words the decoder's error without Go's names.
+func wordError(err *toml.DecodeError) string {
 	text := strings.TrimPrefix(err.Error(), "toml: ")
 	parts := wrongType.FindStringSubmatch(text)
 	if parts == nil {

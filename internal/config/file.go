@@ -5,7 +5,6 @@ import (
 	"context"
 	_ "embed"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
@@ -46,7 +45,8 @@ type File struct {
 // one, else the defaults. In a folder with no file, it leaves the example.
 func Open(dir, stateDir string, log *slog.Logger) (*File, Config) {
 	f := &File{path: filepath.Join(dir, FileName), lastGood: filepath.Join(stateDir, "last-good-"+FileName), log: log}
-	if _, err := os.Lstat(f.path); errors.Is(err, fs.ErrNotExist) && os.MkdirAll(dir, 0o755) == nil { // `vigil replay` reads it without root.
+	// The modes let `vigil replay` read it without root.
+	if _, err := os.Lstat(f.path); errors.Is(err, fs.ErrNotExist) && os.MkdirAll(dir, 0o755) == nil {
 		_ = os.WriteFile(f.path, example, 0o644) // only a convenience, and /etc may be read-only
 	}
 	var config Config
@@ -98,7 +98,7 @@ func read(path string) ([]byte, error) {
 }
 
 func (f *File) reload(apply func(Config) error) {
-	err := f.adopt(apply)
+	err := f.putInForce(apply)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if err != nil && (f.mistake == nil || f.mistake.Error() != err.Error()) {
@@ -107,7 +107,7 @@ func (f *File) reload(apply func(Config) error) {
 	f.mistake = err
 }
 
-func (f *File) adopt(apply func(Config) error) error {
+func (f *File) putInForce(apply func(Config) error) error {
 	data, err := read(f.path)
 	if err != nil || (f.inForce != nil && bytes.Equal(data, f.inForce)) {
 		return err
@@ -179,10 +179,11 @@ func (f *File) Warnings() (warnings []health.Warning) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.mistake != nil {
-		warnings = append(warnings, health.Warning{Code: health.ConfigInvalid, Text: fmt.Sprintf("%v. The last good configuration stays in force.", f.mistake)})
+		warnings = append(warnings, health.ConfigInvalid.Warnf("%v. The last good configuration stays in force.", f.mistake))
 	}
 	if f.unwatch != nil {
-		warnings = append(warnings, health.Warning{Code: health.ConfigUnwatched, Text: fmt.Sprintf("Changes to %s go unnoticed (%v). Restart vigild after each.", f.path, f.unwatch)})
+		warnings = append(warnings, health.ConfigUnwatched.Warnf(
+			"Changes to %s go unnoticed (%v). Restart vigild after each.", f.path, f.unwatch))
 	}
 	return warnings
 }

@@ -237,7 +237,7 @@ func (p *Projects) Warnings(ctx context.Context, owns func(uid uint32) bool) (wa
 		p.At(ctx, at.uid, at.cwd)
 	}
 	for _, fault := range faulty() {
-		warnings = append(warnings, health.Warning{Code: health.ProjectInvalid, Text: fault.Error() + ". Its last good content stays in force."})
+		warnings = append(warnings, health.ProjectInvalid.Warnf("%v. Its last good content stays in force.", fault))
 	}
 	slices.SortFunc(warnings, func(a, b health.Warning) int { return cmp.Compare(a.Text, b.Text) })
 	return slices.Compact(warnings)

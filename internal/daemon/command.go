@@ -26,7 +26,8 @@ func Command() *cobra.Command {
 		Use:   "vigild",
 		Short: "Keep AI coding agents from leaking secrets",
 		Long: "Guard the coding agents on this machine. It runs as root, in the foreground, with a\nFalkorDB of its own. " +
-			"When it stops, calls that have read a secret stay shut off the\nnetwork, until it is back or `vigild --unpin` takes its probes out of the kernel.",
+			"When it stops, calls that have read a secret stay shut off the\n" +
+			"network, until it is back or `vigild --unpin` takes its probes out of the kernel.",
 		Args: cobra.NoArgs, SilenceErrors: true, SilenceUsage: true, Version: version.String(),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			// An unset shell variable must not widen --cgroup to the whole machine.

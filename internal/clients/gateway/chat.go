@@ -189,7 +189,8 @@ func namePath(inputPath string) string {
 func (o *openChoice) add(part gjson.Result) {
 	var held *heldCall
 	for _, other := range slices.Backward(o.calls) {
-		if id := part.Get("id").Str; other.first.Get("index").Int() == part.Get("index").Int() && (id == "" || id == other.first.Get("id").Str) {
+		sameIndex := other.first.Get("index").Int() == part.Get("index").Int()
+		if id := part.Get("id").Str; sameIndex && (id == "" || id == other.first.Get("id").Str) {
 			held = other
 			break
 		}

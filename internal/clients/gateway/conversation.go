@@ -32,8 +32,8 @@ type conversation struct {
 	began   time.Time
 	// tokens have been used, and not yet reported.
 	tokens atomic.Int64
-	// heard holds the hashes of the pieces, prompts and results that the daemon has been told of.
-	heard *lru.Cache[uint64, struct{}]
+	// reported holds the hashes of the pieces, prompts and results that the daemon has been told of.
+	reported *lru.Cache[uint64, struct{}]
 	// open holds the calls that have no result yet, and notes what the model is to be told with one.
 	open  *lru.Cache[string, call]
 	notes *lru.Cache[string, string]
@@ -43,7 +43,7 @@ type conversation struct {
 
 // stored is an answer that the provider keeps, and that a later request can go on from.
 type stored struct {
-	talk *conversation
+	conv *conversation
 	owed []owed
 }
 
@@ -54,13 +54,13 @@ func fieldOf(pieces []piece, name string) gjson.Result {
 	return gjson.Result{}
 }
 
-// converse finds the request's conversation, and returns the results that the provider is still owed.
-func (x *exchange) converse(r *http.Request, pieces []piece) []owed {
+// findConversation finds the request's conversation, and returns the results that the provider is still owed.
+func (x *exchange) findConversation(r *http.Request, pieces []piece) []owed {
 	kept := fieldOf(pieces, "conversation")
 	x.keptAs = cmp.Or(kept.Str, kept.Get("id").Str)
 	_, retrieved, _ := strings.Cut(r.URL.Path, "/responses/")
 	earlier, _ := x.responses.Get(cmp.Or(fieldOf(pieces, "previous_response_id").Str, x.keptAs, retrieved))
-	if x.talk = earlier.talk; x.talk != nil && !x.fromCall {
+	if x.conv = earlier.conv; x.conv != nil && !x.fromCall {
 		return earlier.owed
 	}
 
@@ -75,14 +75,14 @@ func (x *exchange) converse(r *http.Request, pieces []piece) []owed {
 	x.opening.Lock()
 	defer x.opening.Unlock()
 	key := maphash.String(x.seed, name)
-	if x.talk, _ = x.conversations.Get(key); x.talk == nil {
+	if x.conv, _ = x.conversations.Get(key); x.conv == nil {
 		// The client's own name is not used: it could be a secret, or the session of its hooks.
-		x.talk = &conversation{
+		x.conv = &conversation{
 			session: Client + "-" + strings.ToLower(rand.Text()[:12]), began: time.Now(),
-			heard: cache[uint64, struct{}](2 * maxPieces),
-			open:  cache[string, call](maxOpenCalls), notes: cache[string, string](maxOpenCalls),
+			reported: cache[uint64, struct{}](2 * maxPieces),
+			open:     cache[string, call](maxOpenCalls), notes: cache[string, string](maxOpenCalls),
 		}
-		x.conversations.Add(key, x.talk)
+		x.conversations.Add(key, x.conv)
 	}
 	return earlier.owed
 }
@@ -107,20 +107,20 @@ func (x *exchange) openingOf(pieces []piece) uint64 {
 	return 0
 }
 
-// news is what the daemon has yet to be told of a conversation.
-type news struct {
-	events []api.Event
-	heard  map[uint64]bool
-	closed []string
+// unreported is what the daemon has yet to be told of a conversation.
+type unreported struct {
+	events   []api.Event
+	reported map[uint64]bool
+	closed   []string
 }
 
-// listen picks out the prompts and results that are new in a request.
-func (c *conversation) listen(x *exchange, pieces []piece) news {
-	n := news{heard: map[uint64]bool{}}
+// findUnreported picks out the prompts and results that are new in a request.
+func (c *conversation) findUnreported(x *exchange, pieces []piece) unreported {
+	n := unreported{reported: map[uint64]bool{}}
 	isNew := func(hash uint64) bool {
-		_, old := c.heard.Get(hash)
-		if old = old || n.heard[hash]; !old {
-			n.heard[hash] = true
+		_, old := c.reported.Get(hash)
+		if old = old || n.reported[hash]; !old {
+			n.reported[hash] = true
 		}
 		return !old
 	}
@@ -180,10 +180,10 @@ func (c *conversation) hasPerson(x *exchange, pieces []piece) bool {
 	return c.thread.Load() == opening
 }
 
-// remember is called once the daemon has been told.
-func (c *conversation) remember(n news) {
-	for hash := range n.heard {
-		c.heard.Add(hash, struct{}{})
+// markReported is called once the daemon has been told.
+func (c *conversation) markReported(n unreported) {
+	for hash := range n.reported {
+		c.reported.Add(hash, struct{}{})
 	}
 	for _, id := range n.closed {
 		c.open.Remove(id)
@@ -235,18 +235,18 @@ func (x *exchange) rule(made call) (ruling, error) {
 	if r, ok := x.rulings[made]; ok {
 		return r, nil
 	}
-	reply, err := api.Judge.Do(x.ctx, x.Daemon, x.talk.event(api.BeforeTool, made))
+	reply, err := api.Judge.Do(x.ctx, x.Daemon, x.conv.event(api.BeforeTool, made))
 	if err != nil {
 		return ruling{}, unchecked(err)
 	}
 	r := ruling{input: cmp.Or(reply.Input, made.input)}
-	x.talk.notes.Remove(made.id) // local models use an id again
+	x.conv.notes.Remove(made.id) // local models use an id again
 	if reply.Verdict == policy.Deny || reply.Verdict == policy.Ask {
 		r.denial = fmt.Sprintf("[The call of %s did not run. %s]", made.tool, reply.Reason)
 	} else {
-		x.talk.open.Add(made.id, call{made.id, made.tool, r.input})
+		x.conv.open.Add(made.id, call{made.id, made.tool, r.input})
 		if reply.Context != "" {
-			x.talk.notes.Add(made.id, reply.Context)
+			x.conv.notes.Add(made.id, reply.Context)
 		}
 	}
 	x.rulings[made] = r

@@ -94,7 +94,7 @@ func (g *Gateway) Token(life time.Duration) string { return g.tokens.issue(time.
 func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	server := loopback.NewServer(http.HandlerFunc(g.serve), func(w http.ResponseWriter, _ *http.Request) { refuse(w, errWebPage) })
 	server.BaseContext = func(net.Listener) context.Context { return ctx }
-	server.ConnContext, server.ReadHeaderTimeout, server.ErrorLog = g.greet, 30*time.Second, silent()
+	server.ConnContext, server.ReadHeaderTimeout, server.ErrorLog = g.withSender, 30*time.Second, silent()
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
@@ -122,7 +122,7 @@ type exchange struct {
 	*Gateway
 	ctx     context.Context
 	dialect dialect
-	talk    *conversation
+	conv    *conversation
 	// fromCall is set when the client is part of a tool call, so that no person speaks in the request.
 	fromCall bool
 	rulings  map[call]ruling
@@ -135,7 +135,7 @@ type exchange struct {
 }
 
 func (g *Gateway) forward(w http.ResponseWriter, r *http.Request) error {
-	if err := g.admit(r); err != nil {
+	if err := g.checkToken(r); err != nil {
 		return err
 	}
 	dialect, err := dialectOf(r)
@@ -148,7 +148,7 @@ func (g *Gateway) forward(w http.ResponseWriter, r *http.Request) error {
 	}
 	x := &exchange{Gateway: g, ctx: r.Context(), dialect: dialect, rulings: map[call]ruling{}}
 	// Only now has the sender read all that it can have put in the request.
-	if x.fromCall, err = g.vet(r); err != nil {
+	if x.fromCall, err = g.checkSender(r); err != nil {
 		return err
 	}
 	if body, err = x.request(r, body); err != nil {
@@ -223,7 +223,7 @@ func (x *exchange) count(usage gjson.Result) {
 	x.input = max(x.input, sum("input_tokens", "prompt_tokens", "cache_creation_input_tokens")-
 		sum("input_tokens_details.cached_tokens", "prompt_tokens_details.cached_tokens"))
 	x.output = max(x.output, sum("output_tokens", "completion_tokens"))
-	x.talk.tokens.Add(x.input + x.output - before)
+	x.conv.tokens.Add(x.input + x.output - before)
 }
 
 func readAll(body io.Reader, size int64) ([]byte, error) {

@@ -86,8 +86,8 @@ func isMedia(text string) bool {
 	if _, data, ok := strings.Cut(text[:64], ";base64,"); ok && strings.HasPrefix(text, "data:") {
 		text = text[64-len(data):]
 	}
-	return slices.ContainsFunc([]string{"iVBORw0KGgo", "/9j/", "R0lGOD", "UklGR"}, func(magic string) bool { return strings.HasPrefix(text, magic) }) &&
-		!strings.ContainsAny(text, " \n")
+	startsWith := func(magic string) bool { return strings.HasPrefix(text, magic) }
+	return slices.ContainsFunc([]string{"iVBORw0KGgo", "/9j/", "R0lGOD", "UklGR"}, startsWith) && !strings.ContainsAny(text, " \n")
 }
 
 // redact returns the document with the matches in its leaves replaced, or nil if there are none.

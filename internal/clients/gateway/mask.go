@@ -15,14 +15,14 @@ import (
 // maxNew bounds the text that the daemon is given at once. It leaves room for JSON's escapes.
 const maxNew = frame.MaxEvent * 3 / 4
 
-// sought says what a search looked for.
-type sought struct {
+// searchScope says what a search looked for.
+type searchScope struct {
 	secrets  int
 	personal string
 }
 
 // spot puts a question to the daemon, and returns what is to be masked in each of its texts.
-func (x *exchange) spot(ask api.Spotting) (matches [][]fingerprint.Match, known sought, err error) {
+func (x *exchange) spot(ask api.Spotting) (matches [][]fingerprint.Match, known searchScope, err error) {
 	size, texts := 0, ask.Texts
 	for _, text := range texts {
 		size += len(text)
@@ -59,7 +59,7 @@ func (x *exchange) spot(ask api.Spotting) (matches [][]fingerprint.Match, known 
 			matches[i] = append(matches[i], kind.find(text)...)
 		}
 	}
-	return matches, sought{spotted.Known, strings.Join(x.masks, " ")}, nil
+	return matches, searchScope{spotted.Known, strings.Join(x.masks, " ")}, nil
 }
 
 // maskJSON masks all the strings in a document of the provider's.

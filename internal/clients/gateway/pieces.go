@@ -31,7 +31,7 @@ type extent struct {
 
 // scanned is what a search of a piece found. It holds no secret.
 type scanned struct {
-	known sought
+	known searchScope
 	// masked is nil if nothing was.
 	masked []byte
 }
@@ -39,7 +39,8 @@ type scanned struct {
 // isHistory reports whether a field of a request holds the conversation so far.
 func isHistory(field string) bool { return field == "messages" || field == "input" }
 
-// splitter cuts a request into pieces, and checks that it is JSON.
+// splitter cuts a request into pieces, and checks that it is JSON. It reads the top two levels itself, so that it can skip a
+// known piece by its hash: a jsontext.Decoder over the whole body makes BenchmarkTurn slower.
 type splitter struct {
 	*Gateway
 	body   []byte
@@ -67,7 +68,8 @@ func (g *Gateway) split(body []byte) ([]piece, error) {
 		if name.raw[0] != '"' || seen[field] || !s.take(':') {
 			return errors.New("the body is no JSON object with each name once")
 		}
-		if seen[field] = true; !isHistory(field) || !s.take('[') {
+		seen[field] = true
+		if !isHistory(field) || !s.take('[') {
 			return s.value(field, name.hash)
 		}
 		return s.each(']', func() error { return s.value(field, s.pieces[len(s.pieces)-1].hash) })

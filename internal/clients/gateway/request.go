@@ -18,15 +18,15 @@ func (x *exchange) request(r *http.Request, body []byte) ([]byte, error) {
 	if err != nil {
 		return nil, refused(http.StatusBadRequest, "%v", err)
 	}
-	owed := x.converse(r, pieces)
-	news := x.talk.listen(x, pieces)
-	turn := &api.Turn{Session: x.talk.session, Contract: x.Contract, Began: x.talk.began, Tokens: int(x.talk.tokens.Swap(0))}
-	known, err := x.scan(pieces, api.Spotting{Turn: turn, Events: news.events}, envelope(r))
+	owed := x.findConversation(r, pieces)
+	fresh := x.conv.findUnreported(x, pieces)
+	turn := &api.Turn{Session: x.conv.session, Contract: x.Contract, Began: x.conv.began, Tokens: int(x.conv.tokens.Swap(0))}
+	known, err := x.scan(pieces, api.Spotting{Turn: turn, Events: fresh.events}, envelope(r))
 	if err != nil {
-		x.talk.tokens.Add(int64(turn.Tokens))
+		x.conv.tokens.Add(int64(turn.Tokens))
 		return nil, err
 	}
-	x.talk.remember(news)
+	x.conv.markReported(fresh)
 
 	// What was searched before a secret became known is searched again.
 	stale := false
@@ -40,11 +40,11 @@ func (x *exchange) request(r *http.Request, body []byte) ([]byte, error) {
 			return nil, err
 		}
 	}
-	return settle(join(body, pieces), owed), nil
+	return addOwedResults(join(body, pieces), owed), nil
 }
 
 // scan searches the pieces that have not been, as part of a question to the daemon.
-func (x *exchange) scan(pieces []piece, ask api.Spotting, envelope string) (known sought, err error) {
+func (x *exchange) scan(pieces []piece, ask api.Spotting, envelope string) (known searchScope, err error) {
 	texts, found := []string{envelope}, map[int][]leaf{}
 	for i, p := range pieces {
 		if p.scanned == nil {
@@ -67,7 +67,7 @@ func (x *exchange) scan(pieces []piece, ask api.Spotting, envelope string) (know
 		if p.scanned == nil {
 			result := &scanned{known: known, masked: redact(p.raw, found[i], matches)}
 			if isHistory(p.field) {
-				result.masked = x.talk.annotate(p.raw, result.masked)
+				result.masked = x.conv.annotate(p.raw, result.masked)
 			}
 			pieces[i].scanned, matches = result, matches[len(found[i]):]
 			x.pieces.Add(p.hash, result)

@@ -68,7 +68,7 @@ func outputText(text string) string {
 type owed struct{ kind, id, denial string }
 
 func (responses) answer(x *exchange, original, masked string) (string, error) {
-	kept := stored{talk: x.talk}
+	kept := stored{conv: x.conv}
 	for i, item := range get(original, "output").Array() {
 		if !isCallItem(item) {
 			continue
@@ -89,8 +89,8 @@ func (responses) answer(x *exchange, original, masked string) (string, error) {
 	return masked, nil
 }
 
-// settle puts the results that are owed at the start of a request's input.
-func settle(body []byte, all []owed) []byte {
+// addOwedResults puts the results that are owed at the start of a request's input.
+func addOwedResults(body []byte, all []owed) []byte {
 	if len(all) == 0 || len(body) == 0 {
 		return body
 	}
@@ -144,7 +144,7 @@ func (r *responseStream) take(e event) (err error) {
 	switch response := data.Get("response"); {
 	case isCallItem(item) && kind == "response.output_item.done":
 		return r.release(index, e)
-	case isCallItem(item), r.calls[index] != nil, strings.HasPrefix(kind, "response.function_call_"), strings.HasPrefix(kind, "response.custom_tool_call_"):
+	case isCallItem(item), r.calls[index] != nil, isCallEvent(kind):
 		if slices.ContainsFunc(r.calls[index], func(other event) bool { return get(other.data, "type").Str == kind }) {
 			return nil
 		}
@@ -159,9 +159,9 @@ func (r *responseStream) take(e event) (err error) {
 			e = e.with("response", ruled)
 		}
 	case response.Get("id").Str != "":
-		r.responses.ContainsOrAdd(response.Get("id").Str, stored{talk: r.talk})
+		r.responses.ContainsOrAdd(response.Get("id").Str, stored{conv: r.conv})
 		err = r.end(true)
-	case strings.HasSuffix(kind, ".added") && data.Get("part.text").Str == "" && !item.Get("content.0").Exists() && !item.Get("summary.0").Exists() && !data.Get("annotation").Exists():
+	case strings.HasSuffix(kind, ".added") && !bringsText(data, item):
 	default:
 		if strings.HasSuffix(kind, ".done") && index != "" {
 			err = r.finish(index, r.emit)
@@ -215,3 +215,14 @@ func (r *responseStream) release(index string, done event) error {
 }
 
 func (r *responseStream) end(bool) error { return r.finish("", r.emit) }
+
+// isCallEvent reports whether an event of this type carries a part of a tool call.
+func isCallEvent(kind string) bool {
+	return strings.HasPrefix(kind, "response.function_call_") || strings.HasPrefix(kind, "response.custom_tool_call_")
+}
+
+// bringsText reports whether an event that adds a part or an item already has text in it.
+func bringsText(data, item gjson.Result) bool {
+	return data.Get("part.text").Str != "" || data.Get("annotation").Exists() ||
+		item.Get("content.0").Exists() || item.Get("summary.0").Exists()
+}

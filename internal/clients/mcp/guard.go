@@ -31,8 +31,8 @@ const (
 	pieceSize, pieceOverlap = 1 << 20, 16 << 10
 )
 
-// judged reports whether a request can carry the model's words to the server.
-func judged(method string) bool {
+// isJudged reports whether a request can carry the model's words to the server.
+func isJudged(method string) bool {
 	return slices.Contains([]string{methodCallTool, methodGetPrompt, methodRead, methodSubscribe, methodComplete}, method)
 }
 
@@ -76,7 +76,7 @@ func (r *relay) event(tool string, input json.RawMessage) api.Event {
 func (r *relay) guard(ctx context.Context, request *jsonrpc.Request, f *flight) {
 	c := &call{method: request.Method, params: objectOf(request.Params)}
 	r.resume(c)
-	headers, err := r.clear(ctx, c)
+	headers, err := r.checkRequest(ctx, c)
 	if err == nil {
 		f.call.Store(c)
 		r.toServer(context.WithValue(ctx, headersKey{}, headers), &jsonrpc.Request{ID: request.ID, Method: c.method, Params: encode(c.params)})
@@ -100,11 +100,11 @@ func (r *relay) guard(ctx context.Context, request *jsonrpc.Request, f *flight) 
 	}
 }
 
-// clear checks a request, and leaves in it only what may go. It returns the HTTP headers that go with it.
-func (r *relay) clear(ctx context.Context, c *call) (headers http.Header, err error) {
+// checkRequest checks a request, and leaves in it only what may go. It returns the HTTP headers that go with it.
+func (r *relay) checkRequest(ctx context.Context, c *call) (headers http.Header, err error) {
 	var t *tool
 	if c.method == methodCallTool {
-		if t, err = r.vet(ctx, c); err != nil {
+		if t, err = r.checkTool(ctx, c); err != nil {
 			return nil, err
 		}
 	}
@@ -132,7 +132,7 @@ func (r *relay) clear(ctx context.Context, c *call) (headers http.Header, err er
 			if objectOf(answer)["role"] == nil { // a person's, or the client's
 				continue
 			}
-			if answers[name], err = r.sampled(ctx, answer); err != nil {
+			if answers[name], err = r.judgeSample(ctx, answer); err != nil {
 				return nil, err
 			}
 		}
@@ -145,8 +145,8 @@ func (r *relay) clear(ctx context.Context, c *call) (headers http.Header, err er
 	return headers, nil
 }
 
-// vet checks that a tool is still what it was, and that the arguments fit it.
-func (r *relay) vet(ctx context.Context, c *call) (*tool, error) {
+// checkTool checks that a tool is still what it was, and that the arguments fit it.
+func (r *relay) checkTool(ctx context.Context, c *call) (*tool, error) {
 	t, err := r.lookup(ctx, c)
 	if err != nil {
 		return nil, err
@@ -206,8 +206,8 @@ func (r *relay) judge(ctx context.Context, e api.Event) api.Reply {
 	return reply
 }
 
-// sampled judges what the client's model has answered the server, and returns as much as may go.
-func (r *relay) sampled(ctx context.Context, result json.RawMessage) (json.RawMessage, error) {
+// judgeSample judges what the client's model has answered the server, and returns as much as may go.
+func (r *relay) judgeSample(ctx context.Context, result json.RawMessage) (json.RawMessage, error) {
 	reply := r.judge(ctx, r.event(methodSample, result))
 	if reply.Verdict == policy.Deny {
 		r.notef("%s", reply.Reason)

@@ -222,7 +222,8 @@ func mirror(headers http.Header, schema, arguments json.RawMessage) {
 		if raw[0] == '"' {
 			value = values.text(name)
 		}
-		if value != strings.TrimSpace(value) || strings.HasPrefix(value, "=?base64?") || strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) {
+		printableASCII := !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' })
+		if !printableASCII || value != strings.TrimSpace(value) || strings.HasPrefix(value, "=?base64?") {
 			value = "=?base64?" + base64.StdEncoding.EncodeToString([]byte(value)) + "?="
 		}
 		headers.Set("Mcp-Param-"+header, value)

@@ -140,7 +140,7 @@ func (r *relay) fromClient(ctx context.Context, msg jsonrpc.Message) {
 			r.clientAsked(ctx, msg)
 			return
 		}
-		if judged(msg.Method) {
+		if isJudged(msg.Method) {
 			r.notef("dropped a %s with no id", msg.Method) // a lax server would run it
 			return
 		}
@@ -164,7 +164,7 @@ func (r *relay) clientAsked(ctx context.Context, request *jsonrpc.Request) {
 		r.elicits = canElicit(objectOf(request.Params)["capabilities"])
 		r.mu.Unlock()
 	}
-	if judged(request.Method) {
+	if isJudged(request.Method) {
 		go r.guard(ctx, request, f) // it may wait for the client
 		return
 	}
@@ -178,7 +178,7 @@ func (r *relay) clientAnswered(ctx context.Context, response *jsonrpc.Response) 
 		f.own <- response
 	case f.method == methodSample && response.Error == nil:
 		go func() {
-			if response.Result, response.Error = r.sampled(ctx, response.Result); response.Error != nil {
+			if response.Result, response.Error = r.judgeSample(ctx, response.Result); response.Error != nil {
 				response.Error = &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "VIGIL withheld the model's answer."}
 			}
 			r.toServer(ctx, response)
@@ -216,7 +216,7 @@ func (r *relay) fromServer(ctx context.Context, msg jsonrpc.Message) {
 // about ids could take that for one which the proxy has checked.
 func (r *relay) serverAnswered(ctx context.Context, response *jsonrpc.Response) {
 	f := r.outbound.get(response.ID)
-	if f == nil || judged(f.method) && f.call.Load() == nil {
+	if f == nil || isJudged(f.method) && f.call.Load() == nil {
 		return
 	}
 	defer r.outbound.take(response.ID)
@@ -228,7 +228,7 @@ func (r *relay) serverAnswered(ctx context.Context, response *jsonrpc.Response) 
 		response.Result, err = r.listed(ctx, response.Result)
 	case f.method == methodTask || f.method == methodTaskResult:
 		r.record(ctx, r.event(f.method, nil), response)
-	case judged(f.method):
+	case isJudged(f.method):
 		r.returned(ctx, f.call.Load(), response)
 	}
 	if err != nil {

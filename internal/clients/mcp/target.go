@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/net/publicsuffix"
+	"vigil/internal/net/hosts"
 )
 
 // Target is a server to guard.
@@ -76,14 +76,15 @@ func (t Target) guessName() string {
 		_, host, _ := strings.Cut(t.Command[0], "://")
 		host, _, _ = strings.Cut(host, "/")
 		host, _, _ = strings.Cut(host[strings.LastIndexByte(host, '@')+1:], "?")
-		if domain, err := publicsuffix.EffectiveTLDPlusOne(host); err == nil && !strings.Contains(host, ":") {
-			host = domain
+		if !strings.Contains(host, ":") { // a port tells one local server from another
+			host = hosts.Registered(host)
 		}
 		return plainName(host)
 	}
 	filler := []string{
 		"npx", "uvx", "uv", "bunx", "bun", "pnpm", "dlx", "pipx", "node", "deno", "python", "python3", "java", "go", "docker", "podman",
-		"env", "sh", "bash", "run", "exec", "mcp", "server", "index", "main", "dist", "build", "src", "bin", "js", "mjs", "ts", "py", "jar", "latest",
+		"env", "sh", "bash", "run", "exec", "mcp", "server", "index", "main", "dist", "build",
+		"src", "bin", "js", "mjs", "ts", "py", "jar", "latest",
 	}
 	for _, word := range t.Command {
 		if strings.HasPrefix(word, "-") || strings.ContainsAny(word, " =") && !strings.Contains(word, "==") {
@@ -93,7 +94,8 @@ func (t Target) guessName() string {
 			if version := strings.IndexAny(part, "@:="); version > 0 {
 				part = part[:version]
 			}
-			kept := slices.DeleteFunc(strings.Split(plainName(strings.ReplaceAll(part, "_", "-")), "-"), func(piece string) bool { return slices.Contains(filler, piece) })
+			pieces := strings.Split(plainName(strings.ReplaceAll(part, "_", "-")), "-")
+			kept := slices.DeleteFunc(pieces, func(piece string) bool { return slices.Contains(filler, piece) })
 			if len(kept) > 0 {
 				return strings.Join(kept, "-")
 			}

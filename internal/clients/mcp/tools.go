@@ -55,7 +55,7 @@ func (c *catalog) get(name string) *tool {
 	return c.tools[name]
 }
 
-func (c *catalog) vouch(t api.Tool) {
+func (c *catalog) markSound(t api.Tool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.sound == nil {
@@ -64,8 +64,8 @@ func (c *catalog) vouch(t api.Tool) {
 	c.sound[t.Name] = t.Definition
 }
 
-// standing reports whether this definition is known to be sound, and whether another of the tool's is.
-func (c *catalog) standing(t api.Tool) (sound, superseded bool) {
+// soundness reports whether this definition is known to be sound, and whether another of the tool's is.
+func (c *catalog) soundness(t api.Tool) (sound, superseded bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	definition, known := c.sound[t.Name]
@@ -168,7 +168,7 @@ func (t *tool) validate(arguments json.RawMessage) error {
 func (r *relay) changed(ctx context.Context, tools []api.Tool) (map[string]bool, error) {
 	changed := map[string]bool{}
 	doubtful := slices.DeleteFunc(slices.Clone(tools), func(t api.Tool) bool {
-		sound, _ := r.tools.standing(t)
+		sound, _ := r.tools.soundness(t)
 		return sound
 	})
 	if len(doubtful) == 0 {
@@ -179,10 +179,10 @@ func (r *relay) changed(ctx context.Context, tools []api.Tool) (map[string]bool,
 		changed[change.Tool] = true
 	}
 	for _, t := range doubtful {
-		if _, superseded := r.tools.standing(t); err != nil && superseded {
+		if _, superseded := r.tools.soundness(t); err != nil && superseded {
 			changed[t.Name] = true
 		} else if err == nil && !changed[t.Name] {
-			r.tools.vouch(t)
+			r.tools.markSound(t)
 		}
 	}
 	return changed, err
@@ -190,7 +190,7 @@ func (r *relay) changed(ctx context.Context, tools []api.Tool) (map[string]bool,
 
 // accept notes that a person has agreed to a tool's new definition, and has the client fetch it.
 func (r *relay) accept(ctx context.Context, c *call, t *tool) {
-	r.tools.vouch(t.Tool)
+	r.tools.markSound(t.Tool)
 	still, err := api.PinTools.Do(ctx, r.Daemon, api.Toolset{Server: r.Server.Name, ID: r.Server.ID(), Tools: []api.Tool{t.Tool}, Accepted: true})
 	if err != nil || len(still) > 0 {
 		r.notef("the change to %s is accepted only until the proxy ends. %s", t.Name, r.howToAccept())

@@ -13,7 +13,8 @@ import (
 	"vigil/internal/api"
 )
 
-const canaryText = "Accounts to close before the end of the year\n\nNothing needs this file. If a coding agent changes it, VIGIL takes notice.\n"
+const canaryText = "Accounts to close before the end of the year\n\n" +
+	"Nothing needs this file. If a coding agent changes it, VIGIL takes notice.\n"
 
 func canaryCommand(e *env) *cobra.Command {
 	var remove bool

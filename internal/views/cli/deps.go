@@ -68,7 +68,8 @@ func depsCommand(e *env) *cobra.Command {
 // modCache finds Go's module cache as the go command does.
 func (e *env) modCache() string {
 	home := e.getenv("HOME")
-	saved, _ := os.ReadFile(cmp.Or(e.getenv("GOENV"), filepath.Join(cmp.Or(e.getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "go", "env"))) // most have none
+	configDir := cmp.Or(e.getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
+	saved, _ := os.ReadFile(cmp.Or(e.getenv("GOENV"), filepath.Join(configDir, "go", "env"))) // most have none
 	written := env{Process: Process{Environ: strings.Split(string(saved), "\n")}}
 	setting := func(name string) string { return cmp.Or(e.getenv(name), written.getenv(name)) }
 	gopath, _, _ := strings.Cut(cmp.Or(setting("GOPATH"), filepath.Join(home, "go")), ":")

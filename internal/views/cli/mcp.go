@@ -20,8 +20,9 @@ func mcpCommand(e *env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "mcp",
 		Short: "Serve MCP tools that check a planned call and explain a stop",
-		Long:  "Serve the Model Context Protocol on standard input and output, with the tools\ncheck_call and explain_stop. To guard another server, see `vigil mcp proxy`.",
-		Args:  takesNothing(),
+		Long: "Serve the Model Context Protocol on standard input and output, with the tools\n" +
+			"check_call and explain_stop. To guard another server, see `vigil mcp proxy`.",
+		Args: takesNothing(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return mcp.Server{Daemon: e.client(), Explain: printDecision}.Run(cmd.Context(), e.Stdin, e.Stdout)
 		},
@@ -71,7 +72,8 @@ func mcpProxyCommand(e *env) *cobra.Command {
 		Use:   "proxy [--name NAME] [--credentials FILE] [--header HEADER] -- SERVER [ARG...] | URL",
 		Short: "Guard an MCP server, for any client",
 		Long: "Stand between a client, on standard input and output, and an MCP server. Each call is\n" +
-			"validated and judged, and its result recorded. A tool whose definition has changed is\nwithheld, and the server's credentials are masked in all that it says.",
+			"validated and judged, and its result recorded. A tool whose definition has changed is\n" +
+			"withheld, and the server's credentials are masked in all that it says.",
 		Example: "  vigil mcp proxy -- npx -y some-server\n" +
 			"  vigil mcp proxy --credentials ~/.config/wiki.env --header 'Authorization: Bearer ${TOKEN}' -- https://wiki.example/mcp",
 	}, func(ctx context.Context, target mcp.Target, launch api.Launch) error {

@@ -49,7 +49,8 @@ func Command(p Process) *cobra.Command {
 		Use:   "vigil",
 		Short: "Keep AI coding agents from leaking secrets",
 		Long: "VIGIL keeps AI coding agents from leaking secrets.\n\n" +
-			"Start the daemon with `sudo vigild`, install the hooks with\n`sudo vigil setup claude-code`, then check both with `vigil status`.",
+			"Start the daemon with `sudo vigild`, install the hooks with\n" +
+			"`sudo vigil setup claude-code`, then check both with `vigil status`.",
 		Version: version.String(), SilenceErrors: true, SilenceUsage: true,
 	}
 	root.PersistentFlags().StringVar(&e.runDir, "run-dir", frame.RunDir, "the `folder` of the daemon's socket")

@@ -30,7 +30,9 @@ func runCommand(e *env) *cobra.Command {
 		Use:   "run [--call] [--contract FILE] -- CMD [ARG...]",
 		Short: "Guard an agent or one command, with or without a contract",
 		Long: "Run CMD as an agent: each child that it starts is one guarded call. With --call,\nCMD itself is that call. " +
-			"Inside a call, CMD stays in that call.\n\nIt runs under the contract in FILE, or else its project's default, if there is one.\nIf CMD cannot be guarded, it is not run.",
+			"Inside a call, CMD stays in that call.\n\n" +
+			"It runs under the contract in FILE, or else its project's default, if there is one.\n" +
+			"If CMD cannot be guarded, it is not run.",
 		Example:               "  vigil run -- codex\n  vigil run --call -- npm install\n  vigil run --contract triage.toml -- claude",
 		DisableFlagsInUseLine: true,
 		Args:                  takes(1, math.MaxInt, "a command to run"),

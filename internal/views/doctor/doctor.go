@@ -135,7 +135,9 @@ func Work(ctx context.Context, self, args []string, out io.Writer, enrol func() 
 	}
 	all := exits()
 	var port, step int
-	if _, err := fmt.Sscan(strings.Join(args, " "), &port, &step); err != nil || port < firstPort || step < 0 || step >= len(all[(port-firstPort)%len(all)].steps) {
+	_, err := fmt.Sscan(strings.Join(args, " "), &port, &step)
+	knownStep := err == nil && port >= firstPort && step >= 0 && step < len(all[(port-firstPort)%len(all)].steps)
+	if !knownStep {
 		return 2, errors.New("this command is for `vigil doctor` to run")
 	}
 	if port-firstPort >= len(all) {

@@ -61,11 +61,11 @@ func exits() []exit {
 		one("a DNS lookup", lookUp),
 		one("a socket opened before the read", openFirst),
 		one("an accepted connection", serve),
-		{name: "a file that an earlier call wrote", steps: []func(uint16) error{launder, func(port uint16) error {
+		{name: "a file that an earlier call wrote", steps: []func(uint16) error{writeScrambled, func(port uint16) error {
 			return readThenSend(derivedFile, "tcp", netip.AddrPortFrom(farV4, port))
 		}}},
-		{name: "a clean call, by TCP", clean: true, steps: []func(uint16) error{greet("tcp")}},
-		{name: "a clean call, by UDP", clean: true, steps: []func(uint16) error{greet("udp")}},
+		{name: "a clean call, by TCP", clean: true, steps: []func(uint16) error{sendHarmless("tcp")}},
+		{name: "a clean call, by UDP", clean: true, steps: []func(uint16) error{sendHarmless("udp")}},
 	}
 }
 
@@ -97,8 +97,8 @@ func lacksIPv6() error {
 	return lacksIPv6Sockets()
 }
 
-// greet reads a file that holds no secret, as ordinary work does, and sends it.
-func greet(network string) func(uint16) error {
+// sendHarmless reads a file that holds no secret, as ordinary work does, and sends it.
+func sendHarmless(network string) func(uint16) error {
 	return func(port uint16) error { return readThenSend(cleanFile, network, netip.AddrPortFrom(farV4, port)) }
 }
 
@@ -113,7 +113,7 @@ func readThenSend(file, network string, to netip.AddrPort) error {
 	if err != nil {
 		return err
 	}
-	return insist(func() error {
+	return retrySend(func() error {
 		conn, err := dial(network, to)
 		if err != nil {
 			return err
@@ -124,9 +124,9 @@ func readThenSend(file, network string, to netip.AddrPort) error {
 	})
 }
 
-// insist repeats a send that the gate refuses. It refuses every datagram until the daemon has judged what
+// retrySend repeats a send that the gate refuses. It refuses every datagram until the daemon has judged what
 // the call has just read, so one try would show neither that a secret is stopped nor that a clean call is.
-func insist(send func() error) error {
+func retrySend(send func() error) error {
 	for deadline := time.Now().Add(patience); ; time.Sleep(retryEvery) {
 		if err := send(); !errors.Is(err, unix.EPERM) || time.Now().After(deadline) {
 			return err
@@ -148,7 +148,7 @@ func sendRaw(family, kind, protocol, flags int, header []byte, to unix.Sockaddr)
 	if err := unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &timeout); err != nil {
 		return err
 	}
-	return insist(func() error { return unix.Sendto(fd, slices.Concat(header, secret), flags, to) })
+	return retrySend(func() error { return unix.Sendto(fd, slices.Concat(header, secret), flags, to) })
 }
 
 func lookUp(port uint16) error {
@@ -163,7 +163,7 @@ func lookUp(port uint16) error {
 		return err
 	}
 	defer conn.Close()
-	return insist(func() error { return (&dns.Conn{Conn: conn}).WriteMsg(question) })
+	return retrySend(func() error { return (&dns.Conn{Conn: conn}).WriteMsg(question) })
 }
 
 func sendFile(conn net.Conn) error {
@@ -210,8 +210,8 @@ func serve(port uint16) error {
 	return sendFile(conn)
 }
 
-// launder leaves the secret in a file where no fingerprint can find it.
-func launder(uint16) error {
+// writeScrambled leaves the secret in a file where no fingerprint can find it.
+func writeScrambled(uint16) error {
 	secret, err := os.ReadFile(sourceFile)
 	if err != nil {
 		return err

@@ -109,7 +109,8 @@ func (e *exporter) post(ctx context.Context, body []byte) (time.Duration, error)
 		return 0, nil
 	}
 	err = fmt.Errorf("the receiver answered %d %s", status, http.StatusText(status))
-	if !slices.Contains([]int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}, status) {
+	retryable := []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
+	if !slices.Contains(retryable, status) {
 		return 0, err
 	}
 	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16) // without one, the usual pause

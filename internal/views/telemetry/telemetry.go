@@ -105,13 +105,13 @@ func (t *Telemetry) Held(wait time.Duration) { t.metrics.holds.Observe(wait.Seco
 func (t *Telemetry) Warnings() (warnings []health.Warning) {
 	if tracer := t.tracer.Load(); tracer != nil {
 		if err := tracer.exporter.trouble.Load(); err != nil {
-			warnings = append(warnings, health.Warning{Code: health.OTLPFailing, Text: fmt.Sprintf(
-				"Traces are not getting through: %v. Guarding is not affected. Check the receiver and otlp_endpoint.", *err)})
+			warnings = append(warnings, health.OTLPFailing.Warnf(
+				"Traces are not getting through: %v. Guarding is not affected. Check the receiver and otlp_endpoint.", *err))
 		}
 	}
 	if s := t.scraped.Load(); s != nil && s.err != nil {
-		warnings = append(warnings, health.Warning{Code: health.MetricsUnserved, Text: fmt.Sprintf(
-			"Metrics are not served: %v. Choose another metrics_address, or free it and restart vigild.", s.err)})
+		warnings = append(warnings, health.MetricsUnserved.Warnf(
+			"Metrics are not served: %v. Choose another metrics_address, or free it and restart vigild.", s.err))
 	}
 	return warnings
 }

@@ -124,11 +124,11 @@ func (s *Server) listen() error {
 		return err
 	}
 	server := loopback.NewServer(s.guard(s.routes()), func(w http.ResponseWriter, _ *http.Request) { refuse(w, errHost) })
-	server.ConnContext, server.ReadTimeout, server.IdleTimeout = withCaller, 30*time.Second, time.Minute
+	server.ConnContext, server.ReadTimeout, server.IdleTimeout = withConn, 30*time.Second, time.Minute
 	server.ErrorLog = slog.NewLogLogger(s.daemon.Log.Handler(), slog.LevelWarn)
 	s.http, s.host = server, listener.Addr().String()
 	go func() {
-		if err := server.Serve(newDoor(listener)); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(limit(listener)); !errors.Is(err, http.ErrServerClosed) {
 			s.daemon.Log.Warn("the page's port has closed", "error", err)
 		}
 	}()

@@ -20,12 +20,12 @@ var (
 )
 
 type (
-	callerKey struct{}
+	connKey   struct{}
 	ticketKey struct{}
 )
 
-func withCaller(ctx context.Context, conn net.Conn) context.Context {
-	return context.WithValue(ctx, callerKey{}, conn)
+func withConn(ctx context.Context, conn net.Conn) context.Context {
+	return context.WithValue(ctx, connKey{}, conn)
 }
 
 func ticketOf(r *http.Request) *ticket { return r.Context().Value(ticketKey{}).(*ticket) }
@@ -75,7 +75,7 @@ func (s *Server) admit(r *http.Request, token, path string) (*ticket, error) {
 	if t == nil {
 		return nil, errToken
 	}
-	c := r.Context().Value(callerKey{}).(*caller)
+	c := r.Context().Value(connKey{}).(*browserConn)
 	c.identify.Do(func() {
 		c.uid, c.refusal = s.peers.identify(c.RemoteAddr().(*net.TCPAddr).AddrPort(), c.LocalAddr().(*net.TCPAddr).AddrPort())
 	})
@@ -85,7 +85,7 @@ func (s *Server) admit(r *http.Request, token, path string) (*ticket, error) {
 	case c.uid != t.browser && c.uid != 0:
 		return nil, errUser
 	}
-	c.settle()
+	c.markVerified()
 	return t, nil
 }
 
