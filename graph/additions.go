@@ -11,12 +11,10 @@ type addition struct {
 	// facts has a zero value of each of its Fact types, and load reads them all at start.
 	facts []Fact
 	load  func(context.Context, *Graph, *Facts) error
-	// check runs its queries on the seeded sample, and gives their rows to c.expect.
-	check func(ctx context.Context, c *checker)
 }
 
 func additions() []addition {
-	return []addition{hopsAddition(), uiAddition(), contractsAddition(), harmAddition(), rulesAddition()}
+	return []addition{hopsAddition(), contractsAddition(), harmAddition(), rulesAddition()}
 }
 
 // A Fact is a feature's record that later verdicts depend on. It is durable

@@ -43,7 +43,7 @@ func (g *Graph) Ask(ctx context.Context, text string, limits Limits) (Answer, er
 	case <-ctx.Done():
 		return Answer{}, errors.New("another query is still running; try again")
 	}
-	shared, err := g.connection()
+	shared, err := g.server.connection()
 	if err != nil {
 		return Answer{}, err
 	}
@@ -60,7 +60,7 @@ func (g *Graph) Ask(ctx context.Context, text string, limits Limits) (Answer, er
 	client := metered(shared, &left)
 	defer client.Close()
 	defer context.AfterFunc(ctx, func() { _ = client.Close() })() // the library takes no context
-	answer, err := ask(ctx, client, g.name, text, limits.Time)
+	answer, err := ask(ctx, client, g.server.name, text, limits.Time)
 	switch {
 	case left.Load() < 0:
 		return Answer{}, fmt.Errorf("the answer is larger than %d KiB; add a LIMIT, or return fewer properties", limits.Bytes>>10)

@@ -44,21 +44,9 @@ func contractsAddition() addition {
 		writes: []string{"drop_contract", "put_contract", "put_habits"},
 		facts:  []Fact{Contract{}, Habits{}},
 		load:   loadContracts,
-		check:  checkContracts,
 	}
 }
 
 func loadContracts(ctx context.Context, g *Graph, into *Facts) error {
 	return errors.Join(load[Contract](ctx, g, "all_contracts", into), load[Habits](ctx, g, "all_habits", into))
-}
-
-func checkContracts(ctx context.Context, c *checker) {
-	const uid = 2003
-	want := []Entry{{uid, Contract{"/kept", "{}", policy.Usage{Calls: 2, Tokens: 3}}}, {uid, Habits{"/kept", []string{"docs.example"}}}}
-	var got Facts
-	err := errors.Join(
-		c.Write(ctx, Entry{uid, Contract{ID: "/kept", Terms: "[]"}}, Entry{uid, Contract{ID: "/dropped", Terms: "{}"}}),
-		c.Write(ctx, append(want, Entry{uid, Contract{ID: "/dropped"}})...),
-		loadContracts(ctx, c.Graph, &got))
-	c.expect(got.Entries, want, err, "put_contract", "drop_contract", "all_contracts", "put_habits", "all_habits")
 }

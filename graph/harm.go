@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"cmp"
 	"context"
 
 	"vigil/policy"
@@ -45,22 +44,5 @@ func harmAddition() addition {
 		load: func(ctx context.Context, g *Graph, into *Facts) error {
 			return load[Canary](ctx, g, "all_canaries", into)
 		},
-		check: checkHarm,
 	}
-}
-
-func checkHarm(ctx context.Context, c *checker) {
-	const uid = 2004
-	var err error
-	for _, record := range []Record{
-		Canary{Path: "/kept"}, Canary{Path: "/gone"}, Canary{Path: "/gone", Dropped: true},
-		Process{ID: "p", Call: "c"}, Access{Process: "p", Path: "/read"}, Access{Process: "p", Path: "/written", Write: true},
-		Connect{Process: "p", To: policy.Destination{Host: "api.example", Port: 443}},
-	} {
-		err = cmp.Or(err, c.Write(ctx, Entry{UID: uid, Record: record}))
-	}
-	facts, factsErr := c.Facts(ctx)
-	c.expect(only[Canary](facts), []Canary{{Path: "/kept"}}, cmp.Or(err, factsErr), "put_canary", "drop_canary", "all_canaries")
-	effects, err := c.Effects(ctx, uid, "c")
-	c.expect(effects, []Effect{{Target: "/written"}, {Connected: true, Target: "api.example"}}, err, "effects")
 }

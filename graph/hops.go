@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -62,20 +61,5 @@ func (g *Graph) Ways(ctx context.Context, uid uint32, hops []string) (map[string
 }
 
 func hopsAddition() addition {
-	return addition{writes: []string{"put_hop", "link_first_hop", "link_hop"}, history: []string{"Hop"}, check: checkHops}
-}
-
-func checkHops(ctx context.Context, c *checker) {
-	const uid = 2006
-	call, file := policy.Node{Kind: policy.KindCall, ID: "c", Label: "cp"}, policy.Node{Kind: policy.KindFile, ID: "/copy", Label: "copy"}
-	first := NewHop("/.env", "", call)
-	second, orphan := NewHop("/.env", first.ID, file), NewHop("/.env", "pruned", file)
-	var err error
-	for _, h := range []Hop{second, first, first, orphan} {
-		h.Time = c.decision.Time
-		err = cmp.Or(err, c.Write(ctx, Entry{uid, h}))
-	}
-	ways, readErr := c.Ways(ctx, uid, []string{second.ID, orphan.ID, "unknown"})
-	want := map[string]policy.Earlier{second.ID: {Steps: []policy.Node{call, file}, Whole: true}, orphan.ID: {Steps: []policy.Node{file}}}
-	c.expect(ways, want, cmp.Or(err, readErr), "put_hop", "link_first_hop", "link_hop", "ways")
+	return addition{writes: []string{"put_hop", "link_first_hop", "link_hop"}, history: []string{"Hop"}}
 }

@@ -13,14 +13,14 @@ const packagesKey = "packages"
 // of a package and of one that it depends on. g must be a scratch graph.
 func (g *Graph) PageRank(ctx context.Context, count int, edges [][2]int) ([]float64, error) {
 	const edgesPerQuery = 5000
-	if !g.scratch() {
+	if !g.server.scratch() {
 		return nil, errors.New("packages are ranked only on a scratch graph")
 	}
 	if len(edges) == 0 { // the procedure wants an edge of the type
 		return slices.Repeat([]float64{1 / float64(count)}, count), nil
 	}
 	write := func(name string, params any) (any, error) {
-		return g.send(ctx, packagesKey, "GRAPH.QUERY", name, params)
+		return g.server.send(ctx, packagesKey, "GRAPH.QUERY", name, params)
 	}
 	if _, err := write("clear_scratch", nil); err != nil {
 		return nil, err
@@ -38,7 +38,7 @@ func (g *Graph) PageRank(ctx context.Context, count int, edges [][2]int) ([]floa
 			return nil, err
 		}
 	}
-	ranked, err := rows[struct{ Position, Trillionths int }](g.send(ctx, packagesKey, "GRAPH.RO_QUERY", "rank_packages", nil))
+	ranked, err := rows[struct{ Position, Trillionths int }](g.server.send(ctx, packagesKey, "GRAPH.RO_QUERY", "rank_packages", nil))
 	ranks := make([]float64, count)
 	for _, row := range ranked {
 		ranks[row.Position] = float64(row.Trillionths) / 1e12
@@ -57,12 +57,4 @@ type ScriptRun struct {
 // ScriptRuns returns every program on record that ran in one of a user's install scripts.
 func (g *Graph) ScriptRuns(ctx context.Context, uid uint32) ([]ScriptRun, error) {
 	return read[ScriptRun](ctx, g, "install_scripts", struct{ UID uint32 }{uid})
-}
-
-func checkPackages(ctx context.Context, c *checker) {
-	ranks, err := c.PageRank(ctx, 3, [][2]int{{0, 2}, {0, 1}, {2, 1}})
-	c.expect(len(ranks) == 3 && ranks[1] > ranks[2] && ranks[2] > ranks[0], true, err, "put_packages", "link_depends", "rank_packages")
-	runs, err := c.ScriptRuns(ctx, c.uid)
-	want := ScriptRun{Package: c.process.Package, Event: c.process.Event, Time: c.process.Time, Hosts: []string{c.decision.To.Host}}
-	c.expect(runs, []ScriptRun{want}, err, "install_scripts")
 }

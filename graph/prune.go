@@ -44,14 +44,14 @@ func historyLabels() []string {
 // aged is a node of history. Its time is 0 if it was mentioned, but never recorded.
 type aged struct{ ID, Time int64 }
 
-// shelf is the history of one label, oldest first.
-type shelf struct {
-	nodes  []aged
-	weight float64 // how many nodes each stands for
-	doomed int     // how many of the first are to go
+// labelHistory is the history of one label, oldest first.
+type labelHistory struct {
+	nodes    []aged
+	weight   float64 // how many nodes each stands for
+	selected int     // how many of the first are to go
 }
 
-func (s *shelf) size() float64 { return float64(len(s.nodes)-s.doomed) * s.weight }
+func (s *labelHistory) size() float64 { return float64(len(s.nodes)-s.selected) * s.weight }
 
 type window struct {
 	From, To int64
@@ -75,16 +75,16 @@ func (g *Graph) Prune(ctx context.Context, limits Retention) (pruned Pruned, err
 	for from := int64(0); from <= last[0].ID; from += pruneWindow {
 		windows = append(windows, window{from, from + pruneWindow, historyLabels(), pruneRows})
 	}
-	shelves, err := g.census(ctx, windows)
+	histories, err := g.census(ctx, windows)
 	if err != nil {
 		return pruned, err
 	}
-	if pruned = doom(shelves, limits); pruned == (Pruned{}) {
+	if pruned = selectForPruning(histories, limits); pruned == (Pruned{}) {
 		return pruned, nil
 	}
 	for _, label := range historyLabels() {
-		for nodes := range slices.Chunk(shelves[label].nodes[:shelves[label].doomed], pruneRows) {
-			if _, err := g.gently(ctx, "prune_history", struct {
+		for nodes := range slices.Chunk(histories[label].nodes[:histories[label].selected], pruneRows) {
+			if _, err := g.throttledDelete(ctx, "prune_history", struct {
 				Label string
 				Rows  []aged
 			}{label, nodes}); err != nil {
@@ -94,7 +94,7 @@ func (g *Graph) Prune(ctx context.Context, limits Retention) (pruned Pruned, err
 	}
 	for _, w := range windows {
 		for deleted := pruneRows; deleted == pruneRows; {
-			if deleted, err = g.gently(ctx, "prune_orphans", w); err != nil {
+			if deleted, err = g.throttledDelete(ctx, "prune_orphans", w); err != nil {
 				return pruned, err
 			}
 		}
@@ -105,10 +105,10 @@ func (g *Graph) Prune(ctx context.Context, limits Retention) (pruned Pruned, err
 	return pruned, nil
 }
 
-func (g *Graph) census(ctx context.Context, windows []window) (map[string]*shelf, error) {
-	shelves, proxies := map[string]*shelf{}, 0
+func (g *Graph) census(ctx context.Context, windows []window) (map[string]*labelHistory, error) {
+	histories, proxies := map[string]*labelHistory{}, 0
 	for _, label := range historyLabels() {
-		shelves[label] = &shelf{weight: 1}
+		histories[label] = &labelHistory{weight: 1}
 	}
 	for _, w := range windows {
 		groups, err := read[struct {
@@ -121,22 +121,22 @@ func (g *Graph) census(ctx context.Context, windows []window) (map[string]*shelf
 		for _, group := range groups {
 			if group.Label == "Proxy" {
 				proxies += len(group.Ids)
-			} else if s := shelves[group.Label]; s != nil {
+			} else if s := histories[group.Label]; s != nil {
 				for i, id := range group.Ids {
 					s.nodes = append(s.nodes, aged{id, group.Times[i]})
 				}
 			}
 		}
 	}
-	decisions := shelves["Decision"]
+	decisions := histories["Decision"]
 	decisions.weight += float64(proxies) / float64(max(1, len(decisions.nodes)))
-	return shelves, nil
+	return histories, nil
 }
 
-// doom chooses what is to go.
-func doom(shelves map[string]*shelf, limits Retention) (pruned Pruned) {
+// selectForPruning chooses what is to go.
+func selectForPruning(histories map[string]*labelHistory, limits Retention) (pruned Pruned) {
 	var size float64
-	for _, s := range shelves {
+	for _, s := range histories {
 		// One that has no time may be a process that still runs, so it is not old.
 		// It is the first to go for room.
 		rank := func(n aged) int64 {
@@ -146,26 +146,26 @@ func doom(shelves map[string]*shelf, limits Retention) (pruned Pruned) {
 			return n.Time
 		}
 		slices.SortFunc(s.nodes, func(a, b aged) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.ID, b.ID)) })
-		for s.doomed < len(s.nodes) && rank(s.nodes[s.doomed]) < limits.Before.UnixMicro() {
-			s.doomed++
+		for s.selected < len(s.nodes) && rank(s.nodes[s.selected]) < limits.Before.UnixMicro() {
+			s.selected++
 		}
-		pruned.Old, size = pruned.Old+s.doomed, size+s.size()
+		pruned.Old, size = pruned.Old+s.selected, size+s.size()
 	}
 	if limits.Nodes == 0 || size <= float64(limits.Nodes) {
 		return pruned
 	}
-	all := slices.Collect(maps.Values(shelves))
+	all := slices.Collect(maps.Values(histories))
 	for size > float64(limits.Nodes)*trimmedPercent/100 {
-		largest := slices.MaxFunc(all, func(a, b *shelf) int { return cmp.Compare(a.size(), b.size()) })
-		largest.doomed++
+		largest := slices.MaxFunc(all, func(a, b *labelHistory) int { return cmp.Compare(a.size(), b.size()) })
+		largest.selected++
 		pruned.Excess, size = pruned.Excess+1, size-largest.weight
 	}
 	return pruned
 }
 
-// gently runs a query that deletes, and then leaves the server alone for as long
+// throttledDelete runs a query that deletes, and then leaves the server alone for as long
 // as that took.
-func (g *Graph) gently(ctx context.Context, name string, params any) (deleted int, err error) {
+func (g *Graph) throttledDelete(ctx context.Context, name string, params any) (deleted int, err error) {
 	began := time.Now()
 	counts, err := rows[struct{ Deleted int }](g.do(ctx, "GRAPH.QUERY", name, params))
 	if err != nil {
@@ -173,21 +173,4 @@ func (g *Graph) gently(ctx context.Context, name string, params any) (deleted in
 	}
 	time.Sleep(time.Since(began))
 	return counts[0].Deleted, nil
-}
-
-// checkPruning comes last, as it leaves no history.
-func checkPruning(ctx context.Context, c *checker) {
-	names := []string{"count_nodes", "last_node", "census", "prune_history", "prune_orphans"}
-	_, err := c.Prune(ctx, Retention{Before: c.decision.Time})
-	decision, readErr := c.Decision(ctx, c.uid, c.decision.ID)
-	c.expect(decision, c.decision, cmp.Or(err, readErr), names...)
-
-	before, beforeErr := c.Facts(ctx)
-	_, err = c.Prune(ctx, Retention{Before: time.Now().Add(time.Hour)})
-	after, afterErr := c.Facts(ctx)
-	c.expect(after, Facts{Entries: before.Entries, Decided: map[uint32]int64{}}, cmp.Or(beforeErr, err, afterErr), names...)
-	groups, err := read[struct{ Label string }](ctx, c.Graph, "census", window{To: pruneWindow})
-	for _, group := range groups {
-		c.expect(slices.Contains([]string{"Proxy", "Decision", "Session"}, group.Label), false, err, names...)
-	}
 }

@@ -1,15 +1,12 @@
 package graph
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
-
-	"vigil/policy"
 )
 
 // purgeWindow is how many node ids one query reads the texts of. It bounds how long a write can wait.
@@ -96,8 +93,8 @@ func (g *Graph) SetPurged(ctx context.Context, known int) error {
 // Compact has a private server replace its journal with a snapshot, so that what was changed or deleted also
 // leaves the disk. It returns once that is done.
 func (g *Graph) Compact(ctx context.Context) error {
-	client, err := g.connection()
-	if err != nil || !g.durable() {
+	client, err := g.server.connection()
+	if err != nil || !g.server.durable() {
 		return err
 	}
 	// A rewrite that is under way began too early, so it is waited out first.
@@ -119,30 +116,4 @@ func (g *Graph) Compact(ctx context.Context) error {
 			return errors.New("FalkorDB could not rewrite its journal; the disk may be full")
 		}
 	}
-}
-
-func checkPurging(ctx context.Context, c *checker) {
-	const uid = 2005
-	call := Call{ID: "c", Summary: "old"}
-	decision := Decision{ID: "purged", UID: uid, Seq: 1, Time: c.decision.Time, Ruling: policy.Ruling{
-		Signals: []policy.Signal{{Detail: "old"}}, Network: policy.Network{Nodes: []policy.Node{{Kind: policy.KindOrigin, Label: "old"}}},
-	}}
-	err := c.Write(ctx, Entry{uid, call}, Entry{uid, decision}, Entry{uid, Contains{Call: call.ID, Argument: "old", Values: []string{"v"}}})
-	renew := Masker(strings.NewReplacer("old", "new").Replace)
-	for _, want := range []int{4, 0} {
-		changed, purgeErr := c.Purge(ctx, func(owner uint32) Masker {
-			if owner == uid {
-				return renew
-			}
-			return strings.Clone
-		})
-		c.expect(changed, want, cmp.Or(err, purgeErr), "node_texts", "proxy_texts", "argument_texts", "set_node_texts", "set_argument_texts")
-	}
-	stored, err := c.Decision(ctx, uid, decision.ID)
-	c.expect(stored, renew.Decision(decision), err, "set_node_texts")
-
-	before, beforeErr := c.Purged(ctx)
-	err = c.SetPurged(ctx, 3)
-	after, afterErr := c.Purged(ctx)
-	c.expect([]int{before, after}, []int{-1, 3}, cmp.Or(beforeErr, err, afterErr), "purged", "put_purged")
 }

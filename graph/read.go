@@ -147,11 +147,11 @@ func (g *Graph) network(ctx context.Context, d Decision) (policy.Network, error)
 // ClaimKey records which hashing key the fingerprints were made with, given a
 // check value derived from it. It reports false if they were made with another.
 func (g *Graph) ClaimKey(ctx context.Context, check string) (bool, error) {
-	return g.claim(ctx, g.name, "claim_key", check)
+	return g.claim(ctx, g.server.name, "claim_key", check)
 }
 
 func (g *Graph) claim(ctx context.Context, key, name, check string) (bool, error) {
-	answers, err := rows[struct{ Same bool }](g.send(ctx, key, "GRAPH.QUERY", name, struct{ Check string }{check}))
+	answers, err := rows[struct{ Same bool }](g.server.send(ctx, key, "GRAPH.QUERY", name, struct{ Check string }{check}))
 	return len(answers) == 1 && answers[0].Same, err
 }
 

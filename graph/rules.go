@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"time"
 
@@ -62,23 +61,5 @@ func rulesAddition() addition {
 		writes: []string{"drop_rule", "put_rule"},
 		facts:  []Fact{Rule{}},
 		load:   func(ctx context.Context, g *Graph, into *Facts) error { return load[Rule](ctx, g, "all_rules", into) },
-		check: func(ctx context.Context, c *checker) {
-			checkRules(ctx, c)
-			checkScene(ctx, c)
-			checkPackages(ctx, c)
-		},
 	}
-}
-
-func checkRules(ctx context.Context, c *checker) {
-	const uid = 2005
-	want := Entry{uid, Rule{"kept", policy.Deny, "T1485", c.reader.Summary, "RETURN 1", c.reader.Time}}
-	var got Facts
-	err := errors.Join(
-		c.Write(ctx, Entry{uid, Rule{ID: "kept", Query: "old"}}, Entry{uid, Rule{ID: "removed", Query: "old"}}),
-		c.Write(ctx, want, Entry{uid, Rule{ID: "removed"}}),
-		load[Rule](ctx, c.Graph, "all_rules", &got))
-	c.expect(got.Entries, []Entry{want}, err, "put_rule", "drop_rule", "all_rules")
-	calls, err := c.LatestCalls(ctx, c.uid, 10)
-	c.expect(calls, []SessionCall{{c.session, c.reader.ID}}, err, "latest_calls")
 }

@@ -73,16 +73,16 @@ func (s *Sandbox) Show(ctx context.Context, scene Scene) error {
 	if err := s.limit(ctx); err != nil {
 		return err
 	}
-	if _, err := s.graph.send(ctx, sceneKey, "GRAPH.QUERY", "clear_scratch", nil); err != nil {
+	if _, err := s.graph.server.send(ctx, sceneKey, "GRAPH.QUERY", "clear_scratch", nil); err != nil {
 		return err
 	}
-	_, err := s.graph.send(ctx, sceneKey, "GRAPH.QUERY", "put_scene", scene)
+	_, err := s.graph.server.send(ctx, sceneKey, "GRAPH.QUERY", "put_scene", scene)
 	return err
 }
 
 func (s *Sandbox) limit(ctx context.Context) error {
 	pid := s.graph.Status().PID
-	client, err := s.graph.connection()
+	client, err := s.graph.server.connection()
 	if err != nil || pid == s.limited {
 		return err
 	}
@@ -97,7 +97,7 @@ func (s *Sandbox) limit(ctx context.Context) error {
 // Vet checks that a query parses and reads only the graph. A scene must have been shown.
 func (s *Sandbox) Vet(ctx context.Context, query string) error {
 	defer s.watch(ctx)()
-	client, err := s.graph.connection()
+	client, err := s.graph.server.connection()
 	if err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ func (s *Sandbox) Vet(ctx context.Context, query string) error {
 // steps. If it is still running when ctx expires, the server is ended and starts afresh.
 func (s *Sandbox) Finds(ctx context.Context, query string, limit time.Duration) (bool, error) {
 	defer s.watch(ctx)()
-	client, err := s.graph.connection()
+	client, err := s.graph.server.connection()
 	if err != nil {
 		return false, err
 	}
@@ -147,22 +147,4 @@ func (s *Sandbox) watch(ctx context.Context) (done func()) {
 			_ = unix.Kill(pid, unix.SIGKILL) // it may have died by itself
 		}
 	}
-}
-
-func checkScene(ctx context.Context, c *checker) {
-	act := Act{"Bash", "text", []Program{{"rm", []string{"-r"}}}, []string{"h"}, []string{"r"}, []string{"w"}, 1, true, []string{"s"}}
-	const query = `MATCH (s:Session {client: "c", cwd: "/"})-[:MADE]->(c {tool: "Bash", text: "text"}),
-		(c)-[:RUNS]->(:Program {name: "rm", args: ["-r"]}), (c)-[:CONTACTS]->(:Host {name: "h"}),
-		(c)-[:READS]->(:File {path: "r"}), (c)-[:WRITES]->(:File {path: "w"})
-		WITH count(c) AS calls
-		MATCH (:Earlier {ago: 1, stopped: true})-[:SHOWED]->(:Source {id: "s"})
-		WHERE calls = 2 RETURN 1`
-	var err error
-	for range 2 {
-		_, cleared := c.send(ctx, sceneKey, "GRAPH.QUERY", "clear_scratch", nil)
-		_, put := c.send(ctx, sceneKey, "GRAPH.QUERY", "put_scene", Scene{"c", "/", act, []Act{act}})
-		err = errors.Join(err, cleared, put)
-	}
-	found, failure := (&Sandbox{graph: c.Graph}).Finds(ctx, query, queryLimit)
-	c.expect(found, true, errors.Join(err, failure), "clear_scratch", "put_scene")
 }

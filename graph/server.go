@@ -51,8 +51,8 @@ func settings(durable bool) []string {
 }
 
 // supervise has serve use one server after another until ctx ends.
-func (g *Graph) supervise(ctx context.Context, serve func(context.Context, func()) error) {
-	defer close(g.ended)
+func (s *server) supervise(ctx context.Context, serve func(context.Context, func()) error) {
+	defer close(s.ended)
 	// The parent-death signal comes when the forking thread ends, so it must not.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -60,8 +60,8 @@ func (g *Graph) supervise(ctx context.Context, serve func(context.Context, func(
 	var first sync.Once
 	start := func(err error) {
 		first.Do(func() {
-			g.failure = err
-			close(g.started)
+			s.failure = err
+			close(s.started)
 		})
 	}
 	var told string
@@ -71,21 +71,21 @@ func (g *Graph) supervise(ctx context.Context, serve func(context.Context, func(
 			loaded, told = true, ""
 			start(nil)
 		})
-		g.setDown(err)
-		if !loaded && g.salvage(err) {
+		s.setDown(err)
+		if !loaded && s.salvage(err) {
 			continue
 		}
-		if g.remote != nil {
-			start(fmt.Errorf("connecting to FalkorDB at %s: %w", g.remote.host, err))
+		if s.remote != nil {
+			start(fmt.Errorf("connecting to FalkorDB at %s: %w", s.remote.host, err))
 		} else {
-			start(fmt.Errorf("starting FalkorDB in %s: %w", g.home.path, err))
+			start(fmt.Errorf("starting FalkorDB in %s: %w", s.dir.path, err))
 		}
 		if ctx.Err() != nil {
 			return
 		}
 		if kind := numbers().ReplaceAllString(err.Error(), ""); kind != told {
 			told = kind
-			g.log.Warn("FalkorDB is down; trying again", "cause", err)
+			s.log.Warn("FalkorDB is down; trying again", "cause", err)
 		}
 		// One that gave up by itself, as on a full disk, is likely to do so again.
 		ended, _ := errors.AsType[*endedError](err)
@@ -132,40 +132,40 @@ func (e *endedError) blamesData() bool {
 }
 
 // salvage sets aside, once, expendable data that a server could not load.
-func (g *Graph) salvage(cause error) bool {
+func (s *server) salvage(cause error) bool {
 	ended, _ := errors.AsType[*endedError](cause)
-	if ended == nil || !g.home.expendable || !ended.blamesData() || g.Status().SetAside != "" {
+	if ended == nil || !s.dir.expendable || !ended.blamesData() || s.status().SetAside != "" {
 		return false
 	}
-	aside, err := g.home.setAside()
+	aside, err := s.dir.setAside()
 	if err != nil {
 		return false
 	}
-	g.log.Error("FalkorDB cannot load its data, and starts without its history", "cause", cause, "moved to", aside)
-	g.update(func() { g.setAside = aside })
+	s.log.Error("FalkorDB cannot load its data, and starts without its history", "cause", cause, "moved to", aside)
+	s.update(func() { s.setAside = aside })
 	return true
 }
 
 // serve runs one server for its whole life, and returns why that ended. It calls
 // loaded once the data can be read.
-func (g *Graph) serve(ctx context.Context, loaded func()) error {
-	repaired, err := g.home.repair()
+func (s *server) serve(ctx context.Context, loaded func()) error {
+	repaired, err := s.dir.repair()
 	if err != nil {
 		return fmt.Errorf("repairing the journal: %w", err)
 	}
 	if len(repaired) > 0 {
-		g.log.Warn("cut a tail of zeros off FalkorDB's journal", "files", repaired)
+		s.log.Warn("cut a tail of zeros off FalkorDB's journal", "files", repaired)
 	}
 	var output tail
 	cmd := &exec.Cmd{
-		Path: "/proc/self/fd/3/" + serverName, Args: append([]string{serverName}, settings(g.durable())...),
-		Dir: through(g.home.data), Env: []string{"LC_ALL=C"}, ExtraFiles: []*os.File{g.home.lib},
+		Path: "/proc/self/fd/3/" + serverName, Args: append([]string{serverName}, settings(s.durable())...),
+		Dir: through(s.dir.data), Env: []string{"LC_ALL=C"}, ExtraFiles: []*os.File{s.dir.lib},
 		Stdout: &output, Stderr: &output, WaitDelay: time.Second,
 		// In a group of its own it does not hear Ctrl-C, and is there for the last flush.
-		SysProcAttr: &syscall.SysProcAttr{Credential: g.home.owner, Setpgid: true, Pdeathsig: syscall.SIGKILL},
+		SysProcAttr: &syscall.SysProcAttr{Credential: s.dir.owner, Setpgid: true, Pdeathsig: syscall.SIGKILL},
 	}
 	if err := cmd.Start(); err != nil {
-		return fmt.Errorf("running %s from %s: %w", serverName, g.home.lib.Name(), err)
+		return fmt.Errorf("running %s from %s: %w", serverName, s.dir.lib.Name(), err)
 	}
 	life, end := context.WithCancelCause(ctx)
 	exited := make(chan struct{})
@@ -174,7 +174,7 @@ func (g *Graph) serve(ctx context.Context, loaded func()) error {
 		_ = cmd.Wait() // ProcessState says the same
 		end(&endedError{cmd.ProcessState, &output})
 	}()
-	err = g.attend(life, cmd.Process.Pid, loaded)
+	err = s.connectLocal(life, cmd.Process.Pid, loaded)
 	if errors.Is(err, ErrDown) { // it may be dying, and about to say why
 		select {
 		case <-life.Done():
@@ -192,9 +192,9 @@ func (g *Graph) serve(ctx context.Context, loaded func()) error {
 	return context.Cause(life)
 }
 
-// attend brings a new server into service, and returns when it is of no more use.
-func (g *Graph) attend(life context.Context, pid int, loaded func()) error {
-	socket := through(g.home.data) + "/" + socketName
+// connectLocal brings a new server into service, and returns when it is of no more use.
+func (s *server) connectLocal(life context.Context, pid int, loaded func()) error {
+	socket := through(s.dir.data) + "/" + socketName
 	client := redis.NewClient(clientOptions("unix", socket))
 	defer client.Close()
 	defer context.AfterFunc(life, func() { _ = client.Close() })() // ends queries in flight
@@ -206,10 +206,10 @@ func (g *Graph) attend(life context.Context, pid int, loaded func()) error {
 		case <-time.After(5 * time.Millisecond):
 		}
 	}
-	if err := prepare(life, client, g.name); err != nil {
+	if err := prepare(life, client, s.name); err != nil {
 		return err
 	}
-	return g.use(life, client, pid, loaded, func(ctx context.Context) error { return client.Ping(ctx).Err() })
+	return s.use(life, client, pid, loaded, func(ctx context.Context) error { return client.Ping(ctx).Err() })
 }
 
 func clientOptions(network, address string) *redis.Options {
@@ -221,24 +221,24 @@ func clientOptions(network, address string) *redis.Options {
 }
 
 // use sends queries to a prepared server, until it fails a probe.
-func (g *Graph) use(life context.Context, client *redis.Client, pid int, loaded func(), probe func(context.Context) error) error {
-	g.update(func() {
-		g.client, g.pid, g.cause = client, pid, fmt.Errorf("%w: it is building its indexes", ErrDown)
-		close(g.epoch)
-		g.epoch = make(chan struct{})
+func (s *server) use(life context.Context, client *redis.Client, pid int, loaded func(), probe func(context.Context) error) error {
+	s.update(func() {
+		s.client, s.pid, s.cause = client, pid, fmt.Errorf("%w: it is building its indexes", ErrDown)
+		close(s.epoch)
+		s.epoch = make(chan struct{})
 	})
-	if !g.scratch() {
+	if !s.scratch() {
 		loaded() // building takes seconds on a large graph, and guarding need not wait
 	}
-	if err := awaitIndexes(life, client, g.name); err != nil {
+	if err := awaitIndexes(life, client, s.name); err != nil {
 		return err
 	}
-	g.update(func() {
-		g.cause = nil
-		close(g.ready)
+	s.update(func() {
+		s.cause = nil
+		close(s.ready)
 	})
 	loaded()
-	return g.watch(life, probe)
+	return s.watch(life, probe)
 }
 
 // listening keeps the client from dialling too early: it would log each failure.
@@ -248,36 +248,36 @@ func listening(ctx context.Context, socket string) bool {
 }
 
 // watch probes the server whenever a query went unanswered, and never otherwise.
-func (g *Graph) watch(life context.Context, probe func(context.Context) error) error {
+func (s *server) watch(life context.Context, probe func(context.Context) error) error {
 	for {
 		select {
 		case <-life.Done():
 			return life.Err()
-		case <-g.doubt:
+		case <-s.unanswered:
 		}
-		g.update(func() { g.cause = fmt.Errorf("%w: a query was late", ErrDown) })
+		s.update(func() { s.cause = fmt.Errorf("%w: a query was late", ErrDown) })
 		ctx, cancel := context.WithTimeout(life, hangLimit)
 		err := probe(ctx)
 		cancel()
 		if err != nil {
 			return fmt.Errorf("the server failed a check: %w", err)
 		}
-		g.update(func() { g.cause = nil })
+		s.update(func() { s.cause = nil })
 	}
 }
 
-func (g *Graph) update(change func()) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
+func (s *server) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	change()
 }
 
-func (g *Graph) setDown(cause error) {
-	g.update(func() {
-		g.client, g.pid, g.cause = nil, 0, fmt.Errorf("%w: %w", ErrDown, cause)
+func (s *server) setDown(cause error) {
+	s.update(func() {
+		s.client, s.pid, s.cause = nil, 0, fmt.Errorf("%w: %w", ErrDown, cause)
 		select {
-		case <-g.ready:
-			g.ready = make(chan struct{})
+		case <-s.ready:
+			s.ready = make(chan struct{})
 		default:
 		}
 	})

@@ -98,15 +98,15 @@ func (s Shared) remote() (*remote, error) {
 	}}, nil
 }
 
-// visit uses the shared server for as long as it answers and takes writes, and
+// connectShared uses the shared server for as long as it answers and takes writes, and
 // returns why that ended.
-func (g *Graph) visit(ctx context.Context, loaded func()) error {
+func (s *server) connectShared(ctx context.Context, loaded func()) error {
 	life, end := context.WithCancelCause(ctx)
-	client := g.remote.dial()
+	client := s.remote.dial()
 	context.AfterFunc(life, func() { _ = client.Close() }) // ends queries in flight
 
 	// A server that has become a replica still answers pings, so the probe is a write.
-	probe := func(ctx context.Context) error { return checkFormat(ctx, client, g.name) }
+	probe := func(ctx context.Context) error { return checkFormat(ctx, client, s.name) }
 	news := client.Subscribe(life)
 	defer news.Close()
 	greeting, cancel := context.WithTimeout(life, hangLimit)
@@ -116,18 +116,18 @@ func (g *Graph) visit(ctx context.Context, loaded func()) error {
 		_, err = news.Receive(greeting) // from its answer on, no announcement is missed
 	}
 	if err == nil {
-		err = cmp.Or(prepare(greeting, client, g.name), prepare(greeting, client, teamName))
+		err = cmp.Or(prepare(greeting, client, s.name), prepare(greeting, client, teamName))
 	}
 	if err == nil {
-		go func() { end(g.listen(life, news)) }()
-		err = g.use(life, client, 0, loaded, probe)
+		go func() { end(s.listen(life, news)) }()
+		err = s.use(life, client, 0, loaded, probe)
 	}
 	end(err)
 	return context.Cause(life)
 }
 
 // listen passes on announcements until the connection fails or goes dead.
-func (g *Graph) listen(ctx context.Context, news *redis.PubSub) error {
+func (s *server) listen(ctx context.Context, news *redis.PubSub) error {
 	for limit := quietLimit; ; {
 		message, err := news.ReceiveTimeout(ctx, limit)
 		timeout, failed := errors.AsType[net.Error](err)
@@ -140,8 +140,8 @@ func (g *Graph) listen(ctx context.Context, news *redis.PubSub) error {
 		if err != nil {
 			return fmt.Errorf("lost the connection: %w", err)
 		}
-		if m, ok := message.(*redis.Message); ok && m.Payload != g.name {
-			signal(g.news)
+		if m, ok := message.(*redis.Message); ok && m.Payload != s.name {
+			signal(s.announced)
 		}
 	}
 }

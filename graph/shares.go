@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -29,8 +28,8 @@ type Member struct {
 	Seq int64
 }
 
-// News receives after another box has shared something. It is for one receiver.
-func (g *Graph) News() <-chan struct{} { return g.news }
+// Announced receives after another box has shared something. It is for one receiver.
+func (g *Graph) Announced() <-chan struct{} { return g.server.announced }
 
 // ClaimTeam records a check value of the team's hashing key. It reports false if
 // the team uses another key.
@@ -40,7 +39,7 @@ func (g *Graph) ClaimTeam(ctx context.Context, check string) (bool, error) {
 
 // Members lists those for whom anything was shared.
 func (g *Graph) Members(ctx context.Context) ([]Member, error) {
-	return rows[Member](g.send(ctx, teamName, "GRAPH.RO_QUERY", "members", nil))
+	return rows[Member](g.server.send(ctx, teamName, "GRAPH.RO_QUERY", "members", nil))
 }
 
 // Share stores shares for a member, and announces them. Each replaces the same
@@ -58,18 +57,18 @@ func (g *Graph) Share(ctx context.Context, member string, shares []Share) error 
 		for _, s := range some {
 			rows = append(rows, row{digest(fmt.Sprintf("%q %q %q", member, s.Box, s.ID)), s})
 		}
-		if _, err := g.send(ctx, teamName, "GRAPH.QUERY", "put_share", struct {
+		if _, err := g.server.send(ctx, teamName, "GRAPH.QUERY", "put_share", struct {
 			Member, Name string
 			Rows         []row
 		}{digest(member), member, rows}); err != nil {
 			return err
 		}
 	}
-	client, err := g.connection()
+	client, err := g.server.connection()
 	if err != nil {
 		return err
 	}
-	return client.Publish(ctx, teamName, g.name).Err()
+	return client.Publish(ctx, teamName, g.server.name).Err()
 }
 
 // Shares returns what was written for a member since its Seq was after, and the
@@ -79,7 +78,7 @@ func (g *Graph) Shares(ctx context.Context, member string, after int64) (shares 
 		page, err := rows[struct {
 			Seq   int64
 			Share Share
-		}](g.send(ctx, teamName, "GRAPH.RO_QUERY", "shares", struct {
+		}](g.server.send(ctx, teamName, "GRAPH.RO_QUERY", "shares", struct {
 			Member      string
 			After, Most int64
 		}{digest(member), after, sharePage}))
@@ -92,23 +91,5 @@ func (g *Graph) Shares(ctx context.Context, member string, after int64) (shares 
 		if len(page) < sharePage {
 			return shares, after, nil
 		}
-	}
-}
-
-func checkShares(ctx context.Context, c *checker) {
-	c.expect(nil, nil, prepare(ctx, c.conn, teamName), "format")
-	first, firstErr := c.ClaimTeam(ctx, "first")
-	second, err := c.ClaimTeam(ctx, "second")
-	c.expect([]bool{first, second}, []bool{true, false}, cmp.Or(firstErr, err), "claim_team")
-
-	kept := Share{"box", "kept", "print", "PAY_KEY", c.reader.Summary, c.source.Named, c.source.Named}
-	replaced := Share{Box: "box", ID: "replaced"}
-	err = cmp.Or(c.Share(ctx, "ann", []Share{{Box: "box", ID: replaced.ID, Label: "stale"}, kept}),
-		c.Share(ctx, "bob", []Share{kept}), c.Share(ctx, "ann", []Share{replaced}))
-	members, membersErr := c.Members(ctx)
-	c.expect(members, []Member{{"ann", 3}, {"bob", 1}}, cmp.Or(err, membersErr), "members", "put_share")
-	for after, want := range [][]Share{{kept, replaced}, {kept, replaced}, {replaced}, nil} {
-		got, _, err := c.Shares(ctx, "ann", int64(after))
-		c.expect(got, want, err, "shares", "put_share")
 	}
 }

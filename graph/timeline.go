@@ -137,34 +137,3 @@ func (g *Graph) Readers(ctx context.Context, uid uint32, source, path string, mo
 	})
 	return all[:min(len(all), most)], cmp.Or(shownErr, err)
 }
-
-func uiAddition() addition { return addition{check: checkTimeline} }
-
-func checkTimeline(ctx context.Context, c *checker) {
-	const uid = 2001
-	reader, sender, process, decision := c.reader, c.reader, c.process, c.decision
-	sender.ID, sender.Time = process.Call, reader.Time.Add(1000)
-	process.Parent, process.Time = "", sender.Time
-	decision.ID, decision.UID, decision.Network = "timeline", uid, policy.Network{}
-	var entries []Entry
-	for _, record := range []Record{
-		c.session, reader, sender, process, c.source, c.value, Read{reader.ID, []string{c.value.ID}},
-		Access{process.ID, c.source.ID, false}, Connect{process.ID, decision.To}, decision,
-	} {
-		entries = append(entries, Entry{uid, record})
-	}
-	seeded := c.Write(ctx, entries...)
-
-	summary := SessionSummary{c.session, 2}
-	sessions, err := c.Sessions(ctx, uid, 0, 10)
-	c.expect(sessions, []SessionSummary{summary}, cmp.Or(seeded, err), "sessions")
-	session, calls, err := c.Timeline(ctx, uid, c.session.ID, 0, 10)
-	c.expect(session, summary, err, "session")
-	run := Run{process, []Access{{Path: c.source.ID}}, []policy.Destination{{Host: decision.To.Host, Port: decision.To.Port}}}
-	c.expect(calls, []Activity{{Call: reader, Showed: c.value.Sources}, {Call: sender, Runs: []Run{run}, Decisions: []Decision{decision}}},
-		err, "session_calls", "call_activity", "call_processes", "call_decisions")
-	later, err := c.CallsAfter(ctx, uid, c.session.ID, reader.ID)
-	c.expect(later, 1, err, "session_position")
-	readers, err := c.Readers(ctx, uid, c.source.ID, c.source.ID, 10)
-	c.expect(readers, []Reader{{sender, process}, {Call: reader}}, err, "source_shown", "source_opened")
-}

@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"vigil/graph"
 	"vigil/internal/net/hosts"
@@ -32,13 +30,13 @@ func (m *Store) Approve(_ context.Context, a graph.Approval) (graph.Approval, er
 	}
 	u := m.User(a.UID)
 	return a, u.change(func(put func(graph.Record)) {
-		for id, old := range u.approvals {
+		for id, old := range u.approvals.byID {
 			if old.Host == a.Host && slices.Equal(old.Sources, a.Sources) {
 				put(graph.DroppedApproval{ID: id})
 			}
 		}
 		put(a)
-		u.scheduleLapse()
+		u.approvals.scheduleLapse()
 	})
 }
 
@@ -48,8 +46,8 @@ func (m *Store) Approvals(viewer uint32) []graph.Approval {
 	var approvals []graph.Approval
 	for _, u := range m.visibleTo(viewer) {
 		u.mu.RLock()
-		for _, a := range u.approvals {
-			if u.inForce(a) {
+		for _, a := range u.approvals.byID {
+			if u.approvals.inForce(a) {
 				approvals = append(approvals, a)
 			}
 		}
@@ -80,7 +78,7 @@ func (m *Store) Lapsed() <-chan struct{} { return m.lapsed }
 func (u *User) UseApprovals(sourceIDs []string, host string) (spent bool) {
 	host = hosts.Normal(host)
 	_ = u.change(func(put func(graph.Record)) { // a failure shows in Health
-		for id, a := range u.approvals {
+		for id, a := range u.approvals.byID {
 			covers := func(source string) bool { return slices.Contains(a.Sources, source) }
 			if a.Once && a.Host == host && slices.ContainsFunc(sourceIDs, covers) {
 				put(graph.DroppedApproval{ID: id})
@@ -91,38 +89,16 @@ func (u *User) UseApprovals(sourceIDs []string, host string) (spent bool) {
 	return spent
 }
 
-// approved returns the hosts approved for a source.
-func (u *User) approved(sourceID string) (hosts []string) {
-	for _, a := range u.approvals {
-		if slices.Contains(a.Sources, sourceID) && u.inForce(a) {
-			hosts = append(hosts, a.Host)
-		}
-	}
-	slices.Sort(hosts)
-	return slices.Compact(hosts)
-}
-
 // lapse drops the approvals that have run out, so that setting the clock back
 // cannot revive them.
 func (u *User) lapse() {
 	_ = u.change(func(put func(graph.Record)) { // a failure shows in Health
-		for id, a := range u.approvals {
-			if !u.inForce(a) {
+		for id, a := range u.approvals.byID {
+			if !u.approvals.inForce(a) {
 				put(graph.DroppedApproval{ID: id})
-				signal(u.memory.lapsed)
+				signal(u.store.lapsed)
 			}
 		}
-		u.scheduleLapse()
+		u.approvals.scheduleLapse()
 	})
-}
-
-func (u *User) scheduleLapse() {
-	next := time.Duration(math.MaxInt64)
-	for _, a := range u.approvals {
-		if !a.Until.IsZero() {
-			// Timers stand still while a laptop sleeps, so look at the clock now and then.
-			next = min(next, u.left(a), 10*time.Second)
-		}
-	}
-	u.expiry.Reset(next)
 }

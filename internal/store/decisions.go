@@ -46,10 +46,10 @@ func (u *User) Decide(d graph.Decision) graph.Decision {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.decided++
-	d.Seq, d.Time = u.decided, u.memory.now()
+	d.Seq, d.Time = u.decided, u.store.now()
 	u.recent = append(u.recent[max(0, len(u.recent)+1-recentDecisions):], d)
-	u.memory.record(graph.Entry{UID: u.uid, Record: d})
-	u.memory.publish(d)
+	u.store.record(graph.Entry{UID: u.uid, Record: d})
+	u.store.publish(d)
 	return d
 }
 
@@ -80,7 +80,7 @@ func (m *Store) Decisions(ctx context.Context, viewer uint32, limit int) (all []
 func (u *User) Decisions(ctx context.Context, limit int) ([]graph.Decision, error) {
 	ctx, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
-	unnumbered := u.memory.awaitNumbers(ctx)
+	unnumbered := u.store.awaitNumbers(ctx)
 	u.mu.RLock()
 	list, last := slices.Clone(u.recent), u.decided-int64(len(u.recent))
 	if limit <= 0 {
@@ -91,11 +91,11 @@ func (u *User) Decisions(ctx context.Context, limit int) ([]graph.Decision, erro
 		list[i].Network = policy.Network{}
 	}
 	if last > 0 && len(list) < limit && len(list) == recentDecisions {
-		u.memory.catchUp(ctx)
+		u.store.catchUp(ctx)
 	}
 	// The log has gaps where history was dropped, so one stretch may not be enough.
 	for stretch := int64(limit - len(list)); last > 0 && len(list) < limit; stretch *= 2 {
-		older, err := u.memory.graph.Decisions(ctx, u.uid, last-stretch+1, last)
+		older, err := u.store.graph.Decisions(ctx, u.uid, last-stretch+1, last)
 		if err != nil {
 			return list, err
 		}

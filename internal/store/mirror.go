@@ -72,8 +72,8 @@ func (m *Store) rewriteMirror() error {
 	return nil
 }
 
-// reflect copies to the mirror facts that the graph has just taken.
-func (m *Store) reflect(facts []graph.Entry) error {
+// addToMirror copies to the mirror facts that the graph has just taken.
+func (m *Store) addToMirror(facts []graph.Entry) error {
 	if m.mirror == nil || len(facts) == 0 {
 		return nil
 	}

@@ -72,7 +72,7 @@ func (u *User) Provenance(ctx context.Context, valueIDs []string) map[string][]p
 
 // readers returns, by id, the calls that showed the values last.
 func (u *User) readers(ctx context.Context, valueIDs []string) map[string]graph.Call {
-	g := u.memory.graph
+	g := u.store.graph
 	if g.Status().Err != nil {
 		return nil
 	}
@@ -80,7 +80,7 @@ func (u *User) readers(ctx context.Context, valueIDs []string) map[string]graph.
 	defer cancel()
 	rows, err := g.Provenance(ctx, u.uid, valueIDs)
 	if err != nil {
-		u.memory.log.Debug("the graph did not say which calls showed some values", "cause", err)
+		u.store.log.Debug("the graph did not say which calls showed some values", "cause", err)
 	}
 	calls := make(map[string]graph.Call, len(rows))
 	for _, row := range rows {
@@ -100,7 +100,7 @@ func (u *User) RecordWay(p policy.Path) (hop string) {
 	for _, step := range p.Via {
 		next := graph.NewHop(p.Source.ID, hop, step)
 		if recorded, _ := u.hops.ContainsOrAdd(next.ID, struct{}{}); !recorded {
-			next.Time = u.memory.now()
+			next.Time = u.store.now()
 			u.Record(next)
 		}
 		hop = next.ID

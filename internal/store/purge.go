@@ -22,7 +22,7 @@ const (
 )
 
 // Mask makes a text of the user's fit to be stored or exported.
-func (u *User) Mask(text string) string { return fingerprint.Mask(text, u.index, u.memory.finder) }
+func (u *User) Mask(text string) string { return fingerprint.Mask(text, u.index, u.store.finder) }
 
 // Mask is [User.Mask] for a text that may be any user's. It takes no lock, so a logger may call it.
 func (m *Store) Mask(text string) string {
@@ -39,11 +39,11 @@ type Purgeable interface {
 	Purge(ctx context.Context, uid uint32) error
 }
 
-// Purge takes each newly learned value out of what was stored before, in the memory and in the other stores, until
+// Purge takes each newly learned value out of what was stored before, here and in the other stores, until
 // ctx ends. One pass covers all the values learned since the last. The graph notes a pass only when it is complete,
 // so one that is cut short is made again, after a restart too.
 func (m *Store) Purge(ctx context.Context, others ...Purgeable) {
-	p := purger{Store: m, others: others, local: -1}
+	p := purger{store: m, others: others, local: -1}
 	for {
 		epoch := m.graph.Epoch() // the next server may have lost what this one was told
 		err := p.pass(ctx)
@@ -73,7 +73,7 @@ func pause(ctx context.Context, d time.Duration) {
 
 // purger counts values to tell whether any is new, as none is ever forgotten.
 type purger struct {
-	*Store
+	store  *Store
 	others []Purgeable
 	local  int           // how many were known at the last purge of what needs no graph
 	spent  time.Duration // by the last pass, in searching
@@ -81,7 +81,7 @@ type purger struct {
 
 func (p *purger) pass(ctx context.Context) error {
 	known := 0
-	for _, u := range p.Users() {
+	for _, u := range p.store.Users() {
 		known += u.index.Len()
 	}
 	p.spent = 0
@@ -96,16 +96,16 @@ func (p *purger) pass(ctx context.Context) error {
 	if err := cmp.Or(p.purgeGraph(ctx, known), local); err != nil {
 		return err
 	}
-	return p.graph.SetPurged(ctx, known)
+	return p.store.graph.SetPurged(ctx, known)
 }
 
 func (p *purger) purgedBefore(ctx context.Context) (known int, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
-	if err := p.awaitNumbers(ctx); err != nil {
+	if err := p.store.awaitNumbers(ctx); err != nil {
 		return 0, err
 	}
-	return p.graph.Purged(ctx)
+	return p.store.graph.Purged(ctx)
 }
 
 func (p *purger) purgeLocal(ctx context.Context, known int) (err error) {
@@ -113,7 +113,7 @@ func (p *purger) purgeLocal(ctx context.Context, known int) (err error) {
 		return nil
 	}
 	began := time.Now()
-	for _, u := range p.Users() {
+	for _, u := range p.store.Users() {
 		err = errors.Join(err, u.purge())
 		for _, store := range p.others {
 			err = errors.Join(err, store.Purge(ctx, u.uid))
@@ -128,19 +128,19 @@ func (p *purger) purgeLocal(ctx context.Context, known int) (err error) {
 func (p *purger) purgeGraph(ctx context.Context, known int) error {
 	flushing, cancel := context.WithTimeout(ctx, writerLimit)
 	defer cancel()
-	if err := p.Flush(flushing); err != nil { // what waits was masked before the values were known
+	if err := p.store.Flush(flushing); err != nil { // what waits was masked before the values were known
 		return err
 	}
 	began := time.Now()
-	changed, err := p.graph.Purge(ctx, func(uid uint32) graph.Masker { return p.User(uid).Mask })
+	changed, err := p.store.graph.Purge(ctx, func(uid uint32) graph.Masker { return p.store.User(uid).Mask })
 	if p.spent += time.Since(began); err != nil || known+changed == 0 {
 		return err
 	}
 	// Even if nothing changed just now, the files hold records that have since been replaced or pruned.
-	if err := p.writer.rewriteFiles(ctx); err != nil {
+	if err := p.store.writer.rewriteFiles(ctx); err != nil {
 		return err
 	}
-	return p.graph.Compact(ctx)
+	return p.store.graph.Compact(ctx)
 }
 
 // purge masks the user's facts and recent decisions again. Verdicts take the user's lock, so the search is made without it.

@@ -83,7 +83,7 @@ func (m *Store) claimKey(ctx context.Context) error {
 func (u *User) reconcile(theirs map[slot]graph.Record, partial bool) (changed bool, err error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	w := u.memory.writer
+	w := u.store.writer
 	send := func(fact graph.Record) { w.stage(graph.Entry{UID: u.uid, Record: fact}) }
 	adopt := func(fact graph.Record) { changed, err = true, errors.Join(err, u.restore(fact)) }
 
@@ -138,7 +138,7 @@ func (u *User) facts() map[slot]graph.Record {
 	gatherFacts(all, u.uid, u.sources)
 	gatherFacts(all, u.uid, u.values)
 	gatherFacts(all, u.uid, u.files)
-	gatherFacts(all, u.uid, u.approvals)
+	gatherFacts(all, u.uid, u.approvals.byID)
 	gatherFacts(all, u.uid, u.kept)
 	return all
 }
@@ -158,5 +158,5 @@ func (u *User) renumber(stored int64) {
 	for i := range u.recent {
 		u.recent[i].Seq += stored
 	}
-	u.memory.writer.renumber(u.uid, stored)
+	u.store.writer.renumber(u.uid, stored)
 }

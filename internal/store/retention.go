@@ -87,9 +87,9 @@ func (m *Store) prune(ctx context.Context, limits graph.Retention) {
 
 // wrote counts history that has reached the graph. Only the writer calls it.
 func (m *Store) wrote(records int) {
-	m.unweighed += records
-	if r := m.retention.Load(); r != nil && r.Nodes > 0 && m.unweighed*sizeChecks >= r.Nodes {
-		m.unweighed = 0
+	m.writtenSincePrune += records
+	if r := m.retention.Load(); r != nil && r.Nodes > 0 && m.writtenSincePrune*sizeChecks >= r.Nodes {
+		m.writtenSincePrune = 0
 		signal(m.grown)
 	}
 }

@@ -19,7 +19,7 @@ const shareLimit = time.Minute
 // sharer exchanges fingerprints with each member's other boxes, from one
 // goroutine that sleeps until this box or another has learned something.
 type sharer struct {
-	*Store
+	store *Store
 	heard map[string]int64 // by member, the Seq read up to on the present server
 }
 
@@ -37,7 +37,7 @@ func (m *Store) share(ctx context.Context) {
 		case <-epoch: // after a failover, counts may have gone back and shares be missing
 			epoch = m.graph.Epoch()
 			clear(s.heard)
-		case <-m.graph.News():
+		case <-m.graph.Announced():
 		case <-m.learned:
 		case <-again:
 		case <-ctx.Done():
@@ -49,44 +49,44 @@ func (s sharer) exchange(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, shareLimit)
 	defer cancel()
 	if len(s.heard) == 0 {
-		if err := s.claimKey(ctx); err != nil {
+		if err := s.store.claimKey(ctx); err != nil {
 			return err
 		}
 	}
-	members, err := s.graph.Members(ctx)
+	members, err := s.store.graph.Members(ctx)
 	if err != nil {
 		return err
 	}
 	latest := map[string]int64{}
 	for _, member := range members {
-		if uid, local := s.team.Local(member.Name); local {
-			latest[s.User(uid).member] = member.Seq
+		if uid, local := s.store.team.Local(member.Name); local {
+			latest[s.store.User(uid).member] = member.Seq
 		}
 	}
-	for _, u := range s.Users() {
+	for _, u := range s.store.Users() {
 		if seq, begun := s.heard[u.member]; !begun || seq != latest[u.member] {
-			err = cmp.Or(err, s.hear(ctx, u))
+			err = cmp.Or(err, s.receive(ctx, u))
 		}
-		err = cmp.Or(err, s.tell(ctx, u))
+		err = cmp.Or(err, s.publish(ctx, u))
 	}
 	return err
 }
 
-// hear takes in what other boxes have shared. The first time on a server, it also
+// receive takes in what other boxes have shared. The first time on a server, it also
 // finds which of this box's shares the server lacks.
-func (s sharer) hear(ctx context.Context, u *User) error {
+func (s sharer) receive(ctx context.Context, u *User) error {
 	after, begun := s.heard[u.member]
-	shares, next, err := s.graph.Shares(ctx, u.member, after)
+	shares, next, err := s.store.graph.Shares(ctx, u.member, after)
 	if err != nil {
 		return err
 	}
 	told := map[string]graph.Share{}
 	unsynced := u.change(func(put func(graph.Record)) {
 		for _, share := range shares {
-			if share.Box == s.team.Graph.Box {
+			if share.Box == s.store.team.Graph.Box {
 				told[share.ID] = share
 			} else if err := u.takeShare(share, put); err != nil {
-				s.log.Warn("ignored a fingerprint from another box", "box", share.Box, "cause", err)
+				s.store.log.Warn("ignored a fingerprint from another box", "box", share.Box, "cause", err)
 			}
 		}
 		if begun {
@@ -94,7 +94,7 @@ func (s sharer) hear(ctx context.Context, u *User) error {
 		}
 		for id := range u.values {
 			if share, ours := u.shareOf(id); ours && !graph.Same(share, told[id]) {
-				u.untold[id] = true
+				u.unshared[id] = true
 			}
 		}
 	})
@@ -133,7 +133,7 @@ func isShared(s policy.Source) bool {
 // shareOf describes a value for other boxes, unless it came from one. The caller
 // holds the lock. Approvals are left out: they hold only where they were given.
 func (u *User) shareOf(id string) (graph.Share, bool) {
-	v, team := u.values[id], u.memory.team
+	v, team := u.values[id], u.store.team
 	sources := slices.DeleteFunc(u.governing(id, v.Sources), isShared)
 	if len(sources) == 0 {
 		return graph.Share{}, false
@@ -145,22 +145,22 @@ func (u *User) shareOf(id string) (graph.Share, bool) {
 	return share, true
 }
 
-func (s sharer) tell(ctx context.Context, u *User) error {
+func (s sharer) publish(ctx context.Context, u *User) error {
 	u.mu.Lock()
-	untold := u.untold
-	u.untold = map[string]bool{}
+	unshared := u.unshared
+	u.unshared = map[string]bool{}
 	var shares []graph.Share
-	for id := range untold {
+	for id := range unshared {
 		if share, ours := u.shareOf(id); ours {
 			shares = append(shares, share)
 		}
 	}
 	u.mu.Unlock()
-	err := s.graph.Share(ctx, u.member, shares)
+	err := s.store.graph.Share(ctx, u.member, shares)
 	if err != nil {
 		u.mu.Lock()
 		defer u.mu.Unlock()
-		maps.Copy(u.untold, untold)
+		maps.Copy(u.unshared, unshared)
 	}
 	return err
 }
@@ -169,15 +169,15 @@ func (s sharer) tell(ctx context.Context, u *User) error {
 func (u *User) noteLearned(fact graph.Record) {
 	switch r := fact.(type) {
 	case graph.Value:
-		u.untold[r.ID] = true
+		u.unshared[r.ID] = true
 	case graph.Source:
 		for _, secret := range r.Secrets {
-			u.untold[secret.ID] = true
+			u.unshared[secret.ID] = true
 		}
 	default:
 		return
 	}
-	signal(u.memory.learned)
+	signal(u.store.learned)
 }
 
 // sharingError says why the last exchange with the team failed, unless it is the

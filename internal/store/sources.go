@@ -87,7 +87,7 @@ func (u *User) Learn(_ context.Context, from Origin, found []detect.Found) (poli
 			if len(sources) > len(v.Sources) {
 				put(graph.Value{ID: secret.ID, Print: texts[secret.ID], Sources: sources, Reader: cmp.Or(from.Call, v.Reader)})
 				u.index.Add(prints[secret.ID])
-				signal(u.memory.newValues)
+				signal(u.store.newValues)
 			}
 		}
 	})
@@ -137,7 +137,7 @@ func (u *User) Source(id string) policy.Source {
 
 func (u *User) source(id string) policy.Source {
 	s := u.sources[id]
-	return policy.Source{ID: id, Label: cmp.Or(s.Label, id), Secrets: s.Secrets, Named: s.Named, Approved: u.approved(id)}
+	return policy.Source{ID: id, Label: cmp.Or(s.Label, id), Secrets: s.Secrets, Named: s.Named, Approved: u.approvals.hostsFor(id)}
 }
 
 // Sources returns every source that has been learned, by id.

@@ -60,9 +60,9 @@ type Store struct {
 	closed  sync.Once
 
 	// Only the writer uses these.
-	mirror    *mirror
-	partial   bool // the mirror was missing or damaged, so the graph may know more
-	unweighed int  // records written since the history's size was looked at
+	mirror            *mirror
+	partial           bool // the mirror was missing or damaged, so the graph may know more
+	writtenSincePrune int  // records written since the history's size was looked at
 
 	numbered chan struct{} // closed once decisions are numbered after the stored ones
 
@@ -188,7 +188,7 @@ func (m *Store) release() (err error) {
 	m.stop()
 	m.workers.Wait()
 	for _, u := range m.Users() {
-		u.expiry.Stop()
+		u.approvals.expiry.Stop()
 	}
 	if m.mirror != nil {
 		err = m.mirror.close()
@@ -247,7 +247,7 @@ func (m *Store) visibleTo(viewer uint32) []*User {
 	return slices.DeleteFunc(m.Users(), func(u *User) bool { return !graph.Sees(viewer, u.uid) })
 }
 
-// Health says how well the memory is being kept.
+// Health says how well the store is being kept.
 type Health struct {
 	// Down says why the graph is not taking queries or writes. It is nil when it is.
 	Down error

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -23,36 +22,34 @@ const maxText = 2048
 // User is one user's working set. Its fingerprints have a key of their own, so
 // they match nothing of another user's.
 type User struct {
-	memory *Store
+	store  *Store
 	uid    uint32
 	member string // in a team
 	index  *fingerprint.Index
 	hops   *lru.Cache[string, struct{}] // that have been recorded
-	expiry *time.Timer                  // fires when the next approval lapses
 
 	mu        sync.RWMutex
 	sources   map[string]graph.Source
 	values    map[string]graph.Value
 	files     map[string]graph.File
-	approvals map[string]graph.Approval
+	approvals approvalSet
 	kept      map[slot]graph.Fact
-	deadlines map[string]time.Time // of timed approvals
-	reread    map[string]bool      // values that a call has read since the start
-	untold    map[string]bool      // values that the team may not know as they are now
-	recent    []graph.Decision     // oldest first
-	decided   int64                // the Seq of the latest decision
+	reread    map[string]bool  // values that a call has read since the start
+	unshared  map[string]bool  // values that the team may not know as they are now
+	recent    []graph.Decision // oldest first
+	decided   int64            // the Seq of the latest decision
 }
 
 func newUser(m *Store, uid uint32) *User {
 	key, member := m.userKey(uid)
 	u := &User{
-		memory: m, uid: uid, member: member, index: fingerprint.NewIndex(key),
-		deadlines: map[string]time.Time{}, reread: map[string]bool{}, untold: map[string]bool{},
+		store: m, uid: uid, member: member, index: fingerprint.NewIndex(key),
+		reread: map[string]bool{}, unshared: map[string]bool{},
 		sources: map[string]graph.Source{}, values: map[string]graph.Value{},
-		files: map[string]graph.File{}, approvals: map[string]graph.Approval{}, kept: map[slot]graph.Fact{},
+		files: map[string]graph.File{}, kept: map[slot]graph.Fact{},
 	}
 	u.hops, _ = lru.New[string, struct{}](recentHops) // fails only for a size of 0
-	u.expiry = time.AfterFunc(math.MaxInt64, u.lapse)
+	u.approvals = newApprovalSet(m.now, u.lapse)
 	return u
 }
 
@@ -79,7 +76,7 @@ func (u *User) addPrint(v graph.Value) error {
 		return err
 	}
 	u.index.Add(fingerprint)
-	signal(u.memory.newValues)
+	signal(u.store.newValues)
 	return nil
 }
 
@@ -94,11 +91,9 @@ func (u *User) apply(fact graph.Record) {
 	case graph.DroppedFile:
 		delete(u.files, r.ID)
 	case graph.Approval:
-		u.approvals[r.ID] = r
-		u.startTimer(r)
+		u.approvals.add(r)
 	case graph.DroppedApproval:
-		delete(u.approvals, r.ID)
-		delete(u.deadlines, r.ID)
+		u.approvals.remove(r.ID)
 	case graph.Fact:
 		if kind, id, dropped := r.Slot(); dropped {
 			delete(u.kept, slot{u.uid, kind, id})
@@ -119,9 +114,9 @@ func (u *User) change(edit func(put func(graph.Record))) error {
 		}
 		entries = append(entries, graph.Entry{UID: u.uid, Record: fact})
 	})
-	u.memory.writer.stage(entries...)
+	u.store.writer.stage(entries...)
 	u.mu.Unlock()
-	return u.memory.writer.sync()
+	return u.store.writer.sync()
 }
 
 // PutFiles replaces the records of these files, durably.
@@ -202,12 +197,12 @@ func (u *User) Record(record graph.Record) {
 			}
 		}
 	}
-	u.memory.record(graph.Entry{UID: u.uid, Record: record})
+	u.store.record(graph.Entry{UID: u.uid, Record: record})
 }
 
 func (u *User) orNow(t time.Time) time.Time {
 	if t.IsZero() {
-		return u.memory.now()
+		return u.store.now()
 	}
 	return t
 }

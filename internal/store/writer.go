@@ -38,7 +38,7 @@ type fact struct {
 // writer carries records to the graph from one goroutine, which sleeps while
 // there are none.
 type writer struct {
-	memory  *Store
+	store   *Store
 	graph   *graph.Graph
 	log     *slog.Logger
 	wake    chan struct{}   // something is queued
@@ -64,7 +64,7 @@ type writer struct {
 
 func newWriter(m *Store, s *spool, spooled []graph.Entry) *writer {
 	w := &writer{
-		memory: m, graph: m.graph, log: m.log, spool: s, begun: make(chan error, 1), facts: map[slot]fact{},
+		store: m, graph: m.graph, log: m.log, spool: s, begun: make(chan error, 1), facts: map[slot]fact{},
 		wake: make(chan struct{}, 1), soon: make(chan struct{}, 1), hurry: make(chan struct{}, 1),
 		progress: make(chan struct{}), rewrite: make(chan chan error),
 	}
@@ -223,7 +223,7 @@ func (w *writer) serve(ctx context.Context, epoch <-chan struct{}) {
 			w.disk.Lock()
 			err := w.compact()
 			w.disk.Unlock()
-			done <- errors.Join(err, w.memory.rewriteMirror())
+			done <- errors.Join(err, w.store.rewriteMirror())
 		case <-wake:
 			w.gather(ctx)
 			pause = retryPause
@@ -232,7 +232,7 @@ func (w *writer) serve(ctx context.Context, epoch <-chan struct{}) {
 }
 
 func (w *writer) reconcile(ctx context.Context) error {
-	err := w.memory.reconcile(ctx)
+	err := w.store.reconcile(ctx)
 	w.mu.Lock()
 	w.fail(err)
 	w.mu.Unlock()
@@ -288,10 +288,10 @@ func (w *writer) round(ctx context.Context) (full bool, err error) {
 		done, refused, historyErr = w.writeHistory(ctx, history)
 	}
 	if factsErr == nil {
-		factsErr = w.memory.reflect(facts)
+		factsErr = w.store.addToMirror(facts)
 	}
 	err = cmp.Or(factsErr, historyErr)
-	w.memory.wrote(done)
+	w.store.wrote(done)
 
 	w.mu.Lock()
 	for at, version := range versions {

@@ -22,7 +22,7 @@ func checkQueriesCommand(e *env) *cobra.Command {
 				return err
 			}
 			defer func() { err = errors.Join(err, g.Close()) }()
-			checks, err := graph.CheckQueries(ctx, g)
+			checks, err := querycheck.Run(ctx, g)
 			if err != nil {
 				return err
 			}

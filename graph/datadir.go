@@ -27,10 +27,10 @@ const (
 	overflowID = 65534
 )
 
-// home is where a server lives. The server's user may not be able to walk to
+// dataDir is where a server lives. The server's user may not be able to walk to
 // its own folders, so they are held open and reached through /proc/self/fd,
 // which also keeps the socket's path short.
-type home struct {
+type dataDir struct {
 	path       string
 	data, lib  *os.File
 	owner      *syscall.Credential // nil when this process is not root
@@ -57,14 +57,14 @@ func defaultLib() (string, error) {
 	return lib, rootonly.CheckChildren(filepath.Join(lib, serverName), filepath.Join(lib, moduleName))
 }
 
-func openHome(o Options) (_ *home, err error) {
+func openDataDir(o Options) (_ *dataDir, err error) {
 	dir, lib := o.Dir, o.Lib
 	if lib == "" {
 		if lib, err = defaultLib(); err != nil {
 			return nil, err
 		}
 	}
-	h := &home{expendable: o.Expendable}
+	h := &dataDir{expendable: o.Expendable}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, h.close())
@@ -117,14 +117,14 @@ func nobody() *syscall.Credential {
 }
 
 // handOver gives the data to the server's user, also after root restored it from a copy.
-func (h *home) handOver() error {
+func (h *dataDir) handOver() error {
 	return h.walk(func(root *os.Root, name string, _ fs.DirEntry) error {
 		return root.Lchown(name, int(h.owner.Uid), int(h.owner.Gid))
 	})
 }
 
 // walk visits the data folder's files without ever following a link out of it.
-func (h *home) walk(visit func(*os.Root, string, fs.DirEntry) error) error {
+func (h *dataDir) walk(visit func(*os.Root, string, fs.DirEntry) error) error {
 	root, err := os.OpenRoot(h.path)
 	if err != nil {
 		return err
@@ -142,7 +142,7 @@ func (h *home) walk(visit func(*os.Root, string, fs.DirEntry) error) error {
 
 // repair cuts off the zeros that a power loss leaves at the end of a journal,
 // and returns the files it shortened. The server itself drops a torn last command.
-func (h *home) repair() (repaired []string, err error) {
+func (h *dataDir) repair() (repaired []string, err error) {
 	err = h.walk(func(root *os.Root, name string, entry fs.DirEntry) error {
 		if strings.HasPrefix(entry.Name(), "temp-") { // left by a server that died while taking a snapshot
 			return root.Remove(name)
@@ -166,7 +166,7 @@ func (h *home) repair() (repaired []string, err error) {
 }
 
 // setAside moves the server's data out of its reach, and returns where it is now.
-func (h *home) setAside() (string, error) {
+func (h *dataDir) setAside() (string, error) {
 	aside := h.path + "-damaged-" + time.Now().UTC().Format("20060102T150405.000")
 	return aside, os.Rename(filepath.Join(h.path, JournalDir), aside)
 }
@@ -193,7 +193,7 @@ func trimZeros(f *os.File) (bool, error) {
 	return true, f.Truncate(end)
 }
 
-func (h *home) close() error {
+func (h *dataDir) close() error {
 	for _, f := range []*os.File{h.data, h.lib} {
 		if f != nil {
 			_ = f.Close() // folders, open only for reading

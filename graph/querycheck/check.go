@@ -1,4 +1,5 @@
-package graph
+// Package querycheck runs every query in queries/ on a seeded scratch graph, and checks its rows and its plan.
+package querycheck
 
 import (
 	"cmp"
@@ -12,12 +13,13 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"vigil/graph"
 	"vigil/policy"
 	"vigil/queries"
 )
 
-// QueryCheck is how one query fared.
-type QueryCheck struct {
+// Result is how one query fared.
+type Result struct {
 	Name, Question string
 	// Note says what the plan uses, or why the query could not be run.
 	Note string
@@ -25,25 +27,22 @@ type QueryCheck struct {
 	Err error
 }
 
-// CheckQueries seeds g, which must be a fresh scratch graph, runs every query in
+// Run seeds g, which must be a fresh scratch graph, runs every query in
 // queries/ against it, and checks their rows and plans. It returns an error only
 // if the checks could not be made.
-func CheckQueries(ctx context.Context, g *Graph) ([]QueryCheck, error) {
-	if !g.scratch() {
-		return nil, errors.New("queries are checked only on a scratch graph")
-	}
-	client, err := g.connection()
+func Run(ctx context.Context, g *graph.Graph) ([]Result, error) {
+	raw, err := g.Raw()
 	if err != nil {
 		return nil, err
 	}
-	g.sent = &sync.Map{}
-	c := checker{Graph: g, sample: newSample(), conn: client, results: map[string]error{}}
+	c := checker{graph: g, raw: raw, sample: newSample(), results: map[string]error{}}
+	raw.Client.AddHook(&c.sent)
 	if err := c.checkRows(ctx); err != nil {
 		return nil, err
 	}
-	var checks []QueryCheck
+	var checks []Result
 	for _, q := range queries.All() {
-		check := QueryCheck{Name: q.Name, Question: q.Question, Note: "uses an index"}
+		check := Result{Name: q.Name, Question: q.Question, Note: "uses an index"}
 		rows, covered := c.results[q.Name]
 		switch {
 		case errors.Is(rows, errors.ErrUnsupported):
@@ -62,9 +61,10 @@ func CheckQueries(ctx context.Context, g *Graph) ([]QueryCheck, error) {
 
 // checker collects, by query, the first thing found wrong with its rows.
 type checker struct {
-	*Graph
 	sample
-	conn    *redis.Client
+	graph   *graph.Graph
+	raw     graph.Raw
+	sent    recorder
 	results map[string]error
 }
 
@@ -79,15 +79,21 @@ func (c *checker) expect(got, want any, err error, names ...string) {
 }
 
 func (c *checker) checkRows(ctx context.Context) error {
-	c.expect(nil, nil, prepare(ctx, c.conn, c.name), "format")
-	indexes, err := read[struct{ Status string }](ctx, c.Graph, "indexes", nil)
-	c.expect(len(indexes), len(indexQueries()), err, append(indexQueries(), "indexes")...)
-	first, firstErr := c.ClaimKey(ctx, "first")
+	c.expect(nil, nil, c.raw.Prepare(ctx), "format")
+	var made []string
+	for _, q := range queries.All() {
+		if strings.HasPrefix(q.Name, "index_") {
+			made = append(made, q.Name)
+		}
+	}
+	indexes, err := graph.ReadRaw[struct{ Status string }](ctx, c.raw, "indexes", nil)
+	c.expect(len(indexes), len(made), err, append(made, "indexes")...)
+	first, firstErr := c.graph.ClaimKey(ctx, "first")
 
 	// Once to create everything, and again to show that a repeat changes nothing.
 	for range 2 {
 		for _, entry := range c.entries() {
-			if err := c.Write(ctx, entry); err != nil {
+			if err := c.graph.Write(ctx, entry); err != nil {
 				return fmt.Errorf("seeding the graph: %w", err)
 			}
 		}
@@ -95,50 +101,48 @@ func (c *checker) checkRows(ctx context.Context) error {
 		c.checkHistory(ctx)
 		c.checkLinks(ctx)
 	}
-	second, err := c.ClaimKey(ctx, "second")
+	second, err := c.graph.ClaimKey(ctx, "second")
 	c.expect([]bool{first, second}, []bool{true, false}, cmp.Or(firstErr, err), "claim_key")
 	if err := c.checkMaxFlow(ctx); err != nil {
 		return err
 	}
-	for _, a := range additions() {
-		if a.check != nil {
-			a.check(ctx, c)
-		}
+	// Pruning leaves no history, and the scene puts limits on the server, so those two come last.
+	for _, check := range []func(context.Context, *checker){
+		checkHops, checkTimeline, checkContracts, checkHarm, checkRules, checkPackages, checkShares, checkPurging, checkPruning, checkScene,
+	} {
+		check(ctx, c)
 	}
-	checkShares(ctx, c)
-	checkPurging(ctx, c)
-	checkPruning(ctx, c)
 	return nil
 }
 
 func (c *checker) checkFacts(ctx context.Context) {
-	facts, err := c.Facts(ctx)
+	facts, err := c.graph.Facts(ctx)
 	c.expect(facts.Decided, map[uint32]int64{c.uid: c.decision.Seq}, err, "all_users", "put_decision")
-	c.expect(only[Source](facts), []Source{c.source}, err, "all_sources", "put_source")
-	c.expect(only[Value](facts), []Value{c.value}, err, "all_values", "put_value")
-	c.expect(only[File](facts), []File{c.file, c.replaced}, err, "all_files", "put_file", "drop_file")
-	c.expect(only[Approval](facts), []Approval{c.approval}, err, "all_approvals", "put_approval", "drop_approval")
+	c.expect(only[graph.Source](facts), []graph.Source{c.source}, err, "all_sources", "put_source")
+	c.expect(only[graph.Value](facts), []graph.Value{c.value}, err, "all_values", "put_value")
+	c.expect(only[graph.File](facts), []graph.File{c.file, c.replaced}, err, "all_files", "put_file", "drop_file")
+	c.expect(only[graph.Approval](facts), []graph.Approval{c.approval}, err, "all_approvals", "put_approval", "drop_approval")
 }
 
 func (c *checker) checkHistory(ctx context.Context) {
 	type row struct {
-		Session Session
-		Process Process
+		Session graph.Session
+		Process graph.Process
 	}
-	rows, err := read[row](ctx, c.Graph, "all_history", nil)
-	c.expect(rows, []row{{c.session, c.process}, {c.session, Process{ID: c.process.Parent}}}, err,
+	rows, err := graph.ReadRaw[row](ctx, c.raw, "all_history", nil)
+	c.expect(rows, []row{{c.session, c.process}, {c.session, graph.Process{ID: c.process.Parent}}}, err,
 		"all_history", "put_session", "put_process")
-	provenance, err := c.Provenance(ctx, c.uid, []string{c.value.ID, "unknown"})
-	c.expect(provenance, []Provenance{{c.value.ID, c.value.Sources, c.reader}}, err, "provenance", "put_call")
-	decision, err := c.Decision(ctx, c.uid, c.decision.ID)
+	provenance, err := c.graph.Provenance(ctx, c.uid, []string{c.value.ID, "unknown"})
+	c.expect(provenance, []graph.Provenance{{Value: c.value.ID, Sources: c.value.Sources, Reader: c.reader}}, err, "provenance", "put_call")
+	decision, err := c.graph.Decision(ctx, c.uid, c.decision.ID)
 	c.expect(decision, c.decision, err, "decision", "network", "put_network", "link_flow", "put_decision")
 	listed := c.decision
 	listed.Network = policy.Network{}
-	decisions, err := c.Decisions(ctx, c.uid, 1, 10)
-	c.expect(decisions, []Decision{listed}, err, "decisions")
+	decisions, err := c.graph.Decisions(ctx, c.uid, 1, 10)
+	c.expect(decisions, []graph.Decision{listed}, err, "decisions")
 }
 
-func only[T Record](facts Facts) (records []T) {
+func only[T graph.Record](facts graph.Facts) (records []T) {
 	for _, e := range facts.Entries {
 		if record, ok := e.Record.(T); ok {
 			records = append(records, record)
@@ -149,7 +153,7 @@ func only[T Record](facts Facts) (records []T) {
 
 func (c *checker) checkLinks(ctx context.Context) {
 	type link struct{ Relation, From, Label, To string }
-	links, err := read[link](ctx, c.Graph, "all_links", nil)
+	links, err := graph.ReadRaw[link](ctx, c.raw, "all_links", nil)
 	expect := func(name string, want link, also ...string) {
 		got := slices.DeleteFunc(slices.Clone(links), func(l link) bool { return l.Relation != want.Relation || l.Label != want.Label })
 		c.expect(got, []link{want}, err, append(also, name, "all_links")...)
@@ -176,7 +180,7 @@ func (c *checker) checkLinks(ctx context.Context) {
 // with the capacity of the stored cut.
 func (c *checker) checkMaxFlow(ctx context.Context) error {
 	type procedure struct{ Name string }
-	procedures, err := read[procedure](ctx, c.Graph, "procedures", nil)
+	procedures, err := graph.ReadRaw[procedure](ctx, c.raw, "procedures", nil)
 	offers := func(name string) bool {
 		return slices.ContainsFunc(procedures, func(p procedure) bool { return strings.EqualFold(p.Name, name) })
 	}
@@ -186,22 +190,21 @@ func (c *checker) checkMaxFlow(ctx context.Context) error {
 		return err
 	}
 	type flow struct{ Flow int64 }
-	network, err := c.network(ctx, c.decision)
+	stored, err := c.graph.Decision(ctx, c.uid, c.decision.ID)
 	var cut flow
-	for _, edge := range network.Edges {
+	for _, edge := range stored.Network.Edges {
 		if edge.Cut {
 			cut.Flow += edge.Cap
 		}
 	}
-	got, flowErr := read[flow](ctx, c.Graph, "max_flow", struct{ Key string }{c.decision.ref().Key})
+	got, flowErr := graph.ReadRaw[flow](ctx, c.raw, "max_flow", struct{ Key string }{c.raw.DecisionKey(c.decision)})
 	c.expect(got, []flow{cut}, cmp.Or(err, flowErr), "max_flow")
 	return nil
 }
 
 // checkPlan makes sure that a query finds its nodes by index, and scans for none.
 func (c *checker) checkPlan(ctx context.Context, q queries.Query) error {
-	params, _ := c.sent.Load(q.Name)
-	steps, err := c.conn.Do(ctx, "GRAPH.EXPLAIN", c.name, withParams(q.Text, params)).StringSlice()
+	steps, err := c.raw.Client.Do(ctx, "GRAPH.EXPLAIN", c.raw.Key, c.sent.last(q)).StringSlice()
 	if err != nil {
 		return err
 	}
@@ -210,4 +213,41 @@ func (c *checker) checkPlan(ctx context.Context, q queries.Query) error {
 		return fmt.Errorf("its plan does not rest on an index:\n%s", plan)
 	}
 	return nil
+}
+
+// recorder is a hook of the client's, which keeps the text of each query as it was sent, with its parameters.
+type recorder struct {
+	mu    sync.Mutex
+	texts []string
+}
+
+// ProcessHook implements redis.Hook.
+func (r *recorder) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		if args := cmd.Args(); len(args) > 2 {
+			r.mu.Lock()
+			r.texts = append(r.texts, fmt.Sprint(args[2]))
+			r.mu.Unlock()
+		}
+		return next(ctx, cmd)
+	}
+}
+
+// DialHook implements redis.Hook.
+func (*recorder) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+// ProcessPipelineHook implements redis.Hook.
+func (*recorder) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
+}
+
+func (r *recorder) last(q queries.Query) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, text := range slices.Backward(r.texts) {
+		if strings.HasSuffix(text, q.Text) {
+			return text
+		}
+	}
+	return q.Text
 }

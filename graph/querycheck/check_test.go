@@ -1,16 +1,16 @@
-package graph_test
+package querycheck_test
 
 import (
 	"strings"
 	"testing"
 
-	"vigil/graph"
 	"vigil/graph/graphtest"
+	"vigil/graph/querycheck"
 	"vigil/queries"
 )
 
 func TestEveryQueryGivesItsRowsFromAnIndex(t *testing.T) {
-	checks, err := graph.CheckQueries(t.Context(), graphtest.Start(t))
+	checks, err := querycheck.Run(t.Context(), graphtest.Start(t))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -29,7 +29,7 @@ func TestEveryQueryGivesItsRowsFromAnIndex(t *testing.T) {
 
 func TestCheckQueriesLeavesRealStateAlone(t *testing.T) {
 	g := graphtest.StartIn(t, t.TempDir())
-	if _, err := graph.CheckQueries(t.Context(), g); err == nil || g.Status().Writes > 0 {
+	if _, err := querycheck.Run(t.Context(), g); err == nil || g.Status().Writes > 0 {
 		t.Errorf("got %v after %d writes, want a refusal", err, g.Status().Writes)
 	}
 }
