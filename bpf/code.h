@@ -51,12 +51,12 @@ static __always_inline bool only_root_wrote(u64 file)
 // of the load before it grants one, and a process whose load was lost gets none.
 __noinline int report_load(struct proc *proc, u32 slot)
 {
-	struct draft *d = draft_at(slot);
+	struct event_buf *d = event_buf_at(slot);
 	struct call *call = proc ? call_of(proc->call) : NULL;
 	if (d)
 		d->event.flags |= IS_CODE;
 	if (call && (is_gated(call) || call->flags & CALL_ENTRUSTED || proc->flags & PROC_HAS_READ))
-		testify(call, d);
+		mark_and_report(call, d);
 	else if (!send(d, NEEDED) && proc)
 		__sync_fetch_and_or(&proc->flags, PROC_LOADS_LOST);
 	return 0;
@@ -70,7 +70,7 @@ __noinline int add_given_path(u32 slot, enum op expected)
 	struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
 	bool narrow = in_32_bit_call(task);
 	struct syscall call = syscall_arguments(regs, narrow);
-	struct draft *d = draft_at(slot);
+	struct event_buf *d = event_buf_at(slot);
 	enum op op = op_of(regs, narrow);
 	if (!d || op != expected)
 		return 0;
@@ -98,7 +98,7 @@ __noinline int on_interpreter_open(struct proc *proc, u64 file, u32 roles)
 		return 0;
 	u32 slot = claim(proc, EVENT_OPEN);
 	bool code = is_code(roles | add_given_path(slot, OP_OPEN));
-	struct draft *d = draft_at(slot);
+	struct event_buf *d = event_buf_at(slot);
 	if (d && !code)
 		return release(d), 0;
 	if (d) {
@@ -116,7 +116,7 @@ __noinline int on_readlink(struct proc *proc)
 		return 0;
 	u32 slot = claim(proc, EVENT_OPEN);
 	bool code = is_code(add_given_path(slot, OP_READLINK));
-	struct draft *d = draft_at(slot);
+	struct event_buf *d = event_buf_at(slot);
 	if (d && !code)
 		return release(d), 0;
 	return report_load(proc, slot);
@@ -128,7 +128,7 @@ __noinline int on_executable_map(struct proc *proc, u64 file)
 	if (!proc || !proc->call || proc->flags & PROC_PLAIN || only_root_wrote(file))
 		return 0;
 	u32 slot = claim(proc, EVENT_OPEN);
-	struct draft *d = draft_at(slot);
+	struct event_buf *d = event_buf_at(slot);
 	if (d) {
 		d->event.file = id_of(inode_of(file));
 		d->event.ctime = ctime_of(inode_of(file));
@@ -157,7 +157,7 @@ __noinline int log_written(struct proc *proc, u64 file)
 {
 	if (!proc || !ONLY(settings, 0)->daemon)
 		return 0;
-	struct draft *d = begin(proc, EVENT_AUTHOR);
+	struct event_buf *d = begin(proc, EVENT_AUTHOR);
 	if (d) {
 		d->event.file = id_of(inode_of(file));
 		d->event.flags = IS_NAMELESS;

@@ -117,7 +117,7 @@ static __always_inline int judge(struct request *r)
 	return 0;
 }
 
-static __always_inline int undoubt(struct request *r)
+static __always_inline int end_distrust(struct request *r)
 {
 	struct counters *count = ONLY(counters, FAILED);
 	if (count->doubts > count->overflowed)
@@ -163,8 +163,8 @@ int control(struct request *ctx)
 	case DO_JUDGE:
 		result = judge(&r);
 		break;
-	case DO_UNDOUBT:
-		result = undoubt(&r);
+	case DO_END_DISTRUST:
+		result = end_distrust(&r);
 		break;
 	case DO_DROP:
 		result = drop(&r);

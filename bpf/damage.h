@@ -27,10 +27,10 @@ static __always_inline bool is_scratch(const u8 *path)
 	return path[0] == '/' && path[1] == 't' && path[2] == 'm' && path[3] == 'p' && path[4] == '/' && path[5] != '.';
 }
 
-// report_damage sends a drafted event, and then waits a little if the daemon has fallen behind.
+// report_damage sends a prepared event, and then waits a little if the daemon has fallen behind.
 __noinline int report_damage(struct proc *proc, u32 slot)
 {
-	struct draft *d = draft_at(slot);
+	struct event_buf *d = event_buf_at(slot);
 	struct call *call = proc ? call_of(proc->call) : NULL;
 	if (!d)
 		return 0;

@@ -16,12 +16,12 @@ enum urgency {
 	URGENT,
 };
 
-// draft claims a buffer. A probe may be preempted or interrupted by another, so no CPU owns one.
-static __always_inline struct draft *draft(const struct proc *proc, enum event_kind kind)
+// take_event_buf claims a buffer. A probe may be preempted or interrupted by another, so no CPU owns one.
+static __always_inline struct event_buf *take_event_buf(const struct proc *proc, enum event_kind kind)
 {
 	for (u32 i = 0, cpu = bpf_get_smp_processor_id(); i < 8; i++) {
-		u32 slot = (cpu + i) % draft_count;
-		struct draft *d = bpf_map_lookup_elem(&drafts, &slot);
+		u32 slot = (cpu + i) % event_buf_count;
+		struct event_buf *d = bpf_map_lookup_elem(&event_bufs, &slot);
 		if (!d || __sync_lock_test_and_set(&d->busy, 1))
 			continue;
 		d->event = (struct event){.proc = *proc, .kind = kind};
@@ -32,18 +32,18 @@ static __always_inline struct draft *draft(const struct proc *proc, enum event_k
 	return NULL;
 }
 
-static __always_inline void release(struct draft *d)
+static __always_inline void release(struct event_buf *d)
 {
 	__sync_lock_test_and_set(&d->busy, 0);
 }
 
-static __always_inline u8 *tail(struct draft *d)
+static __always_inline u8 *tail(struct event_buf *d)
 {
 	return d->text + (d->used & (TEXT_BYTES - 1));
 }
 
 // extend accounts for bytes written at the tail, as part of one of the event's texts.
-static __always_inline void extend(struct draft *d, u32 text, long bytes)
+static __always_inline void extend(struct event_buf *d, u32 text, long bytes)
 {
 	if (bytes <= 0)
 		return;
@@ -51,26 +51,26 @@ static __always_inline void extend(struct draft *d, u32 text, long bytes)
 	d->used += bytes;
 }
 
-// claim is draft as a global function, which the verifier checks once. It returns the slot, or -1.
+// claim is take_event_buf as a global function, which the verifier checks once. It returns the slot, or -1.
 __noinline int claim(const struct proc *proc, enum event_kind kind)
 {
-	struct draft *d = proc ? draft(proc, kind) : NULL;
+	struct event_buf *d = proc ? take_event_buf(proc, kind) : NULL;
 	return d ? d->slot : -1;
 }
 
-static __always_inline struct draft *draft_at(u32 slot)
+static __always_inline struct event_buf *event_buf_at(u32 slot)
 {
-	return bpf_map_lookup_elem(&drafts, &slot);
+	return bpf_map_lookup_elem(&event_bufs, &slot);
 }
 
-static __always_inline struct draft *begin(const struct proc *proc, enum event_kind kind)
+static __always_inline struct event_buf *begin(const struct proc *proc, enum event_kind kind)
 {
-	return draft_at(claim(proc, kind));
+	return event_buf_at(claim(proc, kind));
 }
 
 __noinline int submit(u32 slot, enum urgency urgency)
 {
-	struct draft *d = draft_at(slot);
+	struct event_buf *d = event_buf_at(slot);
 	if (!d)
 		return false;
 	u64 waiting = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA);
@@ -83,7 +83,7 @@ __noinline int submit(u32 slot, enum urgency urgency)
 }
 
 // send submits an event that the kernel's own state does not depend on.
-static __always_inline bool send(struct draft *d, enum urgency urgency)
+static __always_inline bool send(struct event_buf *d, enum urgency urgency)
 {
 	if (d && submit(d->slot, urgency))
 		return true;
@@ -91,9 +91,9 @@ static __always_inline bool send(struct draft *d, enum urgency urgency)
 	return false;
 }
 
-// testify marks a call, and then tells the daemon why. If that fails the call counts a loss,
+// mark_and_report marks a call, and then tells the daemon why. If that fails the call counts a loss,
 // which the daemon treats as a source that it does not know. It returns the call's new epoch.
-static __always_inline u32 testify(struct call *call, struct draft *d)
+static __always_inline u32 mark_and_report(struct call *call, struct event_buf *d)
 {
 	u32 epoch = __sync_fetch_and_add(&call->epoch, 1) + 1;
 	if (d) {
@@ -138,7 +138,7 @@ struct walk {
 
 static long walk_up(u64 step, struct walk *w)
 {
-	struct draft *d = draft_at(w->slot);
+	struct event_buf *d = event_buf_at(w->slot);
 	struct dentry *dentry = w->dentry;
 	struct mount *mount = w->mount;
 	if (!d || d->event.length[w->text & 3] > MAX_PATH_BYTES)
@@ -164,7 +164,7 @@ __noinline int add_path(u32 slot, u32 text, u64 address)
 		.text = text,
 	};
 	bpf_loop(MAX_PATH_STEPS, walk_up, &w, 0);
-	struct draft *d = draft_at(slot);
+	struct event_buf *d = event_buf_at(slot);
 	if (d && !w.whole)
 		d->event.flags |= IS_CUT;
 	return 0;
@@ -184,7 +184,7 @@ static __always_inline u64 working_directory(void)
 // describe fills in the file that an event is about.
 __noinline int describe(u32 slot, u64 file)
 {
-	struct draft *d = draft_at(slot);
+	struct event_buf *d = event_buf_at(slot);
 	if (!d)
 		return 0;
 	struct inode *inode = BPF_CORE_READ((struct file *)file, f_inode);
@@ -195,30 +195,30 @@ __noinline int describe(u32 slot, u64 file)
 	return add_path(slot, 0, path_of(file));
 }
 
-static __always_inline struct draft *begin_file(const struct proc *proc, enum event_kind kind, u64 file)
+static __always_inline struct event_buf *begin_file(const struct proc *proc, enum event_kind kind, u64 file)
 {
-	struct draft *d = begin(proc, kind);
+	struct event_buf *d = begin(proc, kind);
 	if (d)
 		describe(d->slot, file);
 	return d;
 }
 
-static __always_inline bool was_reported(const struct news *news, u64 version)
+static __always_inline bool was_reported(const struct dedup_key *key, u64 version)
 {
-	u64 *last = bpf_map_lookup_elem(&reported, news);
+	u64 *last = bpf_map_lookup_elem(&reported, key);
 	return last && *last == version;
 }
 
-static __always_inline bool reported_since(const struct news *news, u64 version)
+static __always_inline bool reported_since(const struct dedup_key *key, u64 version)
 {
-	u64 *last = bpf_map_lookup_elem(&reported, news);
+	u64 *last = bpf_map_lookup_elem(&reported, key);
 	return last && *last >= version;
 }
 
 // remember comes after the mark that it stands for, so a second thread never skips past an unmarked call.
-static __always_inline void remember(const struct news *news, u64 version)
+static __always_inline void remember(const struct dedup_key *key, u64 version)
 {
-	bpf_map_update_elem(&reported, news, &version, BPF_ANY);
+	bpf_map_update_elem(&reported, key, &version, BPF_ANY);
 }
 
 // expose records that data goes from one call to another. A sender of 0 is any exposed call.
@@ -230,11 +230,11 @@ __noinline int expose(const struct proc *reader, u64 sender, u32 flags)
 	if (!to || !from || !is_marked(from))
 		return 0;
 	u64 version = sender ? version_of(from) : bpf_ktime_get_ns() / NSEC_PER_SEC;
-	struct news met = {reader->id, {.ino = sender}, EVENT_LINK};
-	struct news told = {reader->call, {.ino = sender}}, told_back = {sender, {.ino = reader->call}};
+	struct dedup_key met = {reader->id, {.ino = sender}, EVENT_LINK};
+	struct dedup_key told = {reader->call, {.ino = sender}}, told_back = {sender, {.ino = reader->call}};
 	if (reported_since(&met, 0) && reported_since(&told, version))
 		return 0;
-	struct draft *d = begin(reader, EVENT_LINK);
+	struct event_buf *d = begin(reader, EVENT_LINK);
 	if (d) {
 		d->event.other[0] = sender;
 		d->event.flags = flags;
@@ -242,15 +242,15 @@ __noinline int expose(const struct proc *reader, u64 sender, u32 flags)
 	// What a call learns from another is no news to that other, or the two would echo for ever.
 	u32 before = to->epoch;
 	bool in_step = !is_marked(to) || reported_since(&told_back, version_of(to));
-	if (testify(to, d) == before + 1 && in_step)
+	if (mark_and_report(to, d) == before + 1 && in_step)
 		remember(&told_back, before + 1);
 	remember(&told, version);
 	remember(&met, 0);
 	return 0;
 }
 
-// doubt makes every file that changes from now on suspect, until the daemon takes it back.
-static __always_inline int doubt(void)
+// distrust_new_files makes every file that changes from now on suspect, until the daemon takes it back.
+static __always_inline int distrust_new_files(void)
 {
 	struct counters *count = ONLY(counters, 0);
 	if (!count->doubts) // TAI runs ahead of the clock that stamps files by the leap seconds

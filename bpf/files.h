@@ -29,7 +29,7 @@ __noinline int hold_back(struct proc *proc, u32 piped)
 	if (config->observe)
 		return 0;
 	bpf_send_signal(SIGSTOP);
-	struct draft *d = begin(proc, EVENT_HAND);
+	struct event_buf *d = begin(proc, EVENT_HAND);
 	if (d)
 		d->event.flags = IS_STOPPED;
 	if (!send(d, URGENT))
@@ -47,7 +47,7 @@ static __always_inline void may_hand_over(struct proc *proc)
 static __always_inline int overflow(void)
 {
 	if (!__sync_lock_test_and_set(&ONLY(counters, 0)->overflowed, 1))
-		doubt();
+		distrust_new_files();
 	return 0;
 }
 
@@ -128,22 +128,22 @@ __noinline int note_pipe(struct proc *proc, u64 ino, u64 sending_ino, u32 flags)
 	struct call *call = proc ? call_of(proc->call) : NULL;
 	if (!call || !is_gated(call))
 		return 0;
-	struct news news = {proc->id, {.ino = ino, .gen = flags}, EVENT_PIPE};
+	struct dedup_key key = {proc->id, {.ino = ino, .gen = flags}, EVENT_PIPE};
 	// A process that may hand over stops again whenever the pipe may hold something new.
 	u64 version = proc->flags & PROC_HANDS ? version_of(call) : 0;
-	if (reported_since(&news, version))
+	if (reported_since(&key, version))
 		return 0;
-	struct draft *d = begin(proc, EVENT_PIPE);
+	struct event_buf *d = begin(proc, EVENT_PIPE);
 	if (d) {
 		d->event.file.ino = ino;
 		d->event.other[0] = sending_ino;
 		d->event.flags = flags;
 	}
 	if (is_marked(call))
-		testify(call, d);
+		mark_and_report(call, d);
 	else
 		send(d, NEEDED);
-	remember(&news, call->epoch);
+	remember(&key, call->epoch);
 	return flags & IS_WRITE ? 0 : hold_back(proc, true);
 }
 
@@ -195,17 +195,17 @@ __noinline int check_file(struct proc *proc, u64 file, u32 why)
 			why |= flags & FILE_SILENT;
 	}
 	struct call *call = why ? call_of(proc->call) : NULL;
-	struct news news = {proc->id, id, EVENT_READ};
-	if (!call || was_reported(&news, version))
+	struct dedup_key key = {proc->id, id, EVENT_READ};
+	if (!call || was_reported(&key, version))
 		return 0;
-	struct draft *d = begin_file(proc, EVENT_READ, file);
+	struct event_buf *d = begin_file(proc, EVENT_READ, file);
 	if (d) {
 		d->event.number = why;
 		__builtin_memcpy(d->event.other, writers, sizeof(writers));
 	}
 	__sync_fetch_and_or(&proc->flags, PROC_HAS_READ);
-	testify(call, d);
-	remember(&news, version);
+	mark_and_report(call, d);
+	remember(&key, version);
 	return hold_back(proc, false);
 }
 
@@ -245,9 +245,9 @@ __noinline int taint(struct proc *proc, u64 file)
 	struct file_state *state = ensure_state(id);
 	if (!state)
 		return overflow();
-	struct news news = {proc->id, id, EVENT_WRITE};
+	struct dedup_key key = {proc->id, id, EVENT_WRITE};
 	u64 version = (u64)state->round << 32 | version_of(call);
-	if (reported_since(&news, version))
+	if (reported_since(&key, version))
 		return 0;
 	join(&id, proc->call, FILE_WRITTEN);
 	__sync_fetch_and_add(&state->unjudged, 1);
@@ -256,7 +256,7 @@ __noinline int taint(struct proc *proc, u64 file)
 		__sync_fetch_and_sub(&state->unjudged, 1);
 		COUNT(lost_facts);
 	}
-	remember(&news, version);
+	remember(&key, version);
 	return 0;
 }
 
@@ -288,15 +288,15 @@ __noinline int on_silent_writer(struct proc *proc, u64 file)
 	struct file_id id = id_of(inode);
 	if ((BPF_CORE_READ(inode, i_mode) & S_IFMT) == S_IFREG) {
 		join(&id, proc->call, FILE_SILENT);
-		struct news news = {proc->call, id, EVENT_OPEN};
-		if (!was_reported(&news, 0)) { // so that the daemon can derive it once the call is exposed
-			struct draft *d = begin_file(proc, EVENT_OPEN, file);
+		struct dedup_key key = {proc->call, id, EVENT_OPEN};
+		if (!was_reported(&key, 0)) { // so that the daemon can derive it once the call is exposed
+			struct event_buf *d = begin_file(proc, EVENT_OPEN, file);
 			if (d) {
 				d->event.flags |= IS_WRITE;
 				d->event.number = FILE_SILENT;
 			}
 			send(d, NEEDED);
-			remember(&news, 0);
+			remember(&key, 0);
 		}
 	}
 	return true;
@@ -323,7 +323,7 @@ __noinline int on_open_for_writing(struct proc *proc, u64 file, u32 roles)
 		again |= state->parties[i] == proc->call;
 	if (!again && !(BPF_CORE_READ((struct file *)file, f_mode) & FMODE_CREATED) &&
 	    !(BPF_CORE_READ((struct file *)file, f_flags) & O_APPEND) && is_watching(proc)) {
-		struct draft *d = begin_file(proc, EVENT_OVERWRITE, file);
+		struct event_buf *d = begin_file(proc, EVENT_OVERWRITE, file);
 		if (d)
 			report_damage(proc, d->slot);
 	}
@@ -355,7 +355,7 @@ static __always_inline void sample(struct proc *proc, u64 file, u32 mode)
 	if (!call || call->sampled >= MAX_SAMPLED_OPENS)
 		return;
 	call->sampled++;
-	struct draft *d = begin_file(proc, EVENT_OPEN, file);
+	struct event_buf *d = begin_file(proc, EVENT_OPEN, file);
 	if (d && mode & FMODE_WRITE)
 		d->event.flags |= IS_WRITE;
 	send(d, LOG);
@@ -395,14 +395,14 @@ __noinline int on_open(struct proc *proc, u64 file)
 		why = FILE_PROC;
 	struct counters *count = ONLY(counters, 0);
 	if (count->doubts && ctime_of(inode) >= count->doubt_since)
-		why |= FILE_DOUBTED;
+		why |= FILE_DISTRUSTED;
 	return why || may_have_state(BPF_CORE_READ(inode, i_ino)) ? check_file(proc, file, why) : 0;
 }
 
 // on_delete reports a file that a call has deleted.
 __noinline int on_delete(struct proc *proc, s32 dir, u64 path)
 {
-	struct draft *d = proc && is_watching(proc) ? begin(proc, EVENT_DELETE) : NULL;
+	struct event_buf *d = proc && is_watching(proc) ? begin(proc, EVENT_DELETE) : NULL;
 	if (!d)
 		return 0;
 	extend(d, 0, bpf_probe_read_user_str(d->text, MAX_PATH_BYTES, (void *)path));
@@ -415,10 +415,10 @@ __noinline int on_delete(struct proc *proc, s32 dir, u64 path)
 }
 
 // on_move reports a rename or a link. Only the names are at hand, not the file, so when a source's
-// name goes the kernel doubts every changed file until the daemon has found this one.
+// name goes the kernel distrusts every changed file until the daemon has found this one.
 __noinline int on_move(struct proc *proc, u32 renamed, u64 dirs, u64 from_path, u64 to_path)
 {
-	struct draft *d = proc ? begin(proc, EVENT_MOVE) : NULL;
+	struct event_buf *d = proc ? begin(proc, EVENT_MOVE) : NULL;
 	if (!d)
 		return 0;
 	extend(d, 0, bpf_probe_read_user_str(tail(d), MAX_PATH_BYTES, (void *)from_path));
@@ -432,11 +432,11 @@ __noinline int on_move(struct proc *proc, u32 renamed, u64 dirs, u64 from_path, 
 	}
 	add_path(d->slot, 2, directory_at(dirs >> 32));
 	add_path(d->slot, 3, directory_at(dirs));
-	d->event.flags |= (traced ? IS_TRACED : 0) | (damage ? IS_DAMAGE : 0) | (from & ROLE_SOURCE ? IS_DOUBT : 0);
+	d->event.flags |= (traced ? IS_TRACED : 0) | (damage ? IS_DAMAGE : 0) | (from & ROLE_SOURCE ? IS_DISTRUST : 0);
 	if (!traced)
 		return report_damage(proc, d->slot);
 	if (from & ROLE_SOURCE)
-		doubt();
+		distrust_new_files();
 	if (!send(d, URGENT) && from & ROLE_SOURCE)
 		overflow();
 	return 0;
@@ -457,7 +457,7 @@ __noinline int on_connect(struct proc *proc, u64 server, u32 server_tgid)
 	if (!proc)
 		return 0;
 	if (!proc->call)
-		return __sync_fetch_and_or(&proc->flags, PROC_SPOKE), 0;
+		return __sync_fetch_and_or(&proc->flags, PROC_HAS_CONNECTED), 0;
 	on_listen(proc, server);
 	struct proc *listener = proc_of(server_tgid);
 	if (listener && listener->call)
@@ -490,13 +490,13 @@ __noinline int on_peek(struct proc *proc, u32 tgid)
 	struct proc *target = proc_of(tgid);
 	if (!call || (target && target->call == proc->call))
 		return 0;
-	struct news news = {proc->id, {.ino = tgid}, EVENT_PEEK};
-	if (was_reported(&news, 0))
+	struct dedup_key key = {proc->id, {.ino = tgid}, EVENT_PEEK};
+	if (was_reported(&key, 0))
 		return 0;
-	struct draft *d = begin(proc, EVENT_PEEK);
+	struct event_buf *d = begin(proc, EVENT_PEEK);
 	if (d)
 		d->event.number = tgid;
-	testify(call, d);
-	remember(&news, 0);
+	mark_and_report(call, d);
+	remember(&key, 0);
 	return hold_back(proc, false);
 }

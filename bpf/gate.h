@@ -105,7 +105,7 @@ static __always_inline u32 offset_of(const struct tag *tag, const struct packet 
 // report sends a packet to the daemon, with up to `limit` bytes of its payload.
 __noinline int report(struct __sk_buff *skb, struct tag *tag, struct packet *p, u32 limit, enum urgency urgency)
 {
-	struct draft *d = tag && p ? begin(&tag->owner, EVENT_PACKET) : NULL;
+	struct event_buf *d = tag && p ? begin(&tag->owner, EVENT_PACKET) : NULL;
 	if (!d)
 		return false;
 	struct event *e = &d->event;
@@ -294,7 +294,7 @@ int on_socket_created(struct bpf_sock *sk)
 	if (!proc)
 		return PASS;
 	if (!proc->call) {
-		__sync_fetch_and_or(&proc->flags, PROC_SPOKE);
+		__sync_fetch_and_or(&proc->flags, PROC_HAS_CONNECTED);
 		return PASS;
 	}
 	struct tag *tag = bpf_sk_storage_get(&tags, sk, NULL, BPF_SK_STORAGE_GET_F_CREATE);

@@ -24,14 +24,14 @@ struct filters {
 	u64 inodes[INODE_BITS / 64]; // set for every key of `files`, and never cleared
 };
 
-struct news {
+struct dedup_key {
 	u64 who;
 	struct file_id what;
 	u64 how;
 };
 
 // An event being put together.
-struct draft {
+struct event_buf {
 	struct event event;
 	u8 text[2 * TEXT_BYTES];
 	u32 used;
@@ -43,12 +43,12 @@ struct draft {
 MAP(settings, ARRAY, u32, struct settings, 1, 0);
 MAP(counters, ARRAY, u32, struct counters, 1, 0);
 MAP(filters, ARRAY, u32, struct filters, 1, 0);
-MAP(drafts, ARRAY, u32, struct draft, 8, 0); // the loader adds one for each CPU
+MAP(event_bufs, ARRAY, u32, struct event_buf, 8, 0); // the loader adds one for each CPU
 MAP(procs, HASH, u32, struct proc, 1 << 16, BPF_F_NO_PREALLOC);
 MAP(calls, HASH, u64, struct call, 1 << 15, BPF_F_NO_PREALLOC);
 MAP(files, HASH, struct file_id, struct file_state, 1 << 19, BPF_F_NO_PREALLOC);
 MAP(names, LPM_TRIE, struct name, u32, 4096, BPF_F_NO_PREALLOC);
-MAP(reported, LRU_HASH, struct news, u64, 1 << 15, 0);
+MAP(reported, LRU_HASH, struct dedup_key, u64, 1 << 15, 0);
 MAP(deputies, LRU_HASH, u32, u32, 256, 0); // a deputy's process, and the client that it is serving
 MAP(tags, SK_STORAGE, int, struct tag, 0, BPF_F_NO_PREALLOC | BPF_F_CLONE);
 MAP(multipath, HASH, u64, struct tag, 1 << 14, BPF_F_NO_PREALLOC);
@@ -64,7 +64,7 @@ struct {
 	__uint(pinning, LIBBPF_PIN_BY_NAME);
 } events SEC(".maps");
 
-const volatile u32 draft_count = 8;
+const volatile u32 event_buf_count = 8;
 
 // The lookup of an array's only entry cannot fail, but the verifier wants the check.
 #define ONLY(map, otherwise) \

@@ -80,13 +80,13 @@ int on_fork(u64 *ctx)
 	child.answered = child.asked;
 	if (!parent->call) {
 		// A new call stays marked until the daemon has seen its command, which may hold a secret.
-		child.call = open_call(parent->agent, child.id, ONLY(settings, 0)->daemon || parent->flags & PROC_WARY);
+		child.call = open_call(parent->agent, child.id, ONLY(settings, 0)->daemon || parent->flags & PROC_STARTS_MARKED);
 		child.flags = PROC_ROOT;
 	}
 	enter_call(task->tgid, &child);
 	// In a clean call a fork changes nothing that the next exec does not tell.
 	if (!parent->call || is_gated(call_of(child.call))) {
-		struct draft *d = begin(&child, EVENT_FORK);
+		struct event_buf *d = begin(&child, EVENT_FORK);
 		struct call *call = call_of(child.call);
 		if (d) {
 			d->event.other[0] = parent->id;
@@ -103,7 +103,7 @@ static __always_inline bool was_written(u64 file)
 	return state && state->flags & FILE_WRITTEN;
 }
 
-static __always_inline void add_memory(struct draft *d, u32 text, u64 start, u64 end, const u32 limit)
+static __always_inline void add_memory(struct event_buf *d, u32 text, u64 start, u64 end, const u32 limit)
 {
 	u64 length = at_most(end - start, limit);
 	bool copied = !bpf_probe_read_user(tail(d), length, (void *)start);
@@ -121,7 +121,7 @@ __noinline int report_exec(struct proc *proc, u64 address, u64 previous, u64 pre
 	if (!proc)
 		return 0;
 	struct call *call = call_of(proc->call);
-	struct draft *d = begin_file(proc, EVENT_EXEC, (u64)BPF_CORE_READ(program, file));
+	struct event_buf *d = begin_file(proc, EVENT_EXEC, (u64)BPF_CORE_READ(program, file));
 	if (d) {
 		d->event.other[0] = previous;
 		d->event.other[2] = previous_image;
@@ -133,7 +133,7 @@ __noinline int report_exec(struct proc *proc, u64 address, u64 previous, u64 pre
 		add_memory(d, 3, mm->arg_start, mm->arg_end, MAX_ARGUMENTS);
 	}
 	if (call && ((call->flags & CALL_GATED && roles & ROLE_ENVIRON) || call->flags & CALL_ENTRUSTED))
-		testify(call, d);
+		mark_and_report(call, d);
 	else
 		send(d, !call || proc->flags & PROC_ROOT ? URGENT : is_gated(call) ? NEEDED : LOG);
 	return 0;
@@ -221,7 +221,7 @@ static __always_inline bool is_launched(struct proc *proc, u64 file, bool named)
 	u64 parents = (u64)BPF_CORE_READ(task, real_parent, mm, exe_file);
 	if (named && first && is_server(parents))
 		return true;
-	if (launcher->flags & PROC_SPOKE || was_written(file))
+	if (launcher->flags & PROC_HAS_CONNECTED || was_written(file))
 		return false;
 	// The program itself must be a client: a link to something else only has the name.
 	return named ? is_client(file) : is_relaunch(file, parents);
@@ -278,7 +278,7 @@ int on_exit(u64 *ctx)
 	bool gated = is_gated(call_of(proc.call)), last = !proc.call || leave_call(proc.call);
 	if (!last && !gated && !(proc.flags & PROC_EXECED))
 		return 0;
-	struct draft *d = begin(&proc, EVENT_EXIT);
+	struct event_buf *d = begin(&proc, EVENT_EXIT);
 	if (d) {
 		d->event.number = task->exit_code;
 		d->event.flags = last ? IS_LAST : 0;

@@ -14,8 +14,8 @@
 #define OVERFLOW_CALL 1
 
 enum proc_flag {
-	PROC_SPOKE = 2, // an agent that has connected somewhere, so a model may be steering it
-	PROC_WARY = 4, // an agent whose calls start marked even with the daemon dead
+	PROC_HAS_CONNECTED = 2, // an agent that has connected somewhere, so a model may be steering it
+	PROC_STARTS_MARKED = 4, // an agent whose calls start marked even with the daemon dead
 	PROC_HANDS = 8, // has a way to a deputy, so it is held whenever it may have picked up a secret
 	PROC_ERRAND = 64, // an installed client of a deputy, such as docker
 	PROC_EXECED = 16, // has called exec since its fork
@@ -80,7 +80,7 @@ enum file_flag {
 	FILE_IN_MEMORY = 512, // on tmpfs
 	// Only in events:
 	FILE_NAMED = 64, // its name is a source's
-	FILE_DOUBTED = 128, // it changed while the kernel could not tell which files matter
+	FILE_DISTRUSTED = 128, // it changed while the kernel could not tell which files matter
 	FILE_PROC = 256, // the environment or memory of a process
 };
 
@@ -239,7 +239,7 @@ enum event_flag {
 	IS_LOCAL = 64,
 	IS_INBOUND = 128,
 	IS_STEERED = 256,
-	IS_DOUBT = 512, // the daemon must take back one doubt
+	IS_DISTRUST = 512, // the daemon must end one reason for distrust
 	IS_FOREIGN = 1024, // in another network namespace than the daemon
 	IS_DIALED = 2048, // the data came over a connection that this call opened
 	IS_EMPTY = 4096,
@@ -276,7 +276,7 @@ enum command {
 	DO_ENROL,
 	DO_FLAG,
 	DO_JUDGE,
-	DO_UNDOUBT,
+	DO_END_DISTRUST,
 	DO_DROP,
 };
 

@@ -34,7 +34,6 @@ var errStopping = errors.New("vigild is stopping")
 type Kernel interface {
 	tree.Kernel
 	exposure.Kernel
-	gate.Kernel
 
 	// Events
 	Watch(ctx context.Context, wake func() (more bool)) error
@@ -52,10 +51,13 @@ type Kernel interface {
 	SetNote(id uint64, text []byte) error
 	Note(id uint64) []byte
 	Spare(p sensor.Process, files uint32)
+}
 
-	// Files
-	Undoubt() error
-	ForgetDoubts() error
+// KernelFiles is the kernel's side of files, as the correlator's parts use it.
+type KernelFiles interface {
+	exposure.KernelFiles
+	EndDistrust() error
+	EndAllDistrust() error
 	WrittenFiles() ([]sensor.FileID, error)
 	Sweep(save func() error) error
 }
@@ -79,12 +81,14 @@ type Tools interface {
 
 // Parts are what a Correlator works with. The caller owns them.
 type Parts struct {
-	Kernel  Kernel
-	Files   Files
-	Tools   Tools
-	Clients tree.Clients
-	Authors *authorship.Log
-	Users   func(uid uint32) tree.User
+	Kernel      Kernel
+	KernelFiles KernelFiles
+	KernelGate  gate.Kernel
+	Files       Files
+	Tools       Tools
+	Clients     tree.Clients
+	Authors     *authorship.Log
+	Users       func(uid uint32) tree.User
 	// Mask hides a user's secrets in a text that is to be stored.
 	Mask func(user tree.User, text string) string
 	// Public reports whether anyone can publish at a host.
@@ -137,9 +141,9 @@ func New(parts Parts) (*Correlator, error) {
 		Kernel: parts.Kernel, Files: parts.Files, Tools: parts.Tools, Clients: parts.Clients, Programs: table,
 		Users: parts.Users, Mask: parts.Mask, Hook: parts.Hook, Observe: parts.Observe,
 	})
-	c.tracker = exposure.New(c.tree, parts.Kernel, parts.Files, c.check)
+	c.tracker = exposure.New(c.tree, parts.Kernel, parts.KernelFiles, parts.Files, c.check)
 	c.gate = gate.New(c.tree, gate.Parts{
-		Kernel: parts.Kernel, Public: parts.Public, Remote: parts.Tools.Remote, Startup: parts.Files.Startup,
+		Kernel: parts.KernelGate, Public: parts.Public, Remote: parts.Tools.Remote, Startup: parts.Files.Startup,
 		RuleSet: parts.RuleSet, System: parts.System, Resolve: parts.Resolve, Check: c.check,
 	})
 	if err = c.setNames(); err == nil {

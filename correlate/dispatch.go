@@ -60,8 +60,8 @@ func (c *Correlator) moved(by sensor.Process, move sensor.Move) {
 	moves := c.tree.Moves(by.UID)
 	moves.Add(eventSize+len(move.From)+len(move.To), func() {
 		moves.Unlocked(func() {
-			if c.parts.Files.Moved(c.tree.Life, ledger.Ref{UID: by.UID, PID: by.PID, Path: move.To}, move.From); move.Doubt {
-				c.check(opSettleFile, c.parts.Kernel.Undoubt())
+			if c.parts.Files.Moved(c.tree.Life, ledger.Ref{UID: by.UID, PID: by.PID, Path: move.To}, move.From); move.Distrust {
+				c.check(opSettleFile, c.parts.KernelFiles.EndDistrust())
 			}
 		})
 	})

@@ -8,19 +8,19 @@ import (
 )
 
 // LedgerKernel gives the ledger its view of the sensor.
-func LedgerKernel(s *sensor.Sensor) ledger.Kernel { return ledgerKernel{s} }
+func LedgerKernel(s *sensor.Sensor) ledger.Kernel { return ledgerKernel{s.Files()} }
 
-type ledgerKernel struct{ sensor *sensor.Sensor }
+type ledgerKernel struct{ files sensor.Files }
 
 func (k ledgerKernel) Identify(f *os.File) (ledger.ID, bool, error) {
-	id, written, err := k.sensor.Identify(f)
+	id, written, err := k.files.Identify(f)
 	return ledger.ID(id), written, err
 }
 
-func (k ledgerKernel) Accounted(id ledger.ID) error { return k.sensor.Accounted(sensor.FileID(id)) }
-func (k ledgerKernel) Watch(id ledger.ID) error     { return k.sensor.WatchFile(sensor.FileID(id)) }
-func (k ledgerKernel) Unwatch(id ledger.ID) error   { return k.sensor.Unwatch(sensor.FileID(id)) }
+func (k ledgerKernel) Accounted(id ledger.ID) error { return k.files.Accounted(sensor.FileID(id)) }
+func (k ledgerKernel) Watch(id ledger.ID) error     { return k.files.WatchFile(sensor.FileID(id)) }
+func (k ledgerKernel) Unwatch(id ledger.ID) error   { return k.files.Unwatch(sensor.FileID(id)) }
 
 func (k ledgerKernel) Harmless(id ledger.ID, ctime int64) error {
-	return k.sensor.Harmless(sensor.FileID(id), ctime)
+	return k.files.Harmless(sensor.FileID(id), ctime)
 }

@@ -107,7 +107,7 @@ func (c *Correlator) writeOff(before map[uint64]sensor.Standing) {
 		jobs = append(jobs, c.tree.AfterMoves()...)
 	})
 	if c.await(c.tree.Life, jobs...) == nil {
-		c.check(opTakeOver, errors.Join(err, c.parts.Kernel.ForgetDoubts()))
+		c.check(opTakeOver, errors.Join(err, c.parts.KernelFiles.EndAllDistrust()))
 	}
 }
 

@@ -62,7 +62,7 @@ func (c *Correlator) logAuthors() {
 
 // logWrittenFiles copies the kernel's flags to the log, for the files whose events were never read.
 func (c *Correlator) logWrittenFiles() error {
-	written, err := c.parts.Kernel.WrittenFiles()
+	written, err := c.parts.KernelFiles.WrittenFiles()
 	for _, id := range written {
 		c.parts.Authors.CatchUp(authorship.ID(id))
 	}
@@ -74,7 +74,7 @@ func (c *Correlator) tidyFiles() {
 	if counted, err := c.parts.Kernel.Health(); err == nil && c.lostLogs.Swap(counted.LostLogs) != counted.LostLogs {
 		c.check(opLogAuthors, c.logWrittenFiles())
 	}
-	c.check(opSweep, c.parts.Kernel.Sweep(func() error {
+	c.check(opSweep, c.parts.KernelFiles.Sweep(func() error {
 		c.parts.Authors.Swept()
 		return c.logWrittenFiles()
 	}))

@@ -52,14 +52,14 @@ type bpfClearance struct {
 type bpfCommand uint32
 
 const (
-	bpfCommandDO_WHOAMI   bpfCommand = 0
-	bpfCommandDO_IDENTIFY bpfCommand = 1
-	bpfCommandDO_MARK     bpfCommand = 2
-	bpfCommandDO_ENROL    bpfCommand = 3
-	bpfCommandDO_FLAG     bpfCommand = 4
-	bpfCommandDO_JUDGE    bpfCommand = 5
-	bpfCommandDO_UNDOUBT  bpfCommand = 6
-	bpfCommandDO_DROP     bpfCommand = 7
+	bpfCommandDO_WHOAMI       bpfCommand = 0
+	bpfCommandDO_IDENTIFY     bpfCommand = 1
+	bpfCommandDO_MARK         bpfCommand = 2
+	bpfCommandDO_ENROL        bpfCommand = 3
+	bpfCommandDO_FLAG         bpfCommand = 4
+	bpfCommandDO_JUDGE        bpfCommand = 5
+	bpfCommandDO_END_DISTRUST bpfCommand = 6
+	bpfCommandDO_DROP         bpfCommand = 7
 )
 
 type bpfCounters struct {
@@ -74,14 +74,11 @@ type bpfCounters struct {
 	Overflowed uint32
 }
 
-type bpfDraft struct {
-	_     structs.HostLayout
-	Event bpfEvent
-	Text  [131072]uint8
-	Used  uint32
-	Busy  uint32
-	Slot  uint32
-	Pad   uint32
+type bpfDedupKey struct {
+	_    structs.HostLayout
+	Who  uint64
+	What bpfFileId
+	How  uint64
 }
 
 type bpfEvent struct {
@@ -104,6 +101,16 @@ type bpfEvent struct {
 	Length     [4]uint32
 }
 
+type bpfEventBuf struct {
+	_     structs.HostLayout
+	Event bpfEvent
+	Text  [131072]uint8
+	Used  uint32
+	Busy  uint32
+	Slot  uint32
+	Pad   uint32
+}
+
 type bpfEventFlag uint32
 
 const (
@@ -116,7 +123,7 @@ const (
 	bpfEventFlagIS_LOCAL    bpfEventFlag = 64
 	bpfEventFlagIS_INBOUND  bpfEventFlag = 128
 	bpfEventFlagIS_STEERED  bpfEventFlag = 256
-	bpfEventFlagIS_DOUBT    bpfEventFlag = 512
+	bpfEventFlagIS_DISTRUST bpfEventFlag = 512
 	bpfEventFlagIS_FOREIGN  bpfEventFlag = 1024
 	bpfEventFlagIS_DIALED   bpfEventFlag = 2048
 	bpfEventFlagIS_EMPTY    bpfEventFlag = 4096
@@ -152,16 +159,16 @@ const (
 type bpfFileFlag uint32
 
 const (
-	bpfFileFlagFILE_WATCHED   bpfFileFlag = 1
-	bpfFileFlagFILE_HARMLESS  bpfFileFlag = 2
-	bpfFileFlagFILE_WRITTEN   bpfFileFlag = 4
-	bpfFileFlagFILE_SILENT    bpfFileFlag = 8
-	bpfFileFlagFILE_CROWDED   bpfFileFlag = 16
-	bpfFileFlagFILE_ORPHAN    bpfFileFlag = 32
-	bpfFileFlagFILE_IN_MEMORY bpfFileFlag = 512
-	bpfFileFlagFILE_NAMED     bpfFileFlag = 64
-	bpfFileFlagFILE_DOUBTED   bpfFileFlag = 128
-	bpfFileFlagFILE_PROC      bpfFileFlag = 256
+	bpfFileFlagFILE_WATCHED    bpfFileFlag = 1
+	bpfFileFlagFILE_HARMLESS   bpfFileFlag = 2
+	bpfFileFlagFILE_WRITTEN    bpfFileFlag = 4
+	bpfFileFlagFILE_SILENT     bpfFileFlag = 8
+	bpfFileFlagFILE_CROWDED    bpfFileFlag = 16
+	bpfFileFlagFILE_ORPHAN     bpfFileFlag = 32
+	bpfFileFlagFILE_IN_MEMORY  bpfFileFlag = 512
+	bpfFileFlagFILE_NAMED      bpfFileFlag = 64
+	bpfFileFlagFILE_DISTRUSTED bpfFileFlag = 128
+	bpfFileFlagFILE_PROC       bpfFileFlag = 256
 )
 
 type bpfFileId struct {
@@ -230,13 +237,6 @@ const (
 	bpfNameRoleROLE_MODULE      bpfNameRole = 4096
 )
 
-type bpfNews struct {
-	_    structs.HostLayout
-	Who  uint64
-	What bpfFileId
-	How  uint64
-}
-
 type bpfNote struct {
 	_    structs.HostLayout
 	Text [4000]uint8
@@ -290,16 +290,16 @@ type bpfProc struct {
 type bpfProcFlag uint32
 
 const (
-	bpfProcFlagPROC_SPOKE       bpfProcFlag = 2
-	bpfProcFlagPROC_WARY        bpfProcFlag = 4
-	bpfProcFlagPROC_HANDS       bpfProcFlag = 8
-	bpfProcFlagPROC_ERRAND      bpfProcFlag = 64
-	bpfProcFlagPROC_EXECED      bpfProcFlag = 16
-	bpfProcFlagPROC_ROOT        bpfProcFlag = 32
-	bpfProcFlagPROC_INTERPRETER bpfProcFlag = 128
-	bpfProcFlagPROC_PLAIN       bpfProcFlag = 256
-	bpfProcFlagPROC_HAS_READ    bpfProcFlag = 512
-	bpfProcFlagPROC_LOADS_LOST  bpfProcFlag = 1024
+	bpfProcFlagPROC_HAS_CONNECTED bpfProcFlag = 2
+	bpfProcFlagPROC_STARTS_MARKED bpfProcFlag = 4
+	bpfProcFlagPROC_HANDS         bpfProcFlag = 8
+	bpfProcFlagPROC_ERRAND        bpfProcFlag = 64
+	bpfProcFlagPROC_EXECED        bpfProcFlag = 16
+	bpfProcFlagPROC_ROOT          bpfProcFlag = 32
+	bpfProcFlagPROC_INTERPRETER   bpfProcFlag = 128
+	bpfProcFlagPROC_PLAIN         bpfProcFlag = 256
+	bpfProcFlagPROC_HAS_READ      bpfProcFlag = 512
+	bpfProcFlagPROC_LOADS_LOST    bpfProcFlag = 1024
 )
 
 type bpfReach uint32
@@ -365,7 +365,7 @@ const (
 	bpfMapCleared            = "cleared"
 	bpfMapCounters           = "counters"
 	bpfMapDeputies           = "deputies"
-	bpfMapDrafts             = "drafts"
+	bpfMapEventBufs          = "event_bufs"
 	bpfMapEvents             = "events"
 	bpfMapFiles              = "files"
 	bpfMapFilters            = "filters"
@@ -416,7 +416,7 @@ const (
 	bpfProgTraceUringEntry   = "trace_uring_entry"
 	bpfProgTraceUringFile    = "trace_uring_file"
 	bpfProgTraceUringRequest = "trace_uring_request"
-	bpfVarDraftCount         = "draft_count"
+	bpfVarEventBufCount      = "event_buf_count"
 	bpfVarSharedTypes        = "shared_types"
 )
 
@@ -509,7 +509,7 @@ type bpfMapSpecs struct {
 	Cleared   *ebpf.MapSpec `ebpf:"cleared"`
 	Counters  *ebpf.MapSpec `ebpf:"counters"`
 	Deputies  *ebpf.MapSpec `ebpf:"deputies"`
-	Drafts    *ebpf.MapSpec `ebpf:"drafts"`
+	EventBufs *ebpf.MapSpec `ebpf:"event_bufs"`
 	Events    *ebpf.MapSpec `ebpf:"events"`
 	Files     *ebpf.MapSpec `ebpf:"files"`
 	Filters   *ebpf.MapSpec `ebpf:"filters"`
@@ -529,8 +529,8 @@ type bpfMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfVariableSpecs struct {
-	DraftCount  *ebpf.VariableSpec `ebpf:"draft_count"`
-	SharedTypes *ebpf.VariableSpec `ebpf:"shared_types"`
+	EventBufCount *ebpf.VariableSpec `ebpf:"event_buf_count"`
+	SharedTypes   *ebpf.VariableSpec `ebpf:"shared_types"`
 }
 
 // bpfObjects contains all objects after they have been loaded into the kernel.
@@ -557,7 +557,7 @@ type bpfMaps struct {
 	Cleared   *ebpf.Map `ebpf:"cleared"`
 	Counters  *ebpf.Map `ebpf:"counters"`
 	Deputies  *ebpf.Map `ebpf:"deputies"`
-	Drafts    *ebpf.Map `ebpf:"drafts"`
+	EventBufs *ebpf.Map `ebpf:"event_bufs"`
 	Events    *ebpf.Map `ebpf:"events"`
 	Files     *ebpf.Map `ebpf:"files"`
 	Filters   *ebpf.Map `ebpf:"filters"`
@@ -579,7 +579,7 @@ func (m *bpfMaps) Close() error {
 		m.Cleared,
 		m.Counters,
 		m.Deputies,
-		m.Drafts,
+		m.EventBufs,
 		m.Events,
 		m.Files,
 		m.Filters,
@@ -600,8 +600,8 @@ func (m *bpfMaps) Close() error {
 //
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfVariables struct {
-	DraftCount  *ebpf.Variable `ebpf:"draft_count"`
-	SharedTypes *ebpf.Variable `ebpf:"shared_types"`
+	EventBufCount *ebpf.Variable `ebpf:"event_buf_count"`
+	SharedTypes   *ebpf.Variable `ebpf:"shared_types"`
 }
 
 // bpfPrograms contains all programs after they have been loaded into the kernel.

@@ -2,11 +2,8 @@ package sensor
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"runtime"
 	"unsafe"
 
 	"github.com/cilium/ebpf"
@@ -55,40 +52,20 @@ type Enrolment struct {
 func (s *Sensor) Enrol(pid int, as Enrolment) (Process, bool, error) {
 	answer, err := s.runOn(pid, bpfRequest{Command: bpfCommandDO_ENROL, Set: flagIf(as.Call, uint32(1)), Proc: bpfProc{
 		Agent: as.Under.Agent, AgentTgid: as.Under.agentTGID, Call: as.Under.Call, Uid: as.UID,
-		Flags: uint32(bpfProcFlagPROC_EXECED) | flagIf(!as.Launcher, bpfProcFlagPROC_SPOKE) | flagIf(as.Call && as.Under.Agent == 0, bpfProcFlagPROC_ROOT),
+		Flags: uint32(bpfProcFlagPROC_EXECED) | flagIf(!as.Launcher, bpfProcFlagPROC_HAS_CONNECTED) | flagIf(as.Call && as.Under.Agent == 0, bpfProcFlagPROC_ROOT),
 	}})
 	return processOf(&answer.Proc), answer.Count != 0, err
 }
 
-// SetWary says whether an agent's calls start marked even when no daemon is there to judge them.
-// An agent that anything is known about is no launcher, so with spoke set its calls cannot become agents.
-func (s *Sensor) SetWary(pid int, wary, spoke bool) error {
+// SetStartsMarked says whether an agent's calls start marked even when no daemon is there to judge them.
+// An agent that anything is known about is no launcher, so with hasConnected set its calls cannot become agents.
+func (s *Sensor) SetStartsMarked(pid int, startsMarked, hasConnected bool) error {
 	_, err := s.runOn(pid, bpfRequest{
 		Command: bpfCommandDO_FLAG,
-		Set:     flagIf(wary, bpfProcFlagPROC_WARY) | flagIf(spoke, bpfProcFlagPROC_SPOKE),
-		Clear:   flagIf(!wary, bpfProcFlagPROC_WARY),
+		Set:     flagIf(startsMarked, bpfProcFlagPROC_STARTS_MARKED) | flagIf(hasConnected, bpfProcFlagPROC_HAS_CONNECTED),
+		Clear:   flagIf(!startsMarked, bpfProcFlagPROC_STARTS_MARKED),
 	})
 	return err
-}
-
-// Signal signals a process of a call. If its id has gone to somebody else's, the error is ESRCH.
-func (s *Sensor) Signal(process Process, signal unix.Signal) error {
-	fd, err := unix.PidfdOpen(process.PID, 0)
-	if err != nil {
-		return unix.ESRCH
-	}
-	defer unix.Close(fd)
-	if answer, err := s.run(bpfRequest{Command: bpfCommandDO_FLAG, Fd: uint32(fd)}); err != nil {
-		return cmp.Or(unix.PidfdSendSignal(fd, 0, nil, 0), err) // ESRCH if it has ended since
-	} else if answer.Proc.Call != process.Call {
-		return unix.ESRCH
-	}
-	return unix.PidfdSendSignal(fd, signal, nil, 0)
-}
-
-// Release ends the holds that a process had asked for when an event of its was sent.
-func (s *Sensor) Release(process Process) {
-	_, _ = s.runOn(process.PID, bpfRequest{Command: bpfCommandDO_FLAG, Proc: bpfProc{Id: process.ID, Answered: process.asked}}) // it has ended
 }
 
 // Spare lets a program overwrite, rename or delete so many more files unreported.
@@ -212,102 +189,6 @@ func (s *Sensor) Note(call uint64) []byte {
 		return nil
 	}
 	return bytes.TrimRight(note.Text[:], "\x00")
-}
-
-// Identify returns an open file's identity, and whether an agent or a call has opened it for writing.
-func (s *Sensor) Identify(file *os.File) (id FileID, written bool, err error) {
-	answer, err := s.run(bpfRequest{Command: bpfCommandDO_IDENTIFY, Fd: uint32(file.Fd())})
-	runtime.KeepAlive(file)
-	return fileIDOf(answer.File), has(answer.Set, bpfFileFlagFILE_WRITTEN), err
-}
-
-func (s *Sensor) mark(id FileID, request bpfRequest) (before uint32, err error) {
-	request.Command, request.File = bpfCommandDO_MARK, id.key()
-	answer, err := s.run(request)
-	return answer.Set, err
-}
-
-// WatchFile makes a file mark its readers.
-func (s *Sensor) WatchFile(id FileID) error {
-	_, err := s.mark(id, bpfRequest{Set: uint32(bpfFileFlagFILE_WATCHED), Clear: uint32(bpfFileFlagFILE_HARMLESS)})
-	return err
-}
-
-// Watched reports whether a file marks its readers.
-func (s *Sensor) Watched(id FileID) bool {
-	flags, err := s.mark(id, bpfRequest{})
-	return err != nil || has(flags, bpfFileFlagFILE_WATCHED)
-}
-
-// Unwatch undoes WatchFile.
-func (s *Sensor) Unwatch(id FileID) error {
-	_, err := s.mark(id, bpfRequest{Clear: uint32(bpfFileFlagFILE_WATCHED | bpfFileFlagFILE_ORPHAN | bpfFileFlagFILE_CROWDED)})
-	return err
-}
-
-// Harmless stops a file from marking its readers, whatever its name, until its ctime changes.
-func (s *Sensor) Harmless(id FileID, ctime int64) error {
-	_, err := s.mark(id, bpfRequest{Set: uint32(bpfFileFlagFILE_HARMLESS), Clear: uint32(bpfFileFlagFILE_WATCHED), Ctime: ctime})
-	return err
-}
-
-// Accounted forgets that an agent has written a file.
-func (s *Sensor) Accounted(id FileID) error {
-	_, err := s.mark(id, bpfRequest{Clear: uint32(bpfFileFlagFILE_WRITTEN)})
-	return err
-}
-
-// WriteJudged answers a Write. Unless the file is watched by now, it no longer marks its readers.
-func (s *Sensor) WriteJudged(id FileID) error {
-	_, err := s.mark(id, bpfRequest{Count: 1})
-	return err
-}
-
-// Undoubt answers a Move that raised a doubt.
-func (s *Sensor) Undoubt() error {
-	_, err := s.run(bpfRequest{Command: bpfCommandDO_UNDOUBT})
-	return err
-}
-
-// ForgetDoubts takes back the doubts that an earlier daemon died without answering.
-func (s *Sensor) ForgetDoubts() error {
-	counters, err := s.counters()
-	for range counters.Doubts {
-		err = errors.Join(err, s.Undoubt())
-	}
-	return err
-}
-
-// WrittenFiles lists the files on disks that agents and calls have opened for writing.
-func (s *Sensor) WrittenFiles() (written []FileID, err error) {
-	var id bpfFileId
-	var state bpfFileState
-	entries := s.maps.Files.Iterate()
-	for entries.Next(&id, &state) {
-		if has(state.Flags, bpfFileFlagFILE_WRITTEN) && !has(state.Flags, bpfFileFlagFILE_IN_MEMORY) {
-			written = append(written, fileIDOf(id))
-		}
-	}
-	return written, entries.Err()
-}
-
-// Sweep makes room for files once their map is half full, by forgetting those that are merely written.
-// It first calls save, which must put that on record elsewhere.
-func (s *Sensor) Sweep(save func() error) error {
-	counters, err := s.counters()
-	if err != nil || counters.Files < uint64(s.maps.Files.MaxEntries()/2) {
-		return err
-	}
-	ids, err := keysOf[bpfFileId](s.maps.Files)
-	if err := cmp.Or(err, save()); err != nil {
-		return err
-	}
-	for _, id := range ids {
-		if _, err := s.run(bpfRequest{Command: bpfCommandDO_DROP, File: id}); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func remove(m *ebpf.Map, key any) error {

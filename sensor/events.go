@@ -95,8 +95,8 @@ type Read struct {
 	AnyWriter bool
 	// Orphan is set if a marked call wrote it, and the report of that was lost.
 	Orphan bool
-	// Doubted is set if it changed while the kernel could not tell which files matter.
-	Doubted bool
+	// Distrusted is set if it changed while the kernel could not tell which files matter.
+	Distrusted bool
 	// Named is set if its name is a source's.
 	Named bool
 	// Proc is set for the environment or the memory of a process.
@@ -125,8 +125,8 @@ type Rewrite struct{ File }
 // Move is a rename or a link.
 type Move struct {
 	From, To string
-	// Doubt is set if the kernel reports every changed file until Undoubt.
-	Doubt bool
+	// Distrust is set if the kernel reports every changed file until EndDistrust.
+	Distrust bool
 	// Damage is set for a rename that counts as one.
 	Damage bool
 }
@@ -246,7 +246,7 @@ func detail(e *bpfEvent, text [4][]byte) any {
 			Writers:   slices.DeleteFunc(slices.Clone(e.Other[:]), func(call uint64) bool { return call == 0 }),
 			AnyWriter: has(e.Number, bpfFileFlagFILE_CROWDED),
 			Orphan:    has(e.Number, bpfFileFlagFILE_ORPHAN),
-			Doubted:   has(e.Number, bpfFileFlagFILE_DOUBTED),
+			Distrusted:   has(e.Number, bpfFileFlagFILE_DISTRUSTED),
 			Named:     has(e.Number, bpfFileFlagFILE_NAMED),
 			Proc:      has(e.Number, bpfFileFlagFILE_PROC),
 		}
@@ -264,7 +264,7 @@ func detail(e *bpfEvent, text [4][]byte) any {
 		if !is(bpfEventFlagIS_TRACED) {
 			return Damage{Number: e.Offset, Path: from, To: to}
 		}
-		return Move{From: from, To: to, Doubt: is(bpfEventFlagIS_DOUBT), Damage: is(bpfEventFlagIS_DAMAGE)}
+		return Move{From: from, To: to, Distrust: is(bpfEventFlagIS_DISTRUST), Damage: is(bpfEventFlagIS_DAMAGE)}
 	case bpfEventKindEVENT_OVERWRITE:
 		path := file().Path
 		return Damage{Number: e.Offset, Path: path, To: path}

@@ -1,6 +1,7 @@
 package sensor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -17,35 +18,41 @@ type Reach struct {
 	Until uint32
 }
 
+// Gate carries out rulings on what the kernel holds: sockets, lookups and processes.
+type Gate struct{ sensor *Sensor }
+
+// Gate returns the kernel's side of the gate.
+func (s *Sensor) Gate() Gate { return Gate{s} }
+
 func addressOf(addr netip.Addr) bpfAddress { return bpfAddress{Bytes: addr.As16()} }
 
 // Clear lets a socket send, until its call gains a source after that epoch.
-func (s *Sensor) Clear(socket Socket, epoch uint32, reach Reach) error {
+func (g Gate) Clear(socket Socket, epoch uint32, reach Reach) error {
 	clearance := bpfClearance{Epoch: epoch, Reach: bpfReachREACH_UNTIL, Until: reach.Until, First: socket.stream}
 	if reach.All {
 		clearance.Reach = bpfReachREACH_ALL
 	}
-	return s.maps.Cleared.Put(bpfFlow{Who: socket.Cookie, To: addressOf(socket.To.Addr()), Port: uint32(socket.To.Port())}, clearance)
+	return g.sensor.maps.Cleared.Put(bpfFlow{Who: socket.Cookie, To: addressOf(socket.To.Addr()), Port: uint32(socket.To.Port())}, clearance)
 }
 
 // Route lets a call or a process, given by its id, connect and send datagrams to an address without
 // being held. The data of its TCP streams is still held.
-func (s *Sensor) Route(who uint64, to netip.Addr, epoch uint32) error {
-	return s.maps.Routes.Put(bpfFlow{Who: who, To: addressOf(to)}, bpfClearance{Epoch: epoch})
+func (g Gate) Route(who uint64, to netip.Addr, epoch uint32) error {
+	return g.sensor.maps.Routes.Put(bpfFlow{Who: who, To: addressOf(to)}, bpfClearance{Epoch: epoch})
 }
 
 // SetResolvers names the system's name servers. Calls' lookups at those are steered to the daemon.
-func (s *Sensor) SetResolvers(servers []netip.Addr) error {
+func (g Gate) SetResolvers(servers []netip.Addr) error {
 	wanted := map[bpfAddress]uint32{}
 	for _, server := range servers {
 		wanted[addressOf(server)] = 1
 	}
-	return replace(s.maps.Resolvers, wanted)
+	return replace(g.sensor.maps.Resolvers, wanted)
 }
 
 // Nudge makes a cleared TCP socket send what was held now, and not when TCP's timer fires 200 ms on.
 // If the socket cannot be found, the timer still does it.
-func (s *Sensor) Nudge(socket Socket) {
+func (g Gate) Nudge(socket Socket) {
 	for fd := range Sockets(socket.pid, socket.descriptor) {
 		if cookie, _ := unix.GetsockoptUint64(fd, unix.SOL_SOCKET, unix.SO_COOKIE); cookie != socket.Cookie {
 			continue
@@ -59,7 +66,7 @@ func (s *Sensor) Nudge(socket Socket) {
 
 // Abort ends a TCP connection, so that its process fails now and does not wait for a timeout.
 // No byte of a held socket leaves either way.
-func (s *Sensor) Abort(socket Socket) error {
+func (g Gate) Abort(socket Socket) error {
 	request := nl.NewNetlinkRequest(nl.SOCK_DESTROY, unix.NLM_F_ACK)
 	request.AddData(diagRequest(socket))
 	if socket.Foreign {
@@ -105,4 +112,24 @@ func (r diagRequest) Serialize() []byte {
 	copy(raw[28:], r.To.Addr().AsSlice())
 	nl.NativeEndian().PutUint64(raw[48:], r.Cookie)
 	return raw
+}
+
+// Signal signals a process of a call. If its id has gone to somebody else's, the error is ESRCH.
+func (g Gate) Signal(process Process, signal unix.Signal) error {
+	fd, err := unix.PidfdOpen(process.PID, 0)
+	if err != nil {
+		return unix.ESRCH
+	}
+	defer unix.Close(fd)
+	if answer, err := g.sensor.run(bpfRequest{Command: bpfCommandDO_FLAG, Fd: uint32(fd)}); err != nil {
+		return cmp.Or(unix.PidfdSendSignal(fd, 0, nil, 0), err) // ESRCH if it has ended since
+	} else if answer.Proc.Call != process.Call {
+		return unix.ESRCH
+	}
+	return unix.PidfdSendSignal(fd, signal, nil, 0)
+}
+
+// Release ends the holds that a process had asked for when an event of its was sent.
+func (g Gate) Release(process Process) {
+	_, _ = g.sensor.runOn(process.PID, bpfRequest{Command: bpfCommandDO_FLAG, Proc: bpfProc{Id: process.ID, Answered: process.asked}}) // it has ended
 }

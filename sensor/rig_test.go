@@ -155,7 +155,7 @@ func (r *rig) file(name string) FileID {
 	defer file.Close()
 	_, err = file.WriteString("some text\n")
 	must(r.t, err)
-	id, _, err := r.Identify(file)
+	id, _, err := r.Files().Identify(file)
 	must(r.t, err)
 	return id
 }

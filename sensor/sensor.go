@@ -78,9 +78,9 @@ func Open(options Options) (_ *Sensor, err error) {
 	if err != nil {
 		return nil, err
 	}
-	drafts := uint32(runtime.NumCPU()) + spec.Maps["drafts"].MaxEntries
-	spec.Maps["drafts"].MaxEntries, spec.Maps["drafts"].Pinning = drafts, ebpf.PinNone
-	if err := spec.Variables["draft_count"].Set(drafts); err != nil {
+	buffers := uint32(runtime.NumCPU()) + spec.Maps["event_bufs"].MaxEntries
+	spec.Maps["event_bufs"].MaxEntries, spec.Maps["event_bufs"].Pinning = buffers, ebpf.PinNone
+	if err := spec.Variables["event_buf_count"].Set(buffers); err != nil {
 		return nil, err
 	}
 	s.pins = filepath.Join(options.PinDir, layoutOf(spec))

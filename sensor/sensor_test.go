@@ -44,7 +44,7 @@ func TestAClearanceEndsWithTheNextSource(t *testing.T) {
 	}
 	standing, err := r.Judge(call.Call, Judgement{Facts: 100})
 	must(t, err)
-	must(t, r.Clear(packets[0].Socket, standing.Epoch, Reach{All: true}))
+	must(t, r.Gate().Clear(packets[0].Socket, standing.Epoch, Reach{All: true}))
 	call.run("true")
 	r.settle(call, Judgement{})
 	if !call.run("echo two >&7") {
@@ -89,7 +89,7 @@ func TestEachChildOfAnAgentIsACall(t *testing.T) {
 
 func TestAWatchedFileMarksUnderAnyNameAndAHarmlessOneDoesNot(t *testing.T) {
 	r := newRig(t)
-	must(t, r.WatchFile(r.file("blob")))
+	must(t, r.Files().WatchFile(r.file("blob")))
 	must(t, os.Link(filepath.Join(r.dir, "blob"), filepath.Join(r.dir, "other")))
 	template := r.file(".env.example")
 	call := r.shell(asCall)
@@ -98,7 +98,7 @@ func TestAWatchedFileMarksUnderAnyNameAndAHarmlessOneDoesNot(t *testing.T) {
 	if len(reads) != 2 || reads[0].Path != r.dir+"/other" || reads[0].Named || !reads[1].Named {
 		t.Fatalf("reads: %+v", reads)
 	}
-	must(t, r.Harmless(template, reads[1].Ctime))
+	must(t, r.Files().Harmless(template, reads[1].Ctime))
 	if call.run("cat .env.example"); len(only[Read](r.events())) != 0 {
 		t.Error("a harmless file marked its reader")
 	}

@@ -135,7 +135,7 @@ func (*kernel) Enrol(int, sensor.Enrolment) (sensor.Process, bool, error) {
 func (*kernel) Members() []int                         { return nil }
 func (*kernel) InScope(int) bool                       { return true }
 func (*kernel) Tag(sensor.Process)                     {}
-func (*kernel) SetWary(int, bool, bool) error          { return nil }
+func (*kernel) SetStartsMarked(int, bool, bool) error  { return nil }
 func (*kernel) Watched(sensor.FileID) bool             { return true }
 func (*kernel) Overflowed() bool                       { return false }
 func (*kernel) WriteJudged(sensor.FileID) error        { return nil }
@@ -149,7 +149,7 @@ func (*kernel) Serve(uint16) error                     { return nil }
 func (*kernel) SetNames([]sensor.Name) error           { return nil }
 func (*kernel) Health() (sensor.Health, error)         { return sensor.Health{}, nil }
 func (*kernel) Spare(sensor.Process, uint32)           {}
-func (*kernel) Undoubt() error                         { return nil }
-func (*kernel) ForgetDoubts() error                    { return nil }
+func (*kernel) EndDistrust() error                     { return nil }
+func (*kernel) EndAllDistrust() error                  { return nil }
 func (*kernel) WrittenFiles() ([]sensor.FileID, error) { return nil, nil }
 func (*kernel) Sweep(func() error) error               { return nil }

@@ -88,7 +88,8 @@ func (r *Rig) start() {
 	authors, err := authorship.Open(filepath.Join(r.t.TempDir(), authorship.FileName))
 	r.must(err)
 	r.Correlator, err = correlate.New(correlate.Parts{
-		Kernel: r.kernel, Files: r.files, Tools: tools, Clients: clients.Known{}, Authors: authors, Hook: Hook, Log: slog.New(slog.DiscardHandler),
+		Kernel: r.kernel, KernelFiles: r.kernel, KernelGate: r.kernel,
+		Files: r.files, Tools: tools, Clients: clients.Known{}, Authors: authors, Hook: Hook, Log: slog.New(slog.DiscardHandler),
 		Users:   func(uint32) tree.User { return r.user },
 		Mask:    func(u tree.User, text string) string { return fingerprint.Redact(text, u.Index().Find(text)) },
 		Public:  func(string) bool { return false },

@@ -18,7 +18,7 @@ func (x *Call) Authored(p *tree.Process, file sensor.File) {
 		x.call.Queue.Unlocked(func() { own = code.Wrote(file.Path) })
 	}
 	if own {
-		t.check(opSettleFile, t.kernel.Accounted(file.ID))
+		t.check(opSettleFile, t.kernelFiles.Accounted(file.ID))
 	} else {
 		t.files.Authored(t.tree.Life, RefOf(p.Process, file))
 	}
@@ -92,13 +92,13 @@ func (x *Call) exposeEntrusted(p *tree.Process) {
 }
 
 // runsAgentsProgram reports whether an agent wrote the program of an exec, or the script that it is started on.
-func (x *Call) runsAgentsProgram(p *tree.Process, exec sensor.Exec) (planted bool) {
-	files, home := x.tracker.files, x.call.Agent.Files.Home
+func (t *Tracker) runsAgentsProgram(k *tree.Call, p *tree.Process, exec sensor.Exec) (planted bool) {
+	files, home := t.files, k.Agent.Files.Home
 	runsScripts := shell.IsInterpreter(exec.Program.Path) || shell.IsShell(exec.Program.Path)
 	isAgents := func(arg string) bool {
 		return !strings.HasPrefix(arg, "-") && files.AgentWrote(p.UID, shell.Resolve(arg, exec.Cwd, home))
 	}
-	x.call.FileWork(func() {
+	k.FileWork(func() {
 		planted = exec.Written || files.AgentWroteSeen(RefOf(p.Process, exec.Program)) ||
 			runsScripts && slices.ContainsFunc(exec.Argv[min(1, len(exec.Argv)):], isAgents)
 	})

@@ -1,45 +1,35 @@
 package exposure
 
 import (
-	"path"
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"vigil/correlate/tree"
 	"vigil/internal/secrets/fingerprint"
-	"vigil/internal/secrets/ledger"
-	"vigil/internal/support/procs"
-	"vigil/internal/support/shell"
-	"vigil/internal/support/userfs"
 	"vigil/policy"
 	"vigil/sensor"
 )
-
-// maxScript is how much of a shell script is read for its use of variables.
-const maxScript = 256 << 10
 
 // Executed judges a program's start: its arguments, and what it takes from the environment.
 // announced are the secrets that the hook found in its command.
 func (x *Call) Executed(p *tree.Process, exec sensor.Exec, announced []policy.Path) {
 	x.flows.of(p).stdin = exec.Stdin
 	x.Expose(p, announced)
-	if len(x.entrusted) > 0 && x.runsAgentsProgram(p, exec) {
+	if len(x.entrusted) > 0 && x.tracker.runsAgentsProgram(x.call, p, exec) {
 		x.exposeEntrusted(p)
 	}
-	for _, id := range x.valuesInArguments(p.Image) {
+	for _, id := range valuesInArguments(x.call, p.Image) {
 		x.Expose(p, x.pathsOfValue(id))
 	}
 	if x.call.Inherits {
-		x.exposeVariables(p, x.variablesUsedBy(p.Image))
+		x.exposeVariables(p, variablesUsedBy(x.call, x.tracker.tree.Programs, p.Image))
 	}
 }
 
 // valuesInArguments returns the ids of the secrets that a program is started with.
-func (x *Call) valuesInArguments(img *tree.Image) (ids []string) {
-	index, root := x.call.User.Index(), x.call.Root()
-	x.call.Queue.Unlocked(func() {
+func valuesInArguments(k *tree.Call, img *tree.Image) (ids []string) {
+	index, root := k.User.Index(), k.Root()
+	k.Queue.Unlocked(func() {
 		text := img.Command
 		if !img.Wrapper {
 			text = strings.Join(img.Argv, "\n")
@@ -70,112 +60,4 @@ func (x *Call) pathsOfValue(id string) []policy.Path {
 		}
 	}
 	return x.call.User.PathsOf(id)
-}
-
-// variablesUsedBy returns the exported secrets that a shell's command, or a program that prints the environment, reads.
-func (x *Call) variablesUsedBy(img *tree.Image) []ledger.Variable {
-	a, table := x.call.Agent, x.tracker.tree.Programs
-	var use shell.Analysis
-	switch {
-	case img.Command != "":
-		x.call.Queue.Unlocked(func() { use = shell.Analyze(img.Command) })
-	case table.IsPrinter(img.Exe) || table.IsPrinter(img.Script):
-		x.call.Queue.Unlocked(func() { use = shell.Analyze(quoted(img.Argv)) })
-	case shell.IsShell(img.Exe):
-		// Installed scripts list variables for reasons of their own, so in a script only what is sent counts.
-		x.call.Queue.Unlocked(func() { use = shell.Analyze(readScript(a.Files, img)) })
-		use.ReadsEnviron = slices.ContainsFunc(use.Sends, func(send shell.Send) bool { return send.Environ })
-	default:
-		return nil
-	}
-	variables := variablesIn(a, img)
-	if img.Wrapper { // it loads the start-up files' variables before it runs the command
-		variables = slices.Clone(a.Exported)
-	}
-	return slices.DeleteFunc(variables, func(v ledger.Variable) bool { return !use.ReadsEnviron && !slices.Contains(use.Variables, v.Name) })
-}
-
-func quoted(argv []string) string {
-	words := make([]string, len(argv))
-	for i, arg := range argv {
-		words[i], _ = syntax.Quote(arg, syntax.LangBash) // an argument has no NUL, which is all that it refuses
-	}
-	return strings.Join(words, " ")
-}
-
-// readScript returns the start of the file that a shell was started on.
-func readScript(files *userfs.User, img *tree.Image) string {
-	for _, arg := range img.Argv[min(1, len(img.Argv)):] {
-		if strings.HasPrefix(arg, "-") {
-			continue
-		}
-		if !path.IsAbs(arg) {
-			arg = path.Join(img.Cwd, arg)
-		}
-		script, _ := files.ReadFile(arg, maxScript) // as much of it as there is
-		return string(script)
-	}
-	return ""
-}
-
-// variablesIn returns the exported secrets that are in a program's own environment, under any name.
-func variablesIn(a *tree.Agent, img *tree.Image) []ledger.Variable {
-	if img.Cut || img.Sourced || img.Exe == "" { // its environment is not known
-		return slices.Clone(a.Exported)
-	}
-	return slices.DeleteFunc(slices.Clone(a.Exported), func(v ledger.Variable) bool {
-		value := procs.Getenv(a.Env, v.Name) // empty for one that a start-up file exports
-		return !slices.ContainsFunc(img.Env, func(entry string) bool {
-			name, has, _ := strings.Cut(entry, "=")
-			if value == "" {
-				return name == v.Name && has != ""
-			}
-			return strings.Contains(has, value)
-		})
-	})
-}
-
-func (x *Call) pathsOfVariables(variables []ledger.Variable, carries bool) (paths []policy.Path) {
-	for _, v := range variables {
-		source, _ := x.call.User.Source(v.SourceID).Narrow(func(s policy.Secret) bool { return s.Name == v.Name })
-		paths = append(paths, policy.Path{Source: source, Carries: carries})
-	}
-	return paths
-}
-
-func (x *Call) exposeVariables(p *tree.Process, variables []ledger.Variable) {
-	x.Expose(p, x.pathsOfVariables(variables, true))
-}
-
-// inherited returns the exported secrets that a process may carry. Keepers and plain fetchers do nothing
-// with their environment, unless a program that can do anything started them or pipes to them.
-func (x *Call) inherited(p *tree.Process, upstream []*flow) []policy.Path {
-	k := x.call
-	if !k.Inherits {
-		return nil
-	}
-	x.RelyOnCarriers()
-	var variables []ledger.Variable
-	if !k.RoleOf(p.Image).IgnoresEnvironment() {
-		variables = variablesIn(k.Agent, p.Image)
-	}
-	for _, f := range upstream {
-		for img := f.process.Image; img != nil; img = img.Above {
-			if img != p.Image && x.RunsAnything(img) {
-				variables = append(variables, variablesIn(k.Agent, img)...)
-			}
-		}
-	}
-	return x.pathsOfVariables(variables, false)
-}
-
-// RunsAnything reports whether a program runs code that VIGIL cannot read: an agent's, the project's or a script.
-func (x *Call) RunsAnything(img *tree.Image) bool {
-	project := x.call.Agent.Cwd
-	own := img.Written || userfs.Within(project, img.Exe) && project != "/"
-	if !own && !shell.IsInterpreter(img.Exe) {
-		return false
-	}
-	role := x.call.RoleOf(img)
-	return !role.Keeper && !role.Fetcher
 }

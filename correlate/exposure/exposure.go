@@ -20,11 +20,15 @@ import (
 // Kernel is what exposure needs of the sensor.
 type Kernel interface {
 	Find(pid int) (sensor.Process, bool, error)
-	Watched(sensor.FileID) bool
 	Overflowed() bool
+	IgnoreLoads(sensor.Process)
+}
+
+// KernelFiles is what it needs of the kernel's side of files.
+type KernelFiles interface {
+	Watched(sensor.FileID) bool
 	WriteJudged(sensor.FileID) error
 	Accounted(sensor.FileID) error
-	IgnoreLoads(sensor.Process)
 }
 
 // Files is what it needs to know of users' files.
@@ -49,10 +53,11 @@ var opSettleFile = health.Operation{Code: health.Gate, What: "tell the kernel th
 
 // Tracker follows the exposure of every call.
 type Tracker struct {
-	tree   *tree.Tree
-	kernel Kernel
-	files  Files
-	check  func(health.Operation, error)
+	tree        *tree.Tree
+	kernel      Kernel
+	kernelFiles KernelFiles
+	files       Files
+	check       func(health.Operation, error)
 
 	calls map[uint64]*Call
 	// lastWrites holds, for each file, the number of the latest event that derived it.
@@ -60,9 +65,11 @@ type Tracker struct {
 }
 
 // New returns a tracker. check is told how each request to the kernel went.
-func New(t *tree.Tree, kernel Kernel, files Files, check func(health.Operation, error)) *Tracker {
+func New(t *tree.Tree, kernel Kernel, kernelFiles KernelFiles, files Files, check func(health.Operation, error)) *Tracker {
 	lastWrites, _ := simplelru.NewLRU[sensor.FileID, uint64](maxRecentWrites, nil) // fails only for a size of 0
-	return &Tracker{tree: t, kernel: kernel, files: files, check: check, calls: map[uint64]*Call{}, lastWrites: lastWrites}
+	return &Tracker{
+		tree: t, kernel: kernel, kernelFiles: kernelFiles, files: files, check: check, calls: map[uint64]*Call{}, lastWrites: lastWrites,
+	}
 }
 
 // Call is one call's exposure.

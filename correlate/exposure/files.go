@@ -69,12 +69,12 @@ func (x *Call) Read(p *tree.Process, read sensor.Read) {
 	if read.AnyWriter {
 		x.Linked(p, sensor.Link{})
 	}
-	if read.Orphan && len(read.Writers) == 0 || read.Doubted && t.kernel.Overflowed() {
+	if read.Orphan && len(read.Writers) == 0 || read.Distrusted && t.kernel.Overflowed() {
 		x.ExposeUnknown(p, "unmarked", "a file that was written while VIGIL was overloaded")
 	}
 	var paths []policy.Path
 	k.FileWork(func() {
-		if read.Named || t.kernel.Watched(read.ID) {
+		if read.Named || t.kernelFiles.Watched(read.ID) {
 			paths = t.files.Read(t.tree.Life, RefOf(p.Process, read.File))
 		}
 	})
@@ -151,7 +151,7 @@ func (x *Call) SettleWrites() {
 			x.derive(w.by.Process, w.file, by, role.Keeper || role.Compiler)
 		}
 		if w.reported {
-			x.tracker.check(opSettleFile, x.tracker.kernel.WriteJudged(w.file.ID))
+			x.tracker.check(opSettleFile, x.tracker.kernelFiles.WriteJudged(w.file.ID))
 		}
 	}
 }
@@ -159,7 +159,7 @@ func (x *Call) SettleWrites() {
 // WroteOutOfTurn derives a file at once, for a call whose queue is full and which is exposed for that.
 func (x *Call) WroteOutOfTurn(by sensor.Process, file sensor.File) {
 	x.derive(by, file, nil, false)
-	x.tracker.check(opSettleFile, x.tracker.kernel.WriteJudged(file.ID))
+	x.tracker.check(opSettleFile, x.tracker.kernelFiles.WriteJudged(file.ID))
 }
 
 func (x *Call) derive(p sensor.Process, file sensor.File, by []policy.Node, exempt bool) {

@@ -148,7 +148,7 @@ func (a *Agent) updateMarking() {
 	marked := len(a.Exported)+len(a.Bounds) > 0 || slices.ContainsFunc(a.announced, gated)
 	if marked != a.startsMarked && a.PID != 0 {
 		a.startsMarked = marked
-		_ = a.tree.Kernel.SetWary(a.PID, marked, a.Hooked) // it has just ended
+		_ = a.tree.Kernel.SetStartsMarked(a.PID, marked, a.Hooked) // it has just ended
 	}
 }
 
@@ -156,7 +156,7 @@ func (a *Agent) updateMarking() {
 func (a *Agent) NoteHook() {
 	if !a.Hooked {
 		a.Hooked = true
-		_ = a.tree.Kernel.SetWary(a.PID, a.startsMarked, true) // it has just ended
+		_ = a.tree.Kernel.SetStartsMarked(a.PID, a.startsMarked, true) // it has just ended
 	}
 }
 

@@ -25,7 +25,7 @@ type Kernel interface {
 	Enrol(pid int, as sensor.Enrolment) (sensor.Process, bool, error)
 	Members() []int
 	Tag(sensor.Process)
-	SetWary(pid int, wary, spoke bool) error
+	SetStartsMarked(pid int, startsMarked, hasConnected bool) error
 	DropNote(id uint64) error
 }
 

@@ -210,7 +210,8 @@ func (d *daemon) open(ctx context.Context) (err error) {
 		return fmt.Errorf("watching the known sources and derived files again: %w", err)
 	}
 	d.guard, err = correlate.New(correlate.Parts{
-		Kernel: d.sensor, Files: d.ledger, Tools: d.ledger.Keepers(), Clients: clients.Known{}, Authors: d.authors,
+		Kernel: d.sensor, KernelFiles: d.sensor.Files(), KernelGate: d.sensor.Gate(),
+		Files: d.ledger, Tools: d.ledger.Keepers(), Clients: clients.Known{}, Authors: d.authors,
 		Users:   func(uid uint32) tree.User { return d.memory.User(uid) },
 		Mask:    func(user tree.User, text string) string { return fingerprint.Mask(text, user.Index(), d.finder) },
 		RuleSet: func(uid uint32) string { return graph.RuleSet(store.Kept[graph.Rule](d.memory.User(uid))) },

@@ -116,7 +116,9 @@ func (m *Store) withEarlierSteps(ctx context.Context, d graph.Decision) graph.De
 	}
 	var ways map[string]policy.Earlier
 	if m.graph.Status().Err == nil {
-		m.catchUp(ctx)
+		flushing, cancel := context.WithTimeout(ctx, readLimit/2)
+		_ = m.Flush(flushing) // without the latest hops, the way is short
+		cancel()
 		var err error
 		if ways, err = m.graph.Ways(ctx, d.UID, hops); err != nil {
 			m.log.Debug("the graph did not give a decision's earlier steps", "cause", err)

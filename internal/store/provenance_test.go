@@ -55,6 +55,7 @@ func TestTheGraphRemembersTheWholeWay(t *testing.T) {
 func TestAWayPastTheLimitKeepsItsLastSteps(t *testing.T) {
 	s := open(t)
 	path, want := copies(s.User(alice), 600)
+	must(t, s.Flush(t.Context()))
 	d, err := s.Decision(t.Context(), alice, stopOn(s.User(alice), path).ID)
 	must(t, err)
 	got := steps(d.Network)

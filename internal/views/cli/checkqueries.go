@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"vigil/graph"
+	"vigil/graph/querycheck"
 )
 
 func checkQueriesCommand(e *env) *cobra.Command {
