@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"cmd", "internal/daemon"},
 	{"internal/views"},
 	{"internal/guards"},
-	{"internal/clients"},
+	{"internal/clients", "internal/config"},
 	{"correlate"},
 	{"internal/net"},
 	{"internal/secrets"},
@@ -90,6 +90,9 @@ func layerOf(dir string) int {
 }
 
 func mayImport(from, to string) bool {
+	if from == "internal/store" && within(to, "internal/secrets/detect", "internal/secrets/fingerprint") {
+		return true // it keeps the fingerprints, and masks what it stores
+	}
 	for folder, allowed := range shared {
 		if within(from, folder) {
 			return within(to, allowed...)
