@@ -248,3 +248,11 @@ func TestAStoppedDaemonSaysHowToStartIt(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestARootOnlyRouteRefusesOtherUsers(t *testing.T) {
+	route := whoAmI.Route(Anyone, nil).RootOnly()
+	if err := new(Server).permit(route, Peer{UID: 1000}); !errors.Is(err, errNotRoot) {
+		t.Errorf("another user gets %v", err)
+	}
+	must(t, new(Server).permit(route, Peer{UID: 0}))
+}
