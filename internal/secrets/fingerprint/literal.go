@@ -17,11 +17,11 @@ type placement struct {
 // their characters.
 func (s *search) literal(text []byte) []hit {
 	defer s.release(s.used)
-	l := laying{search: s, text: text, folded: fold(s.take(len(text)), text)}
-	for block, entries := range s.candidates(l.folded) {
-		l.confirm(block, entries)
+	m := matcher{search: s, text: text, folded: fold(s.take(len(text)), text)}
+	for block, entries := range s.candidates(m.folded) {
+		m.confirm(block, entries)
 	}
-	return l.hits
+	return m.hits
 }
 
 // suspect reports whether text seems to hold a block of any value. It overwrites text.
@@ -69,9 +69,9 @@ func (s *search) sift(folded []byte, from, size int) (end int, tag uint32) {
 	return 0, 0
 }
 
-// laying turns the blocks found in one text into hits.
-type laying struct {
-	*search
+// matcher turns the blocks found in one text into hits.
+type matcher struct {
+	search       *search
 	text, folded []byte
 
 	hits   []hit
@@ -80,73 +80,74 @@ type laying struct {
 }
 
 // confirm checks a window that passed the sieve against the real hashes.
-func (l *laying) confirm(block lex.Span, entries []entry) {
+func (m *matcher) confirm(block lex.Span, entries []entry) {
 	for _, e := range entries {
 		p := placement{e.print, e.Variant, block.Start - int(e.Offset)}
-		i, seen := l.placed[p]
-		if seen && l.hits[i].whole || !l.spend(blockSize) || l.sum(domainBlock, l.folded[block.Start:block.End]) != e.Sum {
+		i, seen := m.placed[p]
+		known := seen && m.hits[i].whole
+		if known || !m.search.spend(blockSize) || m.search.sum(domainBlock, m.folded[block.Start:block.End]) != e.Sum {
 			continue
 		}
-		if l.placed == nil {
-			l.placed, l.at = map[placement]int{}, offsets(l.text, func(c byte) bool { return foldTable[c] != 0 })
+		if m.placed == nil {
+			m.placed, m.at = map[placement]int{}, offsets(m.text, func(c byte) bool { return foldTable[c] != 0 })
 		}
 		if seen {
-			h := l.fragment(p, block)
-			l.hits[i].extent, l.hits[i].core = l.hits[i].extent.Join(h.extent), l.hits[i].core.Join(h.core)
+			h := m.fragment(p, block)
+			m.hits[i].extent, m.hits[i].core = m.hits[i].extent.Join(h.extent), m.hits[i].core.Join(h.core)
 			continue
 		}
-		h, ok := l.whole(p)
+		h, ok := m.whole(p)
 		if !ok && e.Anchor {
 			continue
 		}
 		if !ok {
-			h = l.fragment(p, block)
+			h = m.fragment(p, block)
 		}
 		h.id = e.print.ID
-		l.placed[p] = len(l.hits)
-		l.hits = append(l.hits, h)
+		m.placed[p] = len(m.hits)
+		m.hits = append(m.hits, h)
 	}
 }
 
-func (l *laying) inText(folded lex.Span) lex.Span {
-	return lex.Span{Start: int(l.at[folded.Start]), End: int(l.at[folded.End-1]) + 1}
+func (m *matcher) inText(folded lex.Span) lex.Span {
+	return lex.Span{Start: int(m.at[folded.Start]), End: int(m.at[folded.End-1]) + 1}
 }
 
 // whole checks whether all of the value is there.
-func (l *laying) whole(p placement) (hit, bool) {
+func (m *matcher) whole(p placement) (hit, bool) {
 	shape := p.print.shape
 	all := lex.Span{Start: p.start, End: p.start + int(shape.Length)}
-	if all.Start < 0 || all.End > len(l.folded) || !l.spend(int(shape.Length)) ||
-		l.sum(domainFolded, p.variant.apply(l.folded[all.Start:all.End])) != shape.Folded {
+	if all.Start < 0 || all.End > len(m.folded) || !m.search.spend(int(shape.Length)) ||
+		m.search.sum(domainFolded, p.variant.apply(m.folded[all.Start:all.End])) != shape.Folded {
 		return hit{}, false
 	}
 	lead, trail := int(shape.Lead), int(shape.Trail)
 	if p.variant == reversed {
 		lead, trail = trail, lead
 	}
-	core := l.inText(all)
-	extent := lex.Span{Start: max(core.Start-lead, 0), End: min(core.End+trail, len(l.text))}
-	if shape.Length >= minLoose && lead+trail == 0 || l.id(p.variant.apply(l.text[extent.Start:extent.End])) == p.print.ID {
+	core := m.inText(all)
+	extent := lex.Span{Start: max(core.Start-lead, 0), End: min(core.End+trail, len(m.text))}
+	if shape.Length >= minLoose && lead+trail == 0 || m.search.id(p.variant.apply(m.text[extent.Start:extent.End])) == p.print.ID {
 		return hit{extent: extent, core: core, whole: true}, true
 	}
 	// The symbols at its ends are spelled in some other way, or left off.
 	symbol := func(c byte) bool { return !lex.IsAlnum(c) && !lex.IsBreak(c) }
-	extent.Start = lex.SkipBack(l.text[extent.Start:], core.Start-extent.Start, symbol) + extent.Start
-	extent.End = lex.Skip(l.text[:extent.End], core.End, symbol)
+	extent.Start = lex.SkipBack(m.text[extent.Start:], core.Start-extent.Start, symbol) + extent.Start
+	extent.End = lex.Skip(m.text[:extent.End], core.End, symbol)
 	return hit{extent: extent, core: core, whole: true}, shape.Length >= minLoose
 }
 
 // fragment grows a block into the characters around it, as far as they could
 // still be the value's. No hash covers fewer than a block, so it goes by the
 // look of the text, and stops at a break that the block itself does not have.
-func (l *laying) fragment(p placement, block lex.Span) hit {
-	core := l.inText(block)
+func (m *matcher) fragment(p placement, block lex.Span) hit {
+	core := m.inText(block)
 	var inBlock [256]bool
-	for _, c := range l.text[core.Start:core.End] {
+	for _, c := range m.text[core.Start:core.End] {
 		inBlock[c] = true
 	}
 	joined := func(i int) bool { // whether folded characters i-1 and i belong together
-		for _, c := range l.text[l.at[i-1]+1 : l.at[i]] {
+		for _, c := range m.text[m.at[i-1]+1 : m.at[i]] {
 			if lex.IsBreak(c) && !inBlock[c] {
 				return false
 			}
@@ -157,11 +158,11 @@ func (l *laying) fragment(p placement, block lex.Span) hit {
 	for grown.Start > max(p.start, 0) && joined(grown.Start) {
 		grown.Start--
 	}
-	for grown.End < min(p.start+int(p.print.shape.Length), len(l.folded)) && joined(grown.End) {
+	for grown.End < min(p.start+int(p.print.shape.Length), len(m.folded)) && joined(grown.End) {
 		grown.End++
 	}
-	extent := l.inText(grown)
-	l.spend(extent.End - extent.Start)
+	extent := m.inText(grown)
+	m.search.spend(extent.End - extent.Start)
 	return hit{extent: extent, core: core}
 }
 

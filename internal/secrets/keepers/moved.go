@@ -6,16 +6,16 @@ import (
 	"vigil/internal/support/userfs"
 )
 
-// MOVED: use toolconfig.Format.
+// Format is MOVED: use toolconfig.Format.
 type Format = toolconfig.Format
 
-// MOVED: use toolconfig.Unreadable.
+// Unreadable is MOVED: use toolconfig.Unreadable.
 const Unreadable = toolconfig.Unreadable
 
-// MOVED: use inspect.Inspector.Settings.
+// Parse is MOVED: use inspect.Inspector.Settings.
 var Parse = toolconfig.Parse
 
-// MOVED: use User and Authors.
+// Person is MOVED: use User and Authors.
 type Person interface {
 	Authors
 	FS() *userfs.User
@@ -24,7 +24,7 @@ type Person interface {
 	OnPath(dir string) bool
 }
 
-// MOVED: use NewTable. What only needs Programs, Configs or FormatOf takes the Catalog, and so closes no cycle.
+// New is MOVED: use NewTable. What only needs Programs, Configs or FormatOf takes the Catalog, and so closes no cycle.
 func New(person func(uid uint32) Person) *Table {
 	return NewTable(new(Catalog), inspect.InProcess(nil), func(uid uint32) User {
 		p := person(uid)
