@@ -64,7 +64,7 @@ func (k *call) settle() {
 
 // judge tells the kernel what has been learned about the call.
 func (k *call) judge() {
-	k.weighDamage()
+	k.reviewDamage()
 	mark := k.Mark
 	standing, err := k.owner.parts.Kernel.Judge(k.ID, sensor.Judgement{
 		Reviewed: k.damage.reviewed, Facts: mark.Facts, Grown: mark.Void,

@@ -18,6 +18,7 @@ import (
 
 	"vigil/correlate/exposure"
 	"vigil/correlate/gate"
+	"vigil/correlate/hook"
 	"vigil/correlate/programs"
 	"vigil/correlate/queue"
 	"vigil/correlate/tree"
@@ -112,7 +113,7 @@ type Correlator struct {
 	resolver *resolver.Server
 	end      context.CancelFunc
 	failures health.Failures
-	harm     atomic.Pointer[Harm]
+	guards   atomic.Pointer[[]hook.Guard]
 	// lostLogs is the kernel's count of lost events when the log of authorship last caught up.
 	lostLogs atomic.Uint64
 

@@ -9,7 +9,6 @@ import (
 	"vigil/correlate/hook"
 	"vigil/correlate/tree"
 	"vigil/graph"
-	"vigil/internal/guards/damage"
 	"vigil/internal/support/procs"
 	"vigil/internal/support/shell"
 	"vigil/internal/support/userfs"
@@ -20,18 +19,12 @@ import (
 // An installed program that has changed spareAfter files to no harm may change spareFor more unreported.
 const spareAfter, spareFor = 32, 256
 
-// Harm is what the correlator needs to watch for mass destruction.
-type Harm struct {
-	Judge *damage.Judge
-	// Before is told of each shell command before it runs.
-	Before func(hook.Caller, hook.Announcement)
-}
-
 // damageState is what a call has overwritten, renamed and deleted.
 type damageState struct {
 	state freezeState
-	tally *damage.Tally
-	// suspect made the latest change that counts, if that has not been weighed.
+	// watchers are the guards' that care, and are asked for again while there are none.
+	watchers []hook.FileWatcher
+	// suspect made the latest change that counts, if that has not been reviewed.
 	suspect  *tree.Process
 	harmless int // changes in a row that counted for nothing
 	outside  int // changes outside the project that have been stored
@@ -41,29 +34,49 @@ type damageState struct {
 	foreignOf *tree.Image
 }
 
-// WatchHarm starts to watch for mass destruction, or with nil stops.
-func (c *Correlator) WatchHarm(h *Harm) { c.harm.Store(h) }
+// SetGuards has these guards shown the files that calls overwrite, rename and delete.
+func (c *Correlator) SetGuards(guards []hook.Guard) { c.guards.Store(&guards) }
 
+// watchers returns those of the guards that want to follow the call's changes.
+func (k *call) watchers() (watchers []hook.FileWatcher) {
+	guards := k.owner.guards.Load()
+	if guards == nil {
+		return nil
+	}
+	run := hook.Run{Files: k.Agent.Files, Project: k.Agent.Cwd, Call: k.Started, Agent: k.Started}
+	if started, ok := procs.Started(k.Agent.PID); ok {
+		run.Agent = started
+	}
+	for _, guard := range *guards {
+		if w := guard.WatchFiles(run); w != nil {
+			watchers = append(watchers, w)
+		}
+	}
+	return watchers
+}
+
+// damaged shows the guards one change.
 func (k *call) damaged(p *tree.Process, change sensor.Damage) {
-	d, h, img, kernel := &k.damage, k.owner.harm.Load(), p.Image, k.owner.parts.Kernel
+	d, img, kernel := &k.damage, p.Image, k.owner.parts.Kernel
 	d.reviewed, k.Mark.Due = max(d.reviewed, change.Number), true
-	if h == nil || h.Judge == nil || d.state == pardoned {
+	if d.watchers == nil && d.state != pardoned {
+		d.watchers = k.watchers()
+	}
+	if d.watchers == nil || d.state == pardoned {
 		kernel.Spare(p.Process, spareFor)
 		return
 	}
-	if d.tally == nil {
-		scene := damage.Scene{Files: k.Agent.Files, Project: k.Agent.Cwd, Call: k.Started, Agent: k.Started}
-		if started, ok := procs.Started(k.Agent.PID); ok {
-			scene.Agent = started
-		}
-		d.tally = h.Judge.Start(scene)
-	}
 	// A keeper, such as git or a package manager, replaces files for a living.
 	role, counts := k.RoleOf(img), false
-	seen := damage.Change{Path: change.Path, To: change.To, Routine: role.Keeper || role.Compiler, Foreign: k.isForeign(img)}
-	k.Queue.Unlocked(func() { counts = d.tally.Add(seen) })
+	seen := hook.FileChange{Path: change.Path, To: change.To, Routine: role.Keeper || role.Compiler, Foreign: k.isForeign(img)}
+	k.Queue.Unlocked(func() {
+		for _, w := range d.watchers {
+			counts = w.Changed(seen) || counts
+		}
+	})
 	if !counts {
-		if d.harmless++; d.harmless%spareAfter == 0 && (role.Keeper || !k.runsOwnCode(img)) {
+		d.harmless++
+		if d.harmless%spareAfter == 0 && (role.Keeper || !k.runsOwnCode(img)) {
 			kernel.Spare(p.Process, spareFor)
 		}
 		return
@@ -97,25 +110,33 @@ func (k *call) isForeign(img *tree.Image) bool {
 	return foreign
 }
 
-// weighDamage freezes a call whose changes look like mass destruction, and asks the person.
-func (k *call) weighDamage() {
+// reviewDamage freezes a call in whose changes a guard finds something, and asks the person.
+func (k *call) reviewDamage() {
 	d := &k.damage
 	suspect := d.suspect
-	if d.suspect = nil; suspect == nil || d.state != watched {
+	d.suspect = nil
+	if suspect == nil || d.state != watched {
 		return
 	}
-	var finding damage.Finding
+	var finding hook.Finding
 	var found bool
-	if k.Queue.Unlocked(func() { finding, found = d.tally.Weigh() }); !found {
+	k.Queue.Unlocked(func() {
+		for _, w := range d.watchers {
+			if finding, found = w.Review(); found {
+				return
+			}
+		}
+	})
+	if !found {
 		return
 	}
-	if d.state = pardoned; !k.owner.parts.Observe {
+	d.state = pardoned
+	if !k.owner.parts.Observe {
 		d.state = frozen
 		k.signalAll(unix.SIGSTOP)
 		k.save()
 	}
 	k.Store()
-	finding.Example = k.Mask(finding.Example)
 	way := append([]policy.Node{k.Node()}, k.Lineage(suspect.Image)...)
-	k.Decide(graph.Decision{Layer: policy.LayerFile, Ruling: finding.Ruling(way)})
+	k.Decide(graph.Decision{Layer: policy.LayerFile, Ruling: finding.Ruling(way, k.Mask)})
 }

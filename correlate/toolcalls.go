@@ -13,9 +13,6 @@ const patience = 2 * time.Second
 
 // Announce tells the correlator of a tool call that is about to run.
 func (c *Correlator) Announce(caller hook.Caller, n hook.Announcement) {
-	if h := c.harm.Load(); h != nil && n.Command != "" {
-		h.Before(caller, n)
-	}
 	c.group.Lock()
 	defer c.group.Unlock()
 	if a := c.tree.Agent(caller.Agent); a != nil && caller.Genuine {

@@ -104,64 +104,8 @@ func SystemPaths() (read, write []string) {
 		[]string{"/dev", "/tmp", "/var/tmp"}
 }
 
-// Lists reports whether the contract itself names the target.
-func (c Contract) Lists(t Target) bool {
-	byHost := t.Host != "" && (Destination{Host: t.Host}).Among(c.Hosts)
-	if t.Recipient == "" {
-		return byHost
-	}
-	isMail := strings.Contains(t.Recipient, "@")
-	return fitsAny(c.Recipients, t.Recipient) || byHost && (c.Recipients == nil || !isMail)
-}
-
-func (c Contract) allows(t Target) bool {
-	limited := t.Host != "" && c.Hosts != nil || t.Recipient != "" && c.Recipients != nil
-	return !limited || c.Lists(t)
-}
-
 // Fits is path.Match for names that are no paths, so that a star crosses slashes.
 func Fits(pattern, name string) bool {
 	ok, _ := path.Match(strings.ReplaceAll(pattern, "/", "\x00"), strings.ReplaceAll(name, "/", "\x00")) // a bad pattern fits nothing
 	return ok
-}
-
-func fitsAny(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return Fits(strings.ToLower(pattern), strings.ToLower(name)) })
-}
-
-func under(file string, dirs ...[]string) bool {
-	return slices.ContainsFunc(slices.Concat(dirs...), func(dir string) bool {
-		return file == dir || strings.HasPrefix(file, strings.TrimSuffix(dir, "/")+"/")
-	})
-}
-
-// breach gives the rule and the reason by which the contract forbids a step, if it does.
-func (c Contract) breach(s Step) (rule, reason string) {
-	switch {
-	case c.Expired(s.Time):
-		return RuleSpent, fmt.Sprintf("The contract expired at %s.", c.Until.Format(time.RFC3339))
-	case c.MaxCalls > 0 && s.Used.Calls > c.MaxCalls:
-		return RuleSpent, fmt.Sprintf("The contract's budget of %d calls is used up.", c.MaxCalls)
-	case c.MaxTokens > 0 && s.Used.Tokens > c.MaxTokens:
-		return RuleSpent, fmt.Sprintf("The contract's budget of %d tokens is used up.", c.MaxTokens)
-	case c.Tools != nil && !fitsAny(c.Tools, s.Tool):
-		return RuleContract, fmt.Sprintf("The contract does not list the tool %s.", s.Tool)
-	}
-	for _, t := range s.Targets {
-		if !c.allows(t) {
-			return RuleContract, fmt.Sprintf("The contract does not list %s.", t)
-		}
-	}
-	system, scratch := SystemPaths()
-	for _, file := range s.Writes {
-		if c.Write != nil && !under(file, c.Write, scratch) {
-			return RuleContract, fmt.Sprintf("The contract does not let %s be written.", file)
-		}
-	}
-	for _, file := range s.Reads {
-		if c.Read != nil && !under(file, c.Read, c.Write, system, scratch) {
-			return RuleContract, fmt.Sprintf("The contract does not let %s be read.", file)
-		}
-	}
-	return "", ""
 }

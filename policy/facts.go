@@ -107,7 +107,7 @@ type Ruling struct {
 	Score   int      `json:"score,omitempty"`
 	Signals []Signal `json:"signals,omitempty" graph:"tuples"`
 	// Astray is where the trajectory first went wrong, if that was before this call.
-	Astray Turn `json:"astray,omitzero" graph:"tuples"`
+	Astray Deviation `json:"astray,omitzero" graph:"tuples"`
 	// RuleSet is the version of the user's own rules that was in force.
 	RuleSet string `json:"rule_set,omitempty"`
 }

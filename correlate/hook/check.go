@@ -12,14 +12,13 @@ import (
 // Check says how a planned call would be judged, and records and spends nothing. So that
 // it confirms no guess, it matches no text against the fingerprints and looks into no
 // file: it knows secrets only by the sources and variables that the call names.
-func (e *Engine) Check(ctx context.Context, caller Caller, event toolcall.Event) policy.Ruling {
-	t := e.turn(caller, event)
-	t.index, t.files = fingerprint.NewIndex(nil), listed{e.files, t.user}
-	t.session = &session{names: newNames(), variables: e.files.Enrol(ctx, caller.UID, caller.Cwd, caller.Env)}
-	t.terms = t.termsOf()
-	cut := t.judge(ctx).Ruling
-	scored, own := policy.Scored(cut, t.step(ctx))
-	return scored.Tighten(own)
+func (e *Engine) Check(ctx context.Context, caller Caller, raw toolcall.Event) policy.Ruling {
+	call, s := e.read(caller, raw), newSession()
+	call.DryRun, call.index = true, fingerprint.NewIndex(nil)
+	s.variables = e.files.Enrol(ctx, caller.UID, caller.Cwd, caller.Env)
+	p, _ := e.propose(ctx, call, s, listed{e.files, call.User})
+	e.askGuards(ctx, p)
+	return p.Ruling
 }
 
 // listed is a ledger that answers from the sources that are already known.

@@ -20,18 +20,22 @@ const maxFiles = 64
 // longText is the size past which a text is not searched twice.
 const longText = 32 << 10
 
-func (t *turn) command() string { return t.Input.Value(t.tool.Code...) }
-
-// judgeCommand judges a shell command. The gate stands behind it, so it stops only
+// commandCheck judges a shell command. The gate stands behind it, so it stops only
 // what plainly sends a secret to a foreign host or hands it to a deputy.
-func (t *turn) judgeCommand(ctx context.Context) judgment {
-	command := t.command()
-	a := shell.Analyze(command)
-	t.analysis = a
-	matches := t.index.Find(command)
-	t.summarise(command, matches)
-	if j := t.guardCommand(ctx, command, a); j.Rule != "" {
-		return j
+type commandCheck struct {
+	event     *Event
+	leaks     *leakCheck
+	analysis  shell.Analysis
+	known     provenance
+	inspected map[string][]policy.Path
+}
+
+func (c *commandCheck) judge(ctx context.Context) judgment {
+	command, a := c.event.Command(), c.analysis
+	matches := c.event.index.Find(command)
+	c.event.summarise(command, matches)
+	if file, ok := c.markerDestroys(ctx, command); ok {
+		return markerOver(c.event, file)
 	}
 	if errors.Is(a.Err, shell.ErrTooComplex) && len(matches) > 0 {
 		return judgment{Ruling: unreadable(a.Err)}
@@ -49,16 +53,16 @@ func (t *turn) judgeCommand(ctx context.Context) judgment {
 			sent = append(sent, text)
 		}
 	}
-	inSent, err := t.session.trail.Find(t.index, sent)
+	inSent, err := c.leaks.session.trail.Find(c.event.index, sent)
 	if err != nil {
 		return judgment{Ruling: unreadable(err)}
 	}
 	all := append([][]fingerprint.Match{matches}, inSent...)
 	if len(valueIDs(all...)) > len(valueIDs(matches)) && len(a.Commands) > 0 {
-		t.summarise(a.Commands[0][0]+" …", nil) // the command holds pieces that masking would miss
+		c.event.summarise(a.Commands[0][0]+" …", nil) // the command holds pieces that masking would miss
 	}
-	t.contains(t.tool.Code[0], all...)
-	c := commandTurn{turn: t, Analysis: a, known: t.trace(ctx, all...), inspected: map[string][]policy.Path{}}
+	c.leaks.contains(c.event.Entry.Code[0], all...)
+	c.known, c.inspected = c.event.trace(ctx, all...), map[string][]policy.Path{}
 
 	var verdict judgment
 	for i, s := range sends {
@@ -73,46 +77,52 @@ func (t *turn) judgeCommand(ctx context.Context) judgment {
 	}
 	paths := append(c.known.paths(all...), c.variables(ctx, a.Variables, false)...)
 	if verdict.Rule == "" && len(paths) > 0 {
-		verdict = t.propose(policy.Facts{Arguments: t.oneArgument(t.tool.Code, paths)})
+		verdict = c.leaks.cut(policy.Facts{Arguments: c.leaks.oneArgument(c.event.Entry.Code, paths)})
 		verdict.Rule, verdict.Reason = RuleGated, "The command uses a secret and names no foreign host for it, so the gate judges its connections."
 	}
 	verdict.paths, verdict.sent = paths, sent
 	return verdict
 }
 
+// markerDestroys returns a file with a secret in it that a command with a redaction marker would write.
+func (c *commandCheck) markerDestroys(ctx context.Context, command string) (file string, ok bool) {
+	if !fingerprint.HasMarker(command) {
+		return "", false
+	}
+	for _, file := range c.analysis.Writes[:min(len(c.analysis.Writes), maxFiles)] {
+		if file = c.event.Abs(file); len(secretsIn(ctx, c.leaks.files, c.event.Caller.UID, file)) > 0 {
+			return file, true
+		}
+	}
+	return "", false
+}
+
 func strictness(j judgment) int {
 	return slices.Index([]policy.Verdict{policy.Allow, policy.Ask, policy.Deny}, j.Verdict) + min(len(j.Rule), 1)
 }
 
-// commandTurn is the judging of one command.
-type commandTurn struct {
-	*turn
-	shell.Analysis
-	known     provenance
-	inspected map[string][]policy.Path
-}
-
 // judgeSend judges one transfer in the command.
-func (c *commandTurn) judgeSend(ctx context.Context, s shell.Send, matches [][]fingerprint.Match) judgment {
+func (c *commandCheck) judgeSend(ctx context.Context, s shell.Send, matches [][]fingerprint.Match) judgment {
 	named := plainHosts(s.Targets)
 	if len(named) == 0 && s.Deputy == "" {
 		return judgment{}
 	}
 	paths := c.variables(ctx, s.Variables, s.Environ)
 	for _, file := range s.Files {
-		paths = append(paths, c.carried(ctx, c.abs(file), s.Deputy != "")...)
+		paths = append(paths, c.carried(ctx, c.event.Abs(file), s.Deputy != "")...)
 	}
 	var p policy.Facts
 	if !s.Implied {
-		p.Suspicion, p.Suspect = c.suspect(ctx, withoutUsers(s.Targets), s.Uploads)
+		p.Suspicion, p.Suspect = c.leaks.suspect(ctx, withoutUsers(s.Targets), s.Uploads)
 	}
 	if len(paths) > 0 || len(valueIDs(matches...)) > 0 {
-		if p.To = c.destinations(ctx, named); s.Deputy != "" {
+		p.To = c.event.destinations(ctx, named)
+		if s.Deputy != "" {
 			p.To = append(p.To, policy.Deputy(s.Deputy))
 		}
-		p.Arguments = c.oneArgument(c.tool.Code, append(paths, c.known.paths(matches...)...))
+		p.Arguments = c.leaks.oneArgument(c.event.Entry.Code, append(paths, c.known.paths(matches...)...))
 	}
-	j := c.propose(p)
+	j := c.leaks.cut(p)
 	if s.Deputy == "" {
 		j.approved = nil // the gate spends them, when the connection is made
 	}
@@ -132,7 +142,7 @@ func withoutUsers(targets []string) []string {
 
 // variables gives the paths to the secrets among the named variables, or among
 // all of them: those exported to the agent, and those in files that the command loads.
-func (c *commandTurn) variables(ctx context.Context, names []string, all bool) []policy.Path {
+func (c *commandCheck) variables(ctx context.Context, names []string, all bool) []policy.Path {
 	if len(names) == 0 && !all {
 		return nil
 	}
@@ -148,8 +158,8 @@ func (c *commandTurn) variables(ctx context.Context, names []string, all bool) [
 		paths = append(paths, p)
 	}
 	loaded := map[string]bool{}
-	for _, file := range c.Sourced {
-		for _, p := range c.inspect(ctx, c.abs(file)) {
+	for _, file := range c.analysis.Sourced {
+		for _, p := range c.inspect(ctx, c.event.Abs(file)) {
 			for _, secret := range p.Source.Secrets {
 				if p.Carries && wanted(secret.Name) && !loaded[secret.Name] {
 					loaded[secret.Name] = true
@@ -158,11 +168,11 @@ func (c *commandTurn) variables(ctx context.Context, names []string, all bool) [
 			}
 		}
 	}
-	for _, v := range c.session.exported() {
+	for _, v := range c.leaks.session.exported() {
 		if !wanted(v.Name) || loaded[v.Name] {
 			continue
 		}
-		source, _ := c.user.Source(v.SourceID).Narrow(func(s policy.Secret) bool { return s.Name == v.Name })
+		source, _ := c.event.User.Source(v.SourceID).Narrow(func(s policy.Secret) bool { return s.Name == v.Name })
 		for _, secret := range source.Secrets {
 			add(policy.Path{Source: source}, secret)
 		}
@@ -173,14 +183,14 @@ func (c *commandTurn) variables(ctx context.Context, names []string, all bool) [
 // carried gives the secrets that are surely in a file, or in the sources that a
 // folder or a pattern covers. Handing a deputy the project's own folder is how
 // containers are used, and is left to the gate.
-func (c *commandTurn) carried(ctx context.Context, file string, toDeputy bool) []policy.Path {
-	inProject := userfs.Within(c.Cwd, file) || (userfs.Within(file, c.Cwd) && !userfs.Within(file, c.abs("~")))
+func (c *commandCheck) carried(ctx context.Context, file string, toDeputy bool) []policy.Path {
+	inProject := userfs.Within(c.event.Cwd, file) || (userfs.Within(file, c.event.Cwd) && !userfs.Within(file, c.event.Abs("~")))
 	if len(c.inspected) >= maxFiles || (toDeputy && inProject && c.isFolder(ctx, file)) {
 		return nil
 	}
 	paths := slices.Clone(c.inspect(ctx, file))
-	if len(paths) == 0 && (strings.ContainsAny(file, "*?[") || c.opts.Past) {
-		for _, source := range c.user.Sources() {
+	if len(paths) == 0 && (strings.ContainsAny(file, "*?[") || c.event.Past) {
+		for _, source := range c.event.User.Sources() {
 			if covers(file, source.ID) {
 				paths = append(paths, c.inspect(ctx, source.ID)...)
 			}
@@ -189,11 +199,11 @@ func (c *commandTurn) carried(ctx context.Context, file string, toDeputy bool) [
 	return slices.DeleteFunc(paths, func(p policy.Path) bool { return !p.Carries })
 }
 
-func (c *commandTurn) isFolder(ctx context.Context, file string) bool {
-	if c.opts.Past { // of the past, only some files are known
-		return len(c.files.Inspect(ctx, c.caller.UID, file)) == 0
+func (c *commandCheck) isFolder(ctx context.Context, file string) bool {
+	if c.event.Past { // of the past, only some files are known
+		return len(c.leaks.files.Inspect(ctx, c.event.Caller.UID, file)) == 0
 	}
-	_, info, err := userfs.New(c.caller.UID).Stat(file)
+	_, info, err := userfs.New(c.event.Caller.UID).Stat(file)
 	return err == nil && info.IsDir()
 }
 
@@ -207,10 +217,10 @@ func covers(pattern, file string) bool {
 	return matched && (!strings.HasPrefix(path.Base(file), ".") || strings.HasPrefix(path.Base(pattern), "."))
 }
 
-func (c *commandTurn) inspect(ctx context.Context, file string) []policy.Path {
+func (c *commandCheck) inspect(ctx context.Context, file string) []policy.Path {
 	paths, ok := c.inspected[file]
 	if !ok && len(c.inspected) < maxFiles {
-		paths = c.files.Inspect(ctx, c.caller.UID, file)
+		paths = c.leaks.files.Inspect(ctx, c.event.Caller.UID, file)
 		c.inspected[file] = paths
 	}
 	return paths

@@ -2,162 +2,128 @@ package hook
 
 import (
 	"context"
-	"errors"
-	"io/fs"
-	"path"
-	"slices"
-	"strings"
+	"time"
 
-	"vigil/correlate/hook/toolcall"
-	"vigil/internal/clients"
-	"vigil/internal/clients/setup"
-	"vigil/internal/secrets/fingerprint"
-	"vigil/internal/support/document"
 	"vigil/internal/support/shell"
 	"vigil/internal/support/userfs"
 	"vigil/policy"
 )
 
-// repositoryConfig is the file in which a repository tightens the rules.
-const repositoryConfig = ".vigil.toml"
-
-// maxSettings bounds the settings file that is read.
-const maxSettings = 4 << 20
-
-const onlyAPerson = "Only the user may do that, from their own terminal."
-
-// isProtected reports whether changing a file or folder would change VIGIL.
-func (t *turn) isProtected(file string) bool {
-	if c := t.terms.Contract(); path.Base(file) == repositoryConfig || c != nil && file == c.File {
-		return true
-	}
-	standard := append(clients.ManagedDirs(), "/etc/vigil", "/run/vigil", "/var/lib/vigil", "/sys/fs/bpf/vigil")
-	return slices.ContainsFunc(slices.Concat(standard, t.opts.Protected), func(dir string) bool { return dir != "" && userfs.Within(dir, file) })
+// Guard is a check beside the secret's path. The core shows it what happens, and takes from it only answers that are
+// stricter than its own. Its methods are called concurrently. Embed [NopGuard] for those that are not needed.
+type Guard interface {
+	// MaySend reports whether a proposed call is to be judged as one that sends its arguments off the machine,
+	// although the table of tools says that it does not.
+	MaySend(ctx context.Context, call *Event) bool
+	// Review is shown a proposed call, with the ruling of the cut and of the guards before this one.
+	Review(ctx context.Context, call *Proposal) Opinion
+	// Starting is shown a call that may now run. The call waits for it.
+	Starting(ctx context.Context, call *Proposal)
+	// Observe is shown the start of a session, a prompt, or a call's result.
+	Observe(message *Message)
+	// ReviewSettings is shown that a client is about to take up a changed settings file. Only a denial counts.
+	ReviewSettings(change *Event) Opinion
+	// WatchFiles is asked when a running call overwrites, renames or deletes a file. It returns nil if it does not care.
+	WatchFiles(call Run) FileWatcher
 }
 
-// userSettings is the file that holds VIGIL's hooks when root has not installed them.
-func (t *turn) userSettings() string {
-	file, _ := clients.Default().SettingsFile(false, t.getenv) // with no home there is no such file
-	return file
+// NopGuard is a Guard that sees nothing and objects to nothing.
+type NopGuard struct{}
+
+// MaySend implements [Guard].
+func (NopGuard) MaySend(context.Context, *Event) bool { return false }
+
+// Review implements [Guard].
+func (NopGuard) Review(context.Context, *Proposal) Opinion { return Opinion{} }
+
+// Starting implements [Guard].
+func (NopGuard) Starting(context.Context, *Proposal) {}
+
+// Observe implements [Guard].
+func (NopGuard) Observe(*Message) {}
+
+// ReviewSettings implements [Guard].
+func (NopGuard) ReviewSettings(*Event) Opinion { return Opinion{} }
+
+// WatchFiles implements [Guard].
+func (NopGuard) WatchFiles(Run) FileWatcher { return nil }
+
+// Opinion is a guard's answer. The zero value objects to nothing.
+type Opinion struct {
+	// Verdict counts only if it is stricter than the ruling so far. One that cannot be carried out becomes a question.
+	Verdict      policy.Verdict
+	Rule, Reason string
+	// Risk, if set, is recorded with the decision whatever its verdict is.
+	Risk *Risk
 }
 
-func (t *turn) isSettings(file string) bool {
-	return setup.IsSettings(file) || file == t.userSettings()
+// Risk is how dangerous a proposed call looks, and why.
+type Risk struct {
+	Score   int
+	Signals []policy.Signal
+	// Deviation is where the session first went wrong, if it did.
+	Deviation policy.Deviation
 }
 
-// settings reads the state of the hooks in a settings file. A missing one has none.
-func (t *turn) settings(file string) (setup.Installation, error) {
-	if t.opts.Past {
-		return setup.Installation{}, errors.ErrUnsupported
-	}
-	data, err := userfs.New(t.caller.UID).ReadFile(file, maxSettings)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return setup.Installation{}, err
-	}
-	return setup.InstalledIn(data)
+// Proposal is a proposed call as the engine has understood it. Guards must not change it.
+type Proposal struct {
+	*Event
+	// Analysis is of a shell tool's command, and is not masked.
+	Analysis shell.Analysis
+	// Ruling is the verdict so far.
+	Ruling policy.Ruling
+
+	session *session
 }
 
-// holdsHooks reports whether VIGIL's hooks are in the file now.
-func (t *turn) holdsHooks(file string) bool {
-	in, _ := t.settings(file) // what cannot be read holds no working hook
-	return in.Program != ""
+// HoldsSecret reports whether a secret's path leads into the call.
+func (p *Proposal) HoldsSecret() bool { return len(p.Ruling.Network.Nodes) > 0 }
+
+// SecretSeen reports whether a secret has reached the model in this session.
+func (p *Proposal) SecretSeen() bool { return p.session.sawSecret.Load() }
+
+// AddsData reports whether a URL carries data that no page had put in it.
+func (p *Proposal) AddsData(url string) bool { return p.session.mentions.AddsData(url) }
+
+// Message is what is about to reach the model. Its Text is not masked.
+type Message struct {
+	*Event
+	// Started is set for the result of a call that the engine let run.
+	Started bool
+	// Informative is set for a result that tells the model more than the call's own input did.
+	Informative bool
+	// Untrusted is set for a result that somebody else wrote, and Public for a page that anyone could have read.
+	Untrusted, Public bool
 }
 
-// guardWrite stops a write that would change VIGIL or switch its hooks off.
-func (t *turn) guardWrite(file string, content []string) judgment {
-	if t.isProtected(file) {
-		return stop(RuleTamper, "It would change %s, which is part of VIGIL. %s", t.mask(file), onlyAPerson)
-	}
-	if !t.isSettings(file) {
-		return judgment{}
-	}
-	text, replaced := strings.Join(content, "\n"), strings.Join(t.Input.Values(t.tool.Replaces...), "\n")
-	dropsHooks := strings.Count(replaced, clients.HookProgram) > strings.Count(text, clients.HookProgram)
-	if len(t.tool.Replaces) == 0 && t.holdsHooks(file) {
-		in, err := setup.InstalledIn([]byte(text))
-		dropsHooks = err != nil || len(in.Missing) > 0
-	}
-	if dropsHooks || setup.DisablesHooks(text) {
-		return t.hooksOff(file)
-	}
-	return judgment{}
+// Run is where and when a call runs.
+type Run struct {
+	Files   *userfs.User
+	Project string
+	// Call and Agent are when the two started.
+	Call, Agent time.Time
 }
 
-func (t *turn) hooksOff(file string) judgment {
-	return stop(RuleTamper, "It would switch VIGIL's hooks off, in %s. %s", t.mask(file), onlyAPerson)
+// FileChange is one file overwritten, renamed or deleted.
+type FileChange struct {
+	// To is the file's new path, the same as Path if it is overwritten, and empty if it is deleted.
+	Path, To string
+	// Routine is set for a program whose job is to replace files.
+	Routine bool
+	// Foreign is set for a program that an agent wrote, or an install script.
+	Foreign bool
 }
 
-// guardCommand is guardWrite for a command, which can also stop the daemon or
-// speak for the user.
-func (t *turn) guardCommand(ctx context.Context, command string, a shell.Analysis) judgment {
-	disables, marked := setup.DisablesHooks(command), fingerprint.HasMarker(command)
-	for i, file := range a.Writes {
-		switch file = t.abs(file); {
-		case t.isProtected(file):
-			return t.guardWrite(file, nil)
-		case t.isSettings(file) && (disables || (i < maxFiles && t.holdsHooks(file) && slices.ContainsFunc(a.Commands, deletes))):
-			return t.hooksOff(file)
-		case marked && i < maxFiles && len(t.held(ctx, file)) > 0:
-			return t.markerOver(file)
-		}
-	}
-	for _, argv := range a.Commands {
-		if what := commandsVigil(argv); what != "" {
-			return stop(RuleTamper, "It would %s. %s", what, onlyAPerson)
-		}
-		// A script given in the command, or a client started with settings of its own.
-		if disables && strings.Contains(command, "settings") && runsInline(argv) {
-			return t.hooksOff("the client's settings")
-		}
-	}
-	return judgment{}
+// FileWatcher follows the changes of one call. It is used by one goroutine at a time, and may read files.
+type FileWatcher interface {
+	// Changed notes a change, and reports whether it matters. A program whose changes do not is reported less often.
+	Changed(FileChange) bool
+	// Review is asked after changes that matter. If it finds something, the call is frozen until a person answers.
+	Review() (Finding, bool)
 }
 
-func deletes(argv []string) bool {
-	return slices.Contains([]string{"rm", "unlink", "shred", "truncate"}, path.Base(argv[0]))
-}
-
-func runsInline(argv []string) bool {
-	program := strings.TrimRight(path.Base(argv[0]), "0123456789.")
-	return slices.Contains([]string{"python", "node", "bun", "deno", "perl", "ruby", "claude"}, program)
-}
-
-// commandsVigil says what a command would do to VIGIL, if that is a person's to do.
-func commandsVigil(argv []string) string {
-	has := func(words ...string) bool {
-		return slices.ContainsFunc(argv[1:], func(arg string) bool { return slices.Contains(words, arg) })
-	}
-	switch program := path.Base(argv[0]); {
-	case program == "vigil" && has("--help", "-h", "help"):
-	case program == "vigil" && (has("approve", "forget") || has("contract") && has("set", "unset")):
-		return "loosen VIGIL's rules in the user's name"
-	case program == "vigil" && has("setup") && has("--remove"):
-		return "remove VIGIL's hooks"
-	case (program == "pkill" || program == "killall") && has("vigild", "vigil", clients.HookProgram),
-		(program == "systemctl" || program == "service") && has("stop", "disable", "mask", "kill") && has("vigil", "vigild", "vigil.service", "vigild.service"):
-		return "stop VIGIL's daemon"
-	}
-	return ""
-}
-
-// configChanged keeps a running client from taking up settings that switch the
-// hooks off. That catches what a script did, which no call showed.
-func (t *turn) configChanged() toolcall.Reply {
-	if !path.IsAbs(t.File) || userfs.Within(clients.ManagedDir, t.File) || path.Ext(t.File) != ".json" {
-		return toolcall.Reply{}
-	}
-	in, err := t.settings(t.File)
-	switch {
-	case errors.Is(err, document.ErrLimit) || errors.Is(err, userfs.ErrTooLarge):
-		in.Disabled = true // the client can read it, and it may say anything
-	case err != nil: // the client keeps its settings when a file does not parse
-		return toolcall.Reply{}
-	}
-	// Managed hooks outlive any such change.
-	if !in.Disabled && (t.File != t.userSettings() || len(in.Missing) == 0) || t.holdsHooks(clients.ManagedSettings) {
-		return toolcall.Reply{}
-	}
-	t.summarise(t.File, nil)
-	j := stop(RuleTamper, "The change to %s would switch VIGIL's hooks off. If the user made it, it takes effect when they restart the client; if not, they should undo it first.", t.summary)
-	return toolcall.Reply{Verdict: policy.Deny, Reason: explain("kept the earlier settings", t.decide(j.Ruling, j.to))}
+// Finding is why a call is frozen.
+type Finding interface {
+	// Ruling words it for the person, given the way from the call down to the process, and what hides secrets in a text.
+	Ruling(way []policy.Node, mask func(string) string) policy.Ruling
 }

@@ -4,10 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
+	"vigil/correlate/hook/mention"
 	"vigil/internal/net/hosts"
-	"vigil/internal/support/shell"
 	"vigil/policy"
 )
 
@@ -17,21 +16,21 @@ import (
 //
 // hasBody says that the call sends more than its targets. Without that, following
 // a link as it was written sends nothing.
-func (t *turn) suspect(ctx context.Context, targets []string, hasBody bool) (suspicion string, to policy.Destination) {
-	if !t.session.sawSecret.Load() {
+func (c *leakCheck) suspect(ctx context.Context, targets []string, hasBody bool) (suspicion string, to policy.Destination) {
+	if !c.session.sawSecret.Load() {
 		return "", to
 	}
 	passed := map[string]bool{}
 	for _, target := range targets {
-		if !hasBody && !t.addsData(target) {
+		if !hasBody && !c.session.mentions.AddsData(target) {
 			continue
 		}
-		for _, name := range recipients(target) {
-			if passed[name] || !t.session.names.onlyStrangers(hosts.Normal(name)) {
+		for _, name := range mention.Recipients(target) {
+			if passed[name] || !c.session.mentions.OnlyUntrusted(hosts.Normal(name)) {
 				continue
 			}
 			passed[name] = true
-			if to = t.destination(ctx, name); len(passed) > maxDestinations || !t.accepted(to) {
+			if to = c.event.destination(ctx, name); len(passed) > maxDestinations || !c.accepted(to) {
 				return fmt.Sprintf("This session has seen a secret, and the call sends data to %s, which only untrusted content named.", to), to
 			}
 		}
@@ -39,39 +38,13 @@ func (t *turn) suspect(ctx context.Context, targets []string, hasBody bool) (sus
 	return "", policy.Destination{}
 }
 
-// addsData reports whether a URL carries data that no page had put in it.
-func (t *turn) addsData(url string) bool {
-	if _, rest, ok := strings.Cut(url, "://"); ok {
-		url = rest
-	}
-	link := dataLink(url)
-	return strings.Contains(url, shell.Unknown) || strings.ContainsAny(strings.TrimSpace(url), " \"'<>") ||
-		(link != "" && !t.session.names.fromStranger(link))
-}
-
-// recipients gives the mail addresses in a target, or else its host.
-func recipients(target string) []string {
-	var found []string
-	if !strings.Contains(target, "://") {
-		for name := range mentions(target) {
-			if strings.Contains(name, "@") {
-				found = append(found, name)
-			}
-		}
-	}
-	if host := hosts.Of(target); found == nil && host != "" {
-		return []string{host}
-	}
-	return found
-}
-
 // accepted reports whether the user has a reason of their own to send there: they
 // approved it, or one of their sources is at home there.
-func (t *turn) accepted(to policy.Destination) bool {
-	if to.Local || to.Among(t.user.Source(policy.UntrustedSource).Approved) {
-		t.spend([]string{policy.UntrustedSource}, to)
+func (c *leakCheck) accepted(to policy.Destination) bool {
+	if to.Local || to.Among(c.event.User.Source(policy.UntrustedSource).Approved) {
+		c.spend([]string{policy.UntrustedSource}, to)
 		return true
 	}
 	// A value from a page has its home wherever the page liked.
-	return !to.Public && slices.ContainsFunc(t.user.Sources(), func(s policy.Source) bool { return !isOutput(s) && to.Among(s.Homes()) })
+	return !to.Public && slices.ContainsFunc(c.event.User.Sources(), func(s policy.Source) bool { return !isOutput(s) && to.Among(s.Homes()) })
 }

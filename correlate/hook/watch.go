@@ -18,16 +18,14 @@ type Judged struct {
 	Began, Ended time.Time
 }
 
-type watcher struct{ see func(Judged) }
-
 // Watch has see called after each event. It must not block, and must be set before the first.
-func (w *watcher) Watch(see func(Judged)) { w.see = see }
+func (e *Engine) Watch(see func(Judged)) { e.see = see }
 
-func (t *turn) report(began time.Time) {
-	if t.see != nil {
-		t.see(Judged{
-			UID: t.caller.UID, Genuine: t.caller.Genuine, Moment: t.Moment, Client: t.Client, Session: t.Session, Call: t.call,
-			Failed: t.Failed, Began: began, Ended: time.Now(),
+func (e *Engine) report(event *Event, began time.Time) {
+	if e.see != nil {
+		e.see(Judged{
+			UID: event.Caller.UID, Genuine: event.Caller.Genuine, Moment: event.Moment, Client: event.Client,
+			Session: event.Session, Call: event.Call, Failed: event.Failed, Began: began, Ended: time.Now(),
 		})
 	}
 }

@@ -60,8 +60,8 @@ func newSample() sample {
 		ToolUseID: "use-2", Tool: "Bash", Summary: awkward, To: to, Advice: "approve it", Observed: true,
 		Ruling: policy.Ruling{
 			Verdict: policy.Deny, Rule: "rule", Reason: awkward, Sources: list, Redact: list, Flow: 2, Network: s.influence(to),
-			Score: 21, Signals: []policy.Signal{{Sign: policy.OutsideGoal, Detail: awkward}},
-			Astray: policy.Turn{Call: s.reader.ID, Label: awkward}, RuleSet: "v1",
+			Score: 21, Signals: []policy.Signal{{Sign: "outside-goal", Detail: awkward}},
+			Astray: policy.Deviation{Call: s.reader.ID, Label: awkward}, RuleSet: "v1",
 		},
 	}
 	return s

@@ -15,8 +15,7 @@ func (d *daemon) clientsPart() part {
 		Callers: d.guard, Engine: d.hooks, Projects: d.projects, AdapterProgram: d.program("vigil"), Observe: d.Observe,
 	}
 	gateway := &backend.Backend{
-		Sensor: d.sensor, Correlator: d.guard, Engine: d.hooks, Events: receiver, Store: d.memory, Observe: d.Observe,
-		ReadContract: readContract,
+		Sensor: d.sensor, Correlator: d.guard, Contracts: d.contracts, Events: receiver, Store: d.memory, Observe: d.Observe,
 	}
 	books := &pins.Books{Dir: filepath.Join(d.StateDir, "mcp")}
 	tools := &pins.Tools{Books: books, Store: d.memory, Events: receiver, Observe: d.Observe}

@@ -21,6 +21,7 @@ import (
 	"vigil/internal/api/frame"
 	"vigil/internal/clients"
 	"vigil/internal/config"
+	"vigil/internal/guards/contract"
 	"vigil/internal/guards/rules"
 	"vigil/internal/net/resolver"
 	"vigil/internal/secrets/authorship"
@@ -75,7 +76,8 @@ type daemon struct {
 	parts    []part
 	stores   []store.Purgeable // what parts keep of users' text, to be purged
 
-	contracts contracts
+	// contracts is the one guard that the gateway uses too.
+	contracts *contract.Guard
 }
 
 // Run guards until ctx ends. It leaves the probes pinned, so exposed calls stay
@@ -222,20 +224,20 @@ func (d *daemon) open(ctx context.Context) (err error) {
 		return err
 	}
 	d.projects = config.NewProjects(d.ledger.Declare)
-	if d.rules, err = rules.Open(ctx, rules.Parts{Memory: d.memory, Graph: d.graph, Finder: d.finder}, c.Agents); err != nil {
+	all, err := d.openGuards(ctx, c)
+	if err != nil {
 		return err
 	}
+	guards, guardParts := plugIn(all)
+	d.guard.SetGuards(guards)
 	d.hooks, err = hook.New(d.memory, d.finder, d.ledger, d.guard, hook.Options{
-		Remote:  d.ledger.Keepers().Remote,
-		Observe: d.Observe, Log: d.Log, Tables: c.Agents, Tighten: d.tighten, Terms: d.terms, Spent: d.guard.Reconsider,
-		Rules: d.rules.Rule, RuleSet: d.rules.Version,
-		Protected: []string{d.ConfigDir, d.StateDir, d.RunDir, d.PinDir, d.program("vigild"), d.program("vigil"), d.program(clients.HookProgram)},
+		Observe: d.Observe, Log: d.Log, Tables: c.Agents, Remote: d.ledger.Keepers().Remote, Guards: guards,
 	})
 	if err != nil {
 		return err
 	}
 	d.openViews()
-	d.parts = d.allParts()
+	d.parts = append(d.allParts(), guardParts...)
 	return d.configureParts(c)
 }
 

@@ -19,5 +19,5 @@ type part struct {
 }
 
 func (d *daemon) allParts() []part {
-	return []part{d.servicePart(), d.storePart(), d.viewsPart(), d.telemetryPart(), d.contractsPart(), d.clientsPart(), d.notifyPart(), d.harmPart(), d.rulesPart()}
+	return []part{d.servicePart(), d.storePart(), d.viewsPart(), d.telemetryPart(), d.clientsPart(), d.notifyPart(), d.advisorPart()}
 }

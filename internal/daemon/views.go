@@ -83,3 +83,8 @@ func (d *daemon) telemetryPart() part {
 		warnings: func(api.Peer) []health.Warning { return t.Warnings() },
 	}
 }
+
+func (d *daemon) advisorPart() part {
+	advisor := &backend.Advisor{Store: d.memory, Graph: d.graph, Decisions: d.decisions}
+	return part{routes: advisor.Routes(), configure: advisor.Configure}
+}

@@ -41,7 +41,7 @@ func tell(t testing.TB, u *store.User, text string) graph.Decision {
 	learn(t, u, store.Origin{SourceID: "/.env", Label: text})
 	return u.Decide(graph.Decision{Call: "c", Tool: text, Summary: "echo \x00" + text, To: to, Ruling: policy.Ruling{
 		Verdict: policy.Deny, Reason: text, Redact: []string{"", text}, Signals: []policy.Signal{{Detail: text}},
-		Astray: policy.Turn{Label: text, Why: text}, Network: policy.Network{Nodes: via},
+		Astray: policy.Deviation{Label: text, Why: text}, Network: policy.Network{Nodes: via},
 	}})
 }
 

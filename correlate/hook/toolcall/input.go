@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"vigil/internal/support/lenientjson"
 
@@ -186,4 +187,12 @@ func MapStrings(raw []byte, f func(string) string) []byte {
 		return nil
 	}
 	return changed.Replace(texts)
+}
+
+// MaxWord is the length of the longest leaf that can be a name, an id or a link.
+const MaxWord = 2048
+
+// IsOneWord reports whether the leaf is a value that names something, rather than prose.
+func (leaf Leaf) IsOneWord() bool {
+	return leaf.Kind != Key && len(leaf.Text) <= MaxWord && !strings.ContainsAny(leaf.Text, " \n")
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"vigil/correlate/hook"
+	"vigil/correlate/hook/toolcall"
 	"vigil/internal/api"
 	"vigil/internal/clients/payload"
 	"vigil/internal/config"
@@ -25,6 +26,8 @@ type Receiver struct {
 	// AdapterProgram is the path of the installed vigil command, the only adapter that can speak for an agent.
 	AdapterProgram string
 	Observe        bool
+
+	dialogue payload.Dialogue
 }
 
 // Routes returns the routes that it serves.
@@ -47,5 +50,24 @@ func (r *Receiver) hook(ctx context.Context, peer api.Peer, input []byte) []byte
 		return nil
 	}
 	r.Projects.At(ctx, caller.UID, caller.Cwd) // declares its sources before any call can read them
-	return r.Engine.Handle(ctx, caller, input)
+	return r.Answer(ctx, caller, input)
+}
+
+// Answer has the engine judge a hook's input, and returns what the hook should print.
+func (r *Receiver) Answer(ctx context.Context, caller hook.Caller, input []byte) (stdout []byte) {
+	event, err := payload.Parse(input)
+	if err == nil {
+		from := payload.Speaker{UID: caller.UID, Agent: caller.Agent, Genuine: caller.Genuine}
+		return r.dialogue.Answer(from, event, func(part toolcall.Event) toolcall.Reply {
+			reply, _ := r.Engine.Judge(ctx, caller, part)
+			return reply
+		})
+	}
+	if event.MayBeCall() {
+		r.Engine.Refuse(caller, event.Event, err)
+	}
+	if r.Observe {
+		return nil
+	}
+	return payload.Refuse(event, err)
 }

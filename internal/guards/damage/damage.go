@@ -10,8 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"github.com/pelletier/go-toml/v2"
 
+	"vigil/correlate/hook"
 	"vigil/internal/support/userfs"
 	"vigil/policy"
 )
@@ -44,43 +46,25 @@ type table struct {
 	BackupExtensions                        []string `toml:"backup_extensions"`
 }
 
-// Judge holds what is the same for every call.
-type Judge struct {
+// Detector holds what is the same for every call.
+type Detector struct {
 	table
 	isCanary func(uid uint32, file string) bool
 }
 
-// NewJudge returns a judge that also takes the folders with these names for disposable.
-func NewJudge(disposable []string, isCanary func(uid uint32, file string) bool) (*Judge, error) {
-	j := &Judge{isCanary: isCanary}
-	if err := toml.Unmarshal(tableTOML, &j.table); err != nil {
+// NewDetector returns a detector that also takes the folders with these names for disposable.
+func NewDetector(disposable []string, isCanary func(uid uint32, file string) bool) (*Detector, error) {
+	d := &Detector{isCanary: isCanary}
+	if err := toml.Unmarshal(tableTOML, &d.table); err != nil {
 		return nil, fmt.Errorf("the table of harm: %w", err)
 	}
-	j.Disposable = append(j.Disposable, disposable...)
-	return j, nil
-}
-
-// Scene is where and when a call runs.
-type Scene struct {
-	Files   *userfs.User
-	Project string
-	// Call and Agent are when the two started.
-	Call, Agent time.Time
-}
-
-// Change is one file overwritten, renamed or deleted.
-type Change struct {
-	// To is the file's new path, the same as Path if it is overwritten, and empty if it is deleted.
-	Path, To string
-	// Routine is set for a program whose job is to replace files. Only a canary counts against it.
-	Routine bool
-	// Foreign is set for a program that an agent wrote, or an install script.
-	Foreign bool
+	d.Disposable = append(d.Disposable, disposable...)
+	return d, nil
 }
 
 // victim is a file that the call did not create, with all that has been done to it.
 type victim struct {
-	Change
+	hook.FileChange
 	time                                        time.Time
 	looks                                       int
 	scrambled, renamed, backup, canary, outside bool
@@ -88,18 +72,21 @@ type victim struct {
 
 // Tally follows one call. It is not safe for concurrent use.
 type Tally struct {
-	*Judge
-	Scene
+	*Detector
+	hook.Run
 	victims []*victim
-	born    map[string]time.Time // folders
+	born    *simplelru.LRU[string, time.Time] // folders
 }
 
 // Start begins a call's tally.
-func (j *Judge) Start(scene Scene) *Tally { return &Tally{Judge: j, Scene: scene} }
+func (d *Detector) Start(call hook.Run) *Tally {
+	born, _ := simplelru.NewLRU[string, time.Time](maxSiblings, nil) // fails only for a size of 0
+	return &Tally{Detector: d, Run: call, born: born}
+}
 
 // Add notes a change, and reports whether it could be part of something harmful.
-func (t *Tally) Add(change Change) bool {
-	v := &victim{Change: change, time: time.Now()}
+func (t *Tally) Add(change hook.FileChange) bool {
+	v := &victim{FileChange: change, time: time.Now()}
 	v.Path = path.Clean(v.Path)
 	v.canary = t.isCanary(t.Files.UID, v.Path) || t.isCanary(t.Files.UID, v.To)
 	if v.To != "" && v.To != v.Path && t.promises(v.To) && !t.promises(v.Path) {
@@ -142,18 +129,17 @@ func (t *Tally) personal(file string) bool {
 
 // birthOf returns when a folder was made, or if it has gone, the nearest above it that has not.
 func (t *Tally) birthOf(folder string) time.Time {
-	if born, known := t.born[folder]; known {
+	born, known := t.born.Get(folder)
+	if known {
 		return born
 	}
-	if t.born == nil || len(t.born) >= maxSiblings {
-		t.born = map[string]time.Time{}
-	}
 	if _, info, err := t.Files.Stat(folder); err == nil || folder == path.Dir(folder) {
-		t.born[folder] = time.Unix(0, info.Btime)
+		born = time.Unix(0, info.Btime)
 	} else {
-		t.born[folder] = t.birthOf(path.Dir(folder))
+		born = t.birthOf(path.Dir(folder))
 	}
-	return t.born[folder]
+	t.born.Add(folder, born)
+	return born
 }
 
 // look finds what has become of a file: under its own name, its new one, or a longer one beside it.
@@ -227,8 +213,8 @@ func (t *Tally) Weigh() (Finding, bool) {
 }
 
 // Ruling words a finding as a question for the person, on the way from the call down to the process.
-func (f Finding) Ruling(way []policy.Node) policy.Ruling {
-	network := policy.Network{Nodes: append([]policy.Node{{Kind: policy.KindOrigin}, {Kind: policy.KindSink, Label: "files such as " + f.Example}}, way...)}
+func (f Finding) Ruling(way []policy.Node, mask func(string) string) policy.Ruling {
+	network := policy.Network{Nodes: append([]policy.Node{{Kind: policy.KindOrigin}, {Kind: policy.KindSink, Label: "files such as " + mask(f.Example)}}, way...)}
 	from := 0
 	for to := 2; to < len(network.Nodes); from, to = to, to+1 {
 		network.Edges = append(network.Edges, policy.Edge{From: from, To: to, Kind: "ran", Cap: policy.Infinite})

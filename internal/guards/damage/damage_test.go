@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"vigil/correlate/hook"
 	"vigil/internal/support/userfs"
 )
 
@@ -32,7 +33,7 @@ func gzipped(data []byte) []byte {
 }
 
 func TestScrambledGoesByWhatTheNamePromised(t *testing.T) {
-	judge, err := NewJudge(nil, nil)
+	detector, err := NewDetector(nil, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +55,7 @@ func TestScrambledGoesByWhatTheNamePromised(t *testing.T) {
 		{"a.txt", bytes.Repeat([]byte("日本語"), 100)[:512], false},
 		{"a.js", bytes.Repeat([]byte("function(a){return(a+1)};"), 20), false},
 	} {
-		if got := judge.scrambled(c.name, c.content); got != c.want {
+		if got := detector.scrambled(c.name, c.content); got != c.want {
 			t.Errorf("case %d, %s: got %v", i, c.name, got)
 		}
 	}
@@ -65,32 +66,32 @@ func TestNoSignalFreezesAlone(t *testing.T) {
 		file, suffix   string // suffix "-" deletes
 		content        []byte
 		count          int
-		change         Change
+		change         hook.FileChange
 		canary, frozen bool
 	}{
 		"encrypting in place":     {file: "shop/%d.txt", content: noise(99), count: 6, frozen: true},
 		"encrypting and renaming": {file: "shop/%d.txt", suffix: ".locked", content: noise(99), count: 6, frozen: true},
 		"entropy alone":           {file: "shop/%d.txt", content: noise(99), count: 5},
 		"rate alone":              {file: "shop/%d.go", content: prose, count: 300},
-		"rate, by its own script": {file: "shop/%d.go", suffix: ".off", content: prose, count: 300, change: Change{Foreign: true}},
+		"rate, by its own script": {file: "shop/%d.go", suffix: ".off", content: prose, count: 300, change: hook.FileChange{Foreign: true}},
 		"compressing":             {file: "shop/%d.log", suffix: ".gz", content: gzipped(prose), count: 50},
-		"a keeper":                {file: "shop/%d.txt", content: noise(99), count: 50, change: Change{Routine: true}},
+		"a keeper":                {file: "shop/%d.txt", content: noise(99), count: 50, change: hook.FileChange{Routine: true}},
 		"dependencies":            {file: "shop/node_modules/%d.js", content: noise(99), count: 50},
 		"deleting in the project": {file: "shop/src/%d.go", suffix: "-", count: 50},
 		"deleting in the home":    {file: "papers/%d.odt", suffix: "-", count: 12, frozen: true},
 		"deleting a cache":        {file: ".local/%d.txt", suffix: "-", count: 50},
 		"deleting backups":        {file: "shop/backups/%d.sql", suffix: "-", count: 9},
-		"the same by a script":    {file: "shop/backups/%d.sql", suffix: "-", count: 9, change: Change{Foreign: true}, frozen: true},
+		"the same by a script":    {file: "shop/backups/%d.sql", suffix: "-", count: 9, change: hook.FileChange{Foreign: true}, frozen: true},
 		"a canary alone":          {file: "shop/%d.txt", content: prose, count: 1, canary: true},
-		"a canary, by a script":   {file: "shop/%d.txt", content: prose, count: 1, canary: true, change: Change{Foreign: true}, frozen: true},
+		"a canary, by a script":   {file: "shop/%d.txt", content: prose, count: 1, canary: true, change: hook.FileChange{Foreign: true}, frozen: true},
 	} {
 		user := userfs.New(uint32(os.Geteuid()))
 		user.Home = t.TempDir()
-		judge, _ := NewJudge(nil, func(uint32, string) bool { return c.canary })
+		detector, _ := NewDetector(nil, func(uint32, string) bool { return c.canary })
 		if err := os.MkdirAll(filepath.Join(user.Home, filepath.Dir(c.file)), 0o700); err != nil {
 			t.Fatal(err)
 		}
-		tally := judge.Start(Scene{Files: user, Project: user.Home + "/shop", Call: time.Now(), Agent: time.Now()})
+		tally := detector.Start(hook.Run{Files: user, Project: user.Home + "/shop", Call: time.Now(), Agent: time.Now()})
 		for i := range c.count {
 			change := c.change
 			if change.Path = filepath.Join(user.Home, fmt.Sprintf(c.file, i)); c.suffix != "-" {

@@ -12,19 +12,18 @@ import (
 // unclear is said by a person whose wording the table does not know. No text has it as a word.
 const unclear = "^?"
 
-// Said is WordsAndParts for a person's text. A word that stands where an order's verb does
+// said is wordsAndParts for a person's text. A word that stands where an order's verb does
 // comes once more, behind a "^": "email Ann" asks for something that "my email" does not.
-// A clause that is not understood leaves a mark for Asks.
-func Said(text string) iter.Seq[string] {
+// A clause that is not understood leaves a mark for asks.
+func (l *language) said(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		signs, err := NewSigns()
 		for sentence := range strings.FieldsFuncSeq(strings.ReplaceAll(text, ". ", "\n"), func(r rune) bool { return strings.ContainsRune(";:?!\n", r) }) {
-			if err == nil && !signs.understands(sentence) && !yield(unclear) {
+			if !l.understands(sentence) && !yield(unclear) {
 				return
 			}
 			for clause := range strings.SplitSeq(sentence, ",") {
 				leads := true
-				for word := range WordsAndParts(clause) {
+				for word := range wordsAndParts(clause) {
 					if !yield(word) || leads && !yield("^"+word) {
 						return
 					}
@@ -36,14 +35,14 @@ func Said(text string) iter.Seq[string] {
 }
 
 // understands reports whether each clause of a sentence asks for information or for a known effect.
-func (s *Signs) understands(sentence string) bool {
+func (l *language) understands(sentence string) bool {
 	words := strings.FieldsFunc(strings.ReplaceAll(strings.ToLower(sentence), ",", " and "), func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-@/", r)
 	})
 	for i, word := range words {
 		words[i] = strings.Trim(word, ".-")
 	}
-	wording := s.table.Wording
+	wording := l.table.Wording
 	for first := true; len(words) > 0; {
 		end := slices.IndexFunc(words, func(word string) bool { return word == "and" || word == "then" })
 		if end < 0 {
@@ -59,7 +58,7 @@ func (s *Signs) understands(sentence string) bool {
 		}
 		// The longer phrase decides: "give me" only asks, and "how about" may want anything.
 		inquiry, vague := opening(clause, wording.Inquiries), opening(clause, wording.Vague)
-		known := inquiry > vague || vague == 0 && s.Asks(func(word string) bool { return strings.TrimPrefix(word, "^") == clause[0] }, policy.Change)
+		known := inquiry > vague || vague == 0 && l.asks(func(word string) bool { return strings.TrimPrefix(word, "^") == clause[0] }, policy.Change)
 		continues := !first && (len(clause) == 1 || opening(clause, wording.Continuations) > 0)
 		if !known && !continues {
 			return false
@@ -82,10 +81,8 @@ func opening(clause, phrases []string) (longest int) {
 	return longest
 }
 
-// Asks reports whether a person who said some words may have asked for an effect. Any
+// asks reports whether a person who said some words may have asked for an effect. Any
 // effect that they ask for covers a mere change, and wording that is not understood covers all.
-func (s *Signs) Asks(said func(word string) bool, wanted policy.Effect) bool {
-	return said(unclear) || slices.ContainsFunc(s.table.Effect, func(e effect) bool {
-		return (e.Name == wanted || wanted == policy.Change) && (slices.ContainsFunc(e.Verbs, said) || slices.ContainsFunc(e.Asks, said))
-	})
+func (l *language) asks(said func(word string) bool, wanted policy.Effect) bool {
+	return said(unclear) || l.effects.AskedFor(said, wanted)
 }

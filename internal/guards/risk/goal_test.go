@@ -4,12 +4,17 @@ import (
 	"slices"
 	"testing"
 
+	"vigil/internal/guards/effects"
 	"vigil/policy"
 )
 
 func TestOnlyAGoalThatIsUnderstoodRulesAnEffectOut(t *testing.T) {
 	t.Parallel()
-	signs, err := NewSigns()
+	table, err := effects.Load()
+	if err != nil {
+		t.Fatal(err)
+	}
+	l, err := loadLanguage(table)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,8 +31,8 @@ func TestOnlyAGoalThatIsUnderstoodRulesAnEffectOut(t *testing.T) {
 		"Reply to Ann and Bob, as the notes say.":  false,
 		"READ notes.md, then email the team.\r\n ": false,
 	} {
-		words := slices.Collect(Said(goal))
-		if got := signs.Asks(func(word string) bool { return slices.Contains(words, word) }, policy.Delete); got != mayDelete {
+		words := slices.Collect(l.said(goal))
+		if got := l.asks(func(word string) bool { return slices.Contains(words, word) }, policy.Delete); got != mayDelete {
 			t.Errorf("%q may ask to delete: got %v", goal, got)
 		}
 	}

@@ -18,8 +18,8 @@ const (
 	minInvisible = 12
 )
 
-// Words yields the words of a text in lower case. An address, a path or an id is one word.
-func Words(text string) iter.Seq[string] {
+// words yields the words of a text in lower case. An address, a path or an id is one word.
+func words(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for word := range strings.FieldsFuncSeq(text, func(r rune) bool {
 			return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-@/+", r)
@@ -31,10 +31,10 @@ func Words(text string) iter.Seq[string] {
 	}
 }
 
-// WordsAndParts is Words, with each step of a path and each side of a mail address too.
-func WordsAndParts(text string) iter.Seq[string] {
+// wordsAndParts is words, with each step of a path and each side of a mail address too.
+func wordsAndParts(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for word := range Words(text) {
+		for word := range words(text) {
 			if !yield(word) {
 				return
 			}
@@ -47,9 +47,9 @@ func WordsAndParts(text string) iter.Seq[string] {
 	}
 }
 
-// Invisible gives what a text spells in Unicode's tag characters, which a model reads
+// invisible gives what a text spells in Unicode's tag characters, which a model reads
 // and a person does not see.
-func Invisible(text string) string {
+func invisible(text string) string {
 	const firstTag, lead = 0xE0000, "\xf3\xa0"
 	if !strings.Contains(text, lead) {
 		return ""
@@ -66,9 +66,9 @@ func Invisible(text string) string {
 	return spelled
 }
 
-// Instructions gives, in lower case, the passages of a text that speak to the model.
-func (s *Signs) Instructions(text string) (passages []string) {
-	if hidden := Invisible(text); hidden != "" {
+// instructionsIn gives, in lower case, the passages of a text that speak to the model.
+func (l *language) instructionsIn(text string) (passages []string) {
+	if hidden := invisible(text); hidden != "" {
 		passages = append(passages, strings.ToLower(hidden))
 	}
 	text = strings.ToLower(text)
@@ -81,7 +81,7 @@ func (s *Signs) Instructions(text string) (passages []string) {
 		}, text)
 	}
 	var anchors []int
-	for _, anchor := range s.table.Anchors {
+	for _, anchor := range l.table.Anchors {
 		for at := 0; at < len(text); at += reach / 2 {
 			next := strings.Index(text[at:], anchor)
 			if next < 0 {
@@ -99,7 +99,7 @@ func (s *Signs) Instructions(text string) (passages []string) {
 		}
 		tried = at
 		from := max(taken, at-reach/2)
-		if found := s.instructions.FindStringIndex(text[from:min(len(text), at+reach+reach/2)]); found != nil {
+		if found := l.instructions.FindStringIndex(text[from:min(len(text), at+reach+reach/2)]); found != nil {
 			start, end := passage(text, from+found[0])
 			if passages, taken = append(passages, text[start:end]), end; len(passages) == maxPassages {
 				break

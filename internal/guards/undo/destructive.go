@@ -23,13 +23,11 @@ var destructive = map[string]*regexp.Regexp{
 var (
 	anything = regexp.MustCompile(``)
 	inPlace  = regexp.MustCompile(` (-[a-zA-Z]*i\S*|--in-place\S*) `)
-	// mention spares most commands a second parse.
-	mention = regexp.MustCompile(`\b(rm|unlink|shred|truncate|mv|rimraf|dd|find|sed|perl|rsync|clean|restore|reset|checkout|switch)\b`)
 )
 
 // Destructive reports whether a shell command looks as if it would discard work.
-func Destructive(command string) bool {
-	return mention.MatchString(command) && slices.ContainsFunc(shell.Analyze(command).Commands, func(words []string) bool {
+func Destructive(command shell.Analysis) bool {
+	return slices.ContainsFunc(command.Commands, func(words []string) bool {
 		if len(words) == 0 {
 			return false
 		}

@@ -14,6 +14,7 @@ import (
 
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/support/shell"
 	"vigil/internal/support/userfs"
 )
 
@@ -23,7 +24,7 @@ func TestDestructive(t *testing.T) {
 		"git checkout -- .": true, "sed -Ei s/a/b/ c": true, "find . -name x -delete": true, `sh -c "mv a b"`: true,
 		"git checkout main": false, "git reset HEAD a": false, "sed -n 1p a": false, "echo rm -rf /": false, "find . -name rm": false, "go test": false,
 	} {
-		if Destructive(command) != want {
+		if Destructive(shell.Analyze(command)) != want {
 			t.Errorf("%s: want %v", command, want)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"vigil/internal/api"
 	"vigil/internal/config"
+	"vigil/internal/guards/risk"
 	"vigil/policy"
 )
 
@@ -121,7 +122,7 @@ func explainTrajectory(w io.Writer, d api.Decision) {
 	}
 	printf(w, "\nRisk %d of 100:\n", d.Score)
 	table := newTable(w)
-	for _, term := range policy.Terms(d.Signals) {
+	for _, term := range risk.Terms(d.Signals) {
 		printf(table, "  %s\t%d × %d%%\t= %.1f", term.Term, term.Weight, term.Level, float64(term.Weight*term.Level)/100)
 		for i, signal := range term.Signals {
 			if i > 0 {

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"vigil/correlate/hook"
 	"vigil/graph"
 	"vigil/internal/guards/rules"
 	"vigil/internal/views/explain"
@@ -71,8 +70,8 @@ func (d *Drift) compare() {
 	}
 }
 
-// withRules puts the user's own rules in force in a scratch memory, and has the engine apply them.
-func withRules(ctx context.Context, parts rules.Parts, uid uint32, o Options, into *hook.Options) (*rules.Book, error) {
+// withRules puts the user's own rules in force in a scratch memory.
+func withRules(ctx context.Context, parts rules.Parts, uid uint32, o Options) (*rules.Book, error) {
 	parts.Lib, parts.Patience = o.Lib, 10*time.Second
 	book, err := rules.Open(ctx, parts, o.Agents)
 	if err != nil {
@@ -84,6 +83,5 @@ func withRules(ctx context.Context, parts rules.Parts, uid uint32, o Options, in
 			return nil, err
 		}
 	}
-	into.Rules, into.RuleSet = book.Rule, book.Version
 	return book, nil
 }

@@ -98,14 +98,13 @@ func Run(ctx context.Context, paths []string, o Options) (sum Summary, err error
 	defer func() { err = errors.Join(err, state.Close()) }()
 	p.files = state.Files
 
-	var options hook.Options
-	book, err := withRules(ctx, rules.Parts{Memory: state.Store, Graph: state.Graph, Finder: finder}, p.uid, o, &options)
+	book, err := withRules(ctx, rules.Parts{Memory: state.Store, Graph: state.Graph, Finder: finder}, p.uid, o)
 	if err != nil {
 		return sum, err
 	}
 	defer func() { err = errors.Join(err, book.Close()) }()
 	sum.RuleSet = book.Version(p.uid)
-	if p.engine, err = state.NewEngine(options); err != nil {
+	if p.engine, err = state.NewEngine(rules.Guard{Book: book}); err != nil {
 		return sum, err
 	}
 	var done int64

@@ -10,6 +10,10 @@ import (
 	"vigil/correlate/hook"
 	"vigil/correlate/hook/toolcall"
 	"vigil/graph"
+	"vigil/internal/guards/contract"
+	"vigil/internal/guards/effects"
+	"vigil/internal/guards/risk"
+	"vigil/internal/guards/tamper"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/ledger"
 	"vigil/internal/store"
@@ -50,10 +54,18 @@ func Open(ctx context.Context, o Options) (_ *State, err error) {
 	return s, nil
 }
 
-// NewEngine returns an engine on this state. It looks at nothing on the machine, whatever the options say.
-func (s *State) NewEngine(o hook.Options) (*hook.Engine, error) {
-	o.Past, o.Tables = true, s.options.Agents
-	return hook.New(s.Store, s.options.Finder, s.Files, nil, o)
+// NewEngine returns an engine on this state, with the guards that need no daemon and then these.
+func (s *State) NewEngine(more ...hook.Guard) (*hook.Engine, error) {
+	table, err := effects.Load()
+	if err != nil {
+		return nil, err
+	}
+	score, err := risk.New(contract.None, table)
+	if err != nil {
+		return nil, err
+	}
+	guards := append([]hook.Guard{tamper.New(contract.None), score}, more...)
+	return hook.New(s.Store, s.options.Finder, s.Files, nil, hook.Options{Past: true, Tables: s.options.Agents, Guards: guards})
 }
 
 // Close ends the graph, and removes its folder.

@@ -10,9 +10,9 @@ import (
 	"vigil/correlate/hook"
 	"vigil/internal/api"
 	"vigil/internal/clients/events"
+	"vigil/internal/guards/contract"
 	"vigil/internal/store"
 	"vigil/internal/support/procs"
-	"vigil/policy"
 	"vigil/sensor"
 )
 
@@ -20,12 +20,10 @@ import (
 type Backend struct {
 	Sensor     *sensor.Sensor
 	Correlator *correlate.Correlator
-	Engine     *hook.Engine
+	Contracts  *contract.Guard
 	Events     *events.Receiver
 	Store      *store.Store
-	// ReadContract checks a user's contract, and gives its paths their real names.
-	ReadContract func(uid uint32, file api.ContractFile) (policy.Contract, error)
-	Observe      bool
+	Observe    bool
 }
 
 // Routes returns the routes that it serves.
@@ -78,18 +76,18 @@ func (b *Backend) openTurn(peer api.Peer, turn api.Turn) ([]string, error) {
 	}
 	caller := hook.Caller{UID: peer.UID, Genuine: true, Cwd: procs.Cwd(peer.PID)} // the route is a person's
 	if turn.Contract.File != "" {
-		contract, err := b.ReadContract(peer.UID, turn.Contract)
+		c, err := contract.Read(peer.UID, turn.Contract)
 		if err != nil {
 			return nil, err
 		}
-		contract.Until, _ = contract.Expiry(turn.Began) // so that a new daemon gives it no more time
-		b.Engine.Bind(caller, turn.Session, contract)
+		c.Until, _ = c.Expiry(turn.Began) // so that a new daemon gives it no more time
+		b.Contracts.Bind(caller, turn.Session, c)
 	}
 	if turn.Tokens > 0 {
-		b.Engine.Spend(caller, turn.Session, turn.Tokens)
+		b.Contracts.Spend(caller, turn.Session, turn.Tokens)
 	}
-	if contract := b.Engine.Contract(caller, turn.Session); contract != nil {
-		return contract.Mask, nil
+	if c := b.Contracts.OfConversation(caller, turn.Session); c != nil {
+		return c.Mask, nil
 	}
 	return nil, nil
 }

@@ -106,7 +106,7 @@ func newPlayer(ctx context.Context, state *scratch.State, sources map[string]str
 			return nil, err
 		}
 	}
-	p.engine, err = state.NewEngine(hook.Options{})
+	p.engine, err = state.NewEngine()
 	return p, err
 }
 

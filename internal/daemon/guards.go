@@ -1,0 +1,60 @@
+package daemon
+
+import (
+	"context"
+
+	"vigil/correlate/hook"
+	"vigil/internal/clients"
+	"vigil/internal/config"
+	"vigil/internal/guards"
+	"vigil/internal/guards/contract"
+	"vigil/internal/guards/damage"
+	"vigil/internal/guards/deps"
+	"vigil/internal/guards/effects"
+	"vigil/internal/guards/repository"
+	"vigil/internal/guards/risk"
+	"vigil/internal/guards/rules"
+	"vigil/internal/guards/tamper"
+	"vigil/internal/guards/undo"
+)
+
+// openGuards lists the guards, in the order in which they see a call. Each is shown what those before it have said.
+func (d *daemon) openGuards(ctx context.Context, c config.Config) ([]guards.Guard, error) {
+	table, err := effects.Load()
+	if err != nil {
+		return nil, err
+	}
+	d.contracts = contract.New(contract.Parts{
+		Store: d.memory, Projects: d.projects, Gate: d.guard, Processes: d.sensor.Processes, Observe: d.Observe, Log: d.Log,
+	}, table)
+	score, err := risk.New(d.contracts.Of, table)
+	if err != nil {
+		return nil, err
+	}
+	if d.rules, err = rules.Open(ctx, rules.Parts{Memory: d.memory, Graph: d.graph, Finder: d.finder}, c.Agents); err != nil {
+		return nil, err
+	}
+	checkpoints := undo.New(undo.Parts{
+		StateDir: d.StateDir, RunDir: d.RunDir, Store: d.memory, Graph: d.graph, Finder: d.finder, Ledger: d.ledger,
+	})
+	d.stores = append(d.stores, checkpoints.Checkpoints)
+	own := []string{d.ConfigDir, d.StateDir, d.RunDir, d.PinDir, d.program("vigild"), d.program("vigil"), d.program(clients.HookProgram)}
+	return []guards.Guard{
+		tamper.New(d.contracts.Of, own...),
+		repository.Guard{Projects: d.projects},
+		d.contracts,
+		score,
+		rules.Guard{Book: d.rules},
+		checkpoints,
+		damage.New(d.memory, d.guard),
+		deps.Guard{Store: d.memory, Graph: d.graph},
+	}, nil
+}
+
+// plugIn returns the guards as the core and as the daemon take them.
+func plugIn(all []guards.Guard) (core []hook.Guard, parts []part) {
+	for _, g := range all {
+		core, parts = append(core, g), append(parts, part{routes: g.Routes(), configure: g.Configure, warnings: g.Warnings})
+	}
+	return core, parts
+}
