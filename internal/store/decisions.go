@@ -91,7 +91,7 @@ func (u *User) Decisions(ctx context.Context, limit int) ([]graph.Decision, erro
 		list[i].Network = policy.Network{}
 	}
 	if last > 0 && len(list) < limit && len(list) == recentDecisions {
-		u.store.catchUp(ctx)
+		u.store.CatchUp(ctx)
 	}
 	// The log has gaps where history was dropped, so one stretch may not be enough.
 	for stretch := int64(limit - len(list)); last > 0 && len(list) < limit; stretch *= 2 {
@@ -122,8 +122,8 @@ func (m *Store) awaitNumbers(ctx context.Context) error {
 	}
 }
 
-// catchUp gives decisions that have left the working set time to reach the graph.
-func (m *Store) catchUp(ctx context.Context) {
+// CatchUp gives the latest history a moment to reach the graph, before a read of it.
+func (m *Store) CatchUp(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, catchUpLimit)
 	defer cancel()
 	_ = m.Flush(ctx) // the read that follows reports a graph that is down
@@ -143,7 +143,7 @@ func (m *Store) Decision(ctx context.Context, viewer uint32, id string) (graph.D
 			return m.withEarlierSteps(ctx, recent[i]), nil
 		}
 	}
-	m.catchUp(ctx)
+	m.CatchUp(ctx)
 	d, err := m.graph.Decision(ctx, viewer, id)
 	return m.withEarlierSteps(ctx, d), err
 }

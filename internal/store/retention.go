@@ -65,7 +65,7 @@ func (m *Store) Retain(ctx context.Context) {
 }
 
 func (m *Store) prune(ctx context.Context, limits graph.Retention) {
-	m.catchUp(ctx)
+	m.CatchUp(ctx)
 	pruned, err := m.graph.Prune(ctx, limits)
 	if err != nil {
 		if ctx.Err() == nil {

@@ -12,6 +12,7 @@ import (
 
 	"vigil/graph"
 	"vigil/internal/store/statedir"
+	"vigil/internal/support/atomicfile"
 )
 
 // spool is the file of facts that the graph may not have yet. It is a row of
@@ -100,7 +101,7 @@ func openSpool(dir string) (*spool, []graph.Entry, error) {
 	s := &spool{path: filepath.Join(dir, statedir.Spool)}
 	data, err := os.ReadFile(s.path)
 	if errors.Is(err, os.ErrNotExist) {
-		err = statedir.Replace(s.path, nil)
+		err = atomicfile.WritePrivate(s.path, nil)
 	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("opening the spool: %w", err)
@@ -232,7 +233,7 @@ func (s *spool) rewrite(facts []spooled) error {
 	if err != nil {
 		return err
 	}
-	if err := statedir.Replace(s.path, data); err != nil {
+	if err := atomicfile.WritePrivate(s.path, data); err != nil {
 		return err
 	}
 	s.size, s.facts = int64(len(data)), len(facts)

@@ -25,6 +25,7 @@ import (
 	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/store/statedir"
 	"vigil/internal/store/team"
+	"vigil/internal/support/atomicfile"
 )
 
 // Options configures a Store. The zero value keeps nothing on disk.
@@ -115,7 +116,7 @@ func Open(ctx context.Context, g *graph.Graph, o Options) (*Store, error) {
 		err = m.await(ctx, mirrored, partial)
 	}
 	if err == nil && fresh {
-		err = statedir.Replace(filepath.Join(o.Dir, statedir.Key), key)
+		err = atomicfile.WritePrivate(filepath.Join(o.Dir, statedir.Key), key)
 	}
 	if err != nil {
 		return nil, errors.Join(err, m.release())

@@ -14,6 +14,7 @@ import (
 
 	"vigil/graph"
 	"vigil/internal/store/statedir"
+	"vigil/internal/support/atomicfile"
 )
 
 // Restored is what Restore did.
@@ -45,7 +46,7 @@ func Restore(r io.Reader, dir string) (done Restored, err error) {
 
 	// No daemon starts on the mixture that a crash would leave from here on.
 	marker := filepath.Join(dir, statedir.Restoring)
-	if err := statedir.Replace(marker, nil); err != nil {
+	if err := atomicfile.WritePrivate(marker, nil); err != nil {
 		return done, err
 	}
 	former := filepath.Join(dir, "before-restore-"+time.Now().UTC().Format("20060102T150405.000"))
@@ -62,10 +63,10 @@ func Restore(r io.Reader, dir string) (done Restored, err error) {
 	if os.Remove(former) != nil { // it is not empty
 		done.Former = former
 	}
-	if err := statedir.Sync(dir); err != nil {
+	if err := atomicfile.Sync(dir); err != nil {
 		return done, err
 	}
-	return done, errors.Join(os.Remove(marker), statedir.Sync(dir))
+	return done, errors.Join(os.Remove(marker), atomicfile.Sync(dir))
 }
 
 func unpack(r io.Reader, into string) (label Label, _ error) {
@@ -100,7 +101,7 @@ func unpack(r io.Reader, into string) (label Label, _ error) {
 	if err != nil {
 		return label, fmt.Errorf("the backup cannot be unpacked whole, so nothing was changed: %w", err)
 	}
-	return label, errors.Join(statedir.Sync(filepath.Join(into, journal)), statedir.Sync(filepath.Join(into, statedir.Graph)))
+	return label, errors.Join(atomicfile.Sync(filepath.Join(into, journal)), atomicfile.Sync(filepath.Join(into, statedir.Graph)))
 }
 
 func extract(content io.Reader, path string) error {

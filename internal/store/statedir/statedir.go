@@ -55,9 +55,3 @@ func Lock(dir string, mode fs.FileMode) (*os.File, error) {
 	_, _ = file.WriteString(strconv.Itoa(os.Getpid()) + "\n")
 	return file, nil
 }
-
-// Replace writes a private file.
-func Replace(path string, data []byte) error { return atomicfile.WritePrivate(path, data) } // MOVED: atomicfile.WritePrivate
-
-// Sync makes a file durable.
-func Sync(path string) error { return atomicfile.Sync(path) } // MOVED: atomicfile.Sync

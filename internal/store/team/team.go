@@ -23,6 +23,7 @@ import (
 
 	"vigil/graph"
 	"vigil/internal/store/statedir"
+	"vigil/internal/support/atomicfile"
 )
 
 // The files that are looked for in the configuration folder.
@@ -180,7 +181,7 @@ func (t *Team) save() error {
 	if err != nil {
 		return err
 	}
-	return statedir.Replace(t.path, data)
+	return atomicfile.WritePrivate(t.path, data)
 }
 
 // Member returns who a local user is in the team: the login, unless it was mapped.

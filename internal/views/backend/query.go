@@ -22,9 +22,7 @@ func (q *Queries) Routes() []api.Route {
 }
 
 func (q *Queries) query(ctx context.Context, _ api.Peer, text string) (rows api.Rows, err error) {
-	flushing, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	_ = q.Store.Flush(flushing) // the query reports a graph that is down
+	q.Store.CatchUp(ctx)
 	answer, err := q.Graph.Ask(ctx, text, graph.Limits{Time: 5 * time.Second, Bytes: 4 << 20, Memory: 256 << 20})
 	if err != nil {
 		return rows, err

@@ -132,7 +132,7 @@ func (s *Server) decision(ctx context.Context, v visit, wanted byID) (page decis
 	page.Decision = explainDecision(d)
 	page.Approvals = slices.DeleteFunc(s.approvals(d.UID, d.Sources...), func(a graph.Approval) bool { return !d.To.Among([]string{a.Host}) })
 	// A stop can be read and approved while the graph is down, which the page's status shows.
-	ctx, cancel := context.WithTimeout(ctx, 2*catchUpLimit)
+	ctx, cancel := context.WithTimeout(ctx, activityLimit)
 	defer cancel()
 	if g, err := s.history(ctx); err == nil {
 		page.Activity, _ = g.Activities(ctx, d.UID, d.Call)

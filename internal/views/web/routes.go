@@ -15,9 +15,8 @@ import (
 
 const (
 	maxRequest = 64 << 10
-	// patience is how long an answer may take, and catchUpLimit the part of that
-	// spent on history that is still on its way to the graph.
-	patience, catchUpLimit = 15 * time.Second, time.Second
+	// patience is how long an answer may take, and activityLimit how long a decision waits for what its call did.
+	patience, activityLimit = 15 * time.Second, 2 * time.Second
 )
 
 // visit says who asks, and about whom.
@@ -112,8 +111,6 @@ func (s *Server) history(ctx context.Context) (*graph.Graph, error) {
 	if err := s.daemon.Graph.Status().Err; err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, catchUpLimit)
-	defer cancel()
-	_ = s.daemon.Memory.Flush(ctx) // a graph that is behind still has the rest
+	s.daemon.Memory.CatchUp(ctx)
 	return s.daemon.Graph, nil
 }
