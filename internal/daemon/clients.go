@@ -7,6 +7,7 @@ import (
 	"vigil/internal/clients/events"
 	"vigil/internal/clients/gateway/backend"
 	"vigil/internal/clients/mcp/pins"
+	"vigil/internal/guards/contract"
 )
 
 // clientsPart serves the hooks, the MCP proxy and the model gateway.
@@ -15,7 +16,8 @@ func (d *daemon) clientsPart() part {
 		Callers: d.guard, Engine: d.hooks, Projects: d.projects, AdapterProgram: d.program("vigil"), Observe: d.Observe,
 	}
 	gateway := &backend.Backend{
-		Sensor: d.sensor, Correlator: d.guard, Contracts: d.contracts, Events: receiver, Store: d.memory, Observe: d.Observe,
+		Sensor: d.sensor, Correlator: d.guard, Events: receiver, Store: d.memory, Observe: d.Observe,
+		Contracts: d.contracts, ReadContract: contract.Read,
 	}
 	books := &pins.Books{Dir: filepath.Join(d.StateDir, "mcp")}
 	tools := &pins.Tools{Books: books, Store: d.memory, Events: receiver, Observe: d.Observe}

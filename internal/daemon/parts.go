@@ -19,5 +19,8 @@ type part struct {
 }
 
 func (d *daemon) allParts() []part {
-	return []part{d.servicePart(), d.storePart(), d.viewsPart(), d.telemetryPart(), d.clientsPart(), d.notifyPart(), d.advisorPart()}
+	return []part{
+		d.servicePart(), d.storePart(), d.viewsPart(), d.telemetryPart(),
+		d.clientsPart(), d.notifyPart(), d.advisorPart(),
+	}
 }

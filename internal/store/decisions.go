@@ -122,13 +122,6 @@ func (m *Store) awaitNumbers(ctx context.Context) error {
 	}
 }
 
-// CatchUp gives the latest history a moment to reach the graph, before a read of it.
-func (m *Store) CatchUp(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, catchUpLimit)
-	defer cancel()
-	_ = m.Flush(ctx) // the read that follows reports a graph that is down
-}
-
 // Decision returns one decision with its network. The error wraps
 // graph.ErrNotFound if there is none that viewer may see.
 func (m *Store) Decision(ctx context.Context, viewer uint32, id string) (graph.Decision, error) {

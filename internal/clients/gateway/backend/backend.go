@@ -10,20 +10,30 @@ import (
 	"vigil/correlate/hook"
 	"vigil/internal/api"
 	"vigil/internal/clients/events"
-	"vigil/internal/guards/contract"
 	"vigil/internal/store"
 	"vigil/internal/support/procs"
+	"vigil/policy"
 	"vigil/sensor"
 )
+
+// Contracts holds each conversation to its contract.
+type Contracts interface {
+	Bind(caller hook.Caller, session string, contract policy.Contract)
+	Spend(caller hook.Caller, session string, tokens int)
+	OfConversation(caller hook.Caller, session string) *policy.Contract
+}
 
 // Backend answers the gateways of all users.
 type Backend struct {
 	Sensor     *sensor.Sensor
 	Correlator *correlate.Correlator
-	Contracts  *contract.Guard
 	Events     *events.Receiver
 	Store      *store.Store
 	Observe    bool
+
+	Contracts Contracts
+	// ReadContract checks a user's contract, and gives its paths their real names.
+	ReadContract func(uid uint32, file api.ContractFile) (policy.Contract, error)
 }
 
 // Routes returns the routes that it serves.
@@ -76,7 +86,7 @@ func (b *Backend) openTurn(peer api.Peer, turn api.Turn) ([]string, error) {
 	}
 	caller := hook.Caller{UID: peer.UID, Genuine: true, Cwd: procs.Cwd(peer.PID)} // the route is a person's
 	if turn.Contract.File != "" {
-		c, err := contract.Read(peer.UID, turn.Contract)
+		c, err := b.ReadContract(peer.UID, turn.Contract)
 		if err != nil {
 			return nil, err
 		}
