@@ -27,6 +27,7 @@ import (
 	"vigil/internal/secrets/authorship"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/inspect"
 	"vigil/internal/secrets/ledger"
 	"vigil/internal/store"
 	"vigil/internal/store/team"
@@ -62,19 +63,20 @@ type daemon struct {
 	// loaded is the memory, for the log, which is written to while that opens.
 	loaded atomic.Pointer[store.Store]
 
-	config   *config.File
-	projects *config.Projects
-	sensor   *sensor.Sensor
-	graph    *graph.Graph
-	memory   *store.Store
-	finder   *detect.Finder
-	authors  *authorship.Log
-	ledger   *ledger.Ledger
-	guard    *correlate.Correlator
-	hooks    *hook.Engine
-	rules    *rules.Book
-	parts    []part
-	stores   []store.Purgeable // what parts keep of users' text, to be purged
+	config    *config.File
+	projects  *config.Projects
+	sensor    *sensor.Sensor
+	graph     *graph.Graph
+	memory    *store.Store
+	finder    *detect.Finder
+	inspector *inspect.Pool
+	authors   *authorship.Log
+	ledger    *ledger.Ledger
+	guard     *correlate.Correlator
+	hooks     *hook.Engine
+	rules     *rules.Book
+	parts     []part
+	stores    []store.Purgeable // what parts keep of users' text, to be purged
 
 	// contracts is the one guard that the gateway uses too.
 	contracts *contract.Guard
@@ -205,7 +207,11 @@ func (d *daemon) open(ctx context.Context) (err error) {
 	if d.authors, err = authorship.Open(filepath.Join(d.StateDir, authorship.FileName)); err != nil {
 		return err
 	}
-	if d.ledger, err = ledger.New(d.memory, d.finder, correlate.LedgerKernel(d.sensor), d.authors, c.Ledger); err != nil {
+	d.inspector = inspect.NewPool(d.finder)
+	d.ledger, err = ledger.Open(ledger.Parts{
+		Store: d.memory, Finder: d.finder, Inspector: d.inspector, Kernel: correlate.LedgerKernel(d.sensor), Authors: d.authors,
+	}, c.Ledger)
+	if err != nil {
 		return err
 	}
 	if err := d.ledger.Restore(ctx); err != nil {
@@ -278,6 +284,9 @@ func (d *daemon) checkPrograms() error {
 func (d *daemon) close() (err error) {
 	if d.rules != nil {
 		err = d.rules.Close()
+	}
+	if d.inspector != nil {
+		d.inspector.Close()
 	}
 	if d.authors != nil {
 		err = errors.Join(err, d.authors.Close())

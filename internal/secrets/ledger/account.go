@@ -1,237 +1,123 @@
 package ledger
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
-	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"strings"
-	"sync"
-	"time"
+	"context"
+	"slices"
 
-	"golang.org/x/sys/unix"
-
-	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/authorship"
+	"vigil/internal/secrets/derived"
+	"vigil/internal/secrets/files"
+	"vigil/internal/secrets/keepers"
+	"vigil/internal/secrets/sources"
+	"vigil/internal/secrets/toolconfig"
 	"vigil/internal/store"
+	"vigil/internal/support/health"
 	"vigil/internal/support/userfs"
 )
 
-const (
-	// maxSearch bounds the entries that are searched for lost files in a second.
-	maxSearch = 4096
-	// maxRemembered bounds the caches of files that have no entry.
-	maxRemembered = 1 << 16
-	// tick is longer than the clock step of file times. A file that changed
-	// within it may change again with no trace in its ctime.
-	tick = 20 * time.Millisecond
-)
-
-type set[T comparable] map[T]bool
-
-// account is one user's part of the ledger.
+// account is one user's part of the ledger. Each of its members has its own state and lock.
 type account struct {
-	*Ledger
-	uid uint32
-	fs  *userfs.User
-	mem *store.User
-	key []byte // for claims; it follows from the key of the user's fingerprints
+	uid     uint32
+	table   *files.Table
+	watches *files.Watches
+	store   *store.User
 
-	// judging is held while a record is read and changed, with the I/O that takes.
-	judging sync.Mutex
-	// saving keeps writes to the graph in order.
-	saving sync.Mutex
+	files   *files.User
+	clean   *files.Clean
+	labels  sources.Labeler
+	profile *sources.Profile
 
-	// state guards all that follows, and every mark. A record is changed under
-	// both judging and state. No I/O happens under it.
-	state    sync.Mutex
-	records  map[string]*record // by key
-	byPath   map[string]*record
-	byID     map[ID]*record
-	marks    map[ID]*mark
-	unsure   set[*mark]              // written since they were last looked at
-	promised map[string][]derivation // for paths with no file yet
-	clean    map[ID]stamp            // files with no entry, judged free of secrets
-	touched  map[ID]Ref              // written by an agent, and not yet judged
-	stale    set[string]             // paths that have changed
-	unsaved  map[string]entry        // by key; nil is a deletion
-	user     profile
-
-	searchSecond int64
-	searchSpent  int
+	sources   *sources.Set
+	search    *sources.Search
+	variables *sources.Variables
+	derived   *derived.Set
+	authors   *authorship.User
+	saver     *saver
 }
 
-// stamp says which version of a file was judged.
-type stamp struct {
-	ctime int64
-	firm  bool // no later version can have the same ctime
-}
-
-func stampOf(f *file) stamp {
-	return stamp{f.Info.Ctime, f.opened.Sub(time.Unix(0, f.Info.Ctime)).Abs() > tick}
-}
-
-func (s stamp) covers(ctime int64) bool { return s.firm && s.ctime == ctime }
-
-func (l *Ledger) account(uid uint32) *account {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	a := l.accounts[uid]
-	if a == nil {
-		a = &account{
-			Ledger: l, uid: uid, fs: userfs.New(uid), mem: l.memory.User(uid),
-			records: map[string]*record{}, byPath: map[string]*record{}, byID: map[ID]*record{},
-			marks: map[ID]*mark{}, unsure: set[*mark]{}, promised: map[string][]derivation{},
-			clean: map[ID]stamp{}, touched: map[ID]Ref{}, stale: set[string]{}, unsaved: map[string]entry{},
-			user: newProfile(),
-		}
-		a.key = []byte(a.mem.Index().Print("the key of the ledger's claims").ID)
-		l.accounts[uid] = a
+func (l *Ledger) newAccount(uid uint32) *account {
+	reporter := func(op health.Operation) func(error) {
+		op = op.For(uid)
+		return func(err error) { l.failures.Record(op, err) }
 	}
+	a := &account{
+		uid: uid, table: &l.table, watches: l.watches, store: l.parts.Store.User(uid),
+		files: files.NewUser(uid, l.parts.Kernel), clean: files.NewCache[ID, files.Version](),
+		authors: authorship.NewUser(uid, l.parts.Authors, l.parts.Kernel),
+	}
+	a.profile = sources.NewProfile(a.files)
+	a.labels = sources.Labeler{Store: a.store, Finder: l.parts.Finder, Profile: a.profile}
+	reader := files.NewReader(uid, l.parts.Inspector, a.store.Index(), reporter(opInspect))
+	a.derived = derived.NewSet(derived.Parts{
+		Store: a.store, Kernel: l.parts.Kernel, Table: a.table, Watches: a.watches, Files: a.files, Reader: reader, Clean: a.clean,
+		Mask: a.labels.Mask, HasSourceEntry: func(id ID) bool { return a.sources.ByID(id).Exists() }, Wake: l.wake,
+	})
+	a.sources = sources.NewSet(sources.Parts{
+		Store: a.store, Finder: l.parts.Finder, Table: a.table, Watches: a.watches, Files: a.files, Reader: reader, Clean: a.clean,
+		Authorship: a.authors, Derived: a.derived, Profile: a.profile, Wake: l.wake,
+	})
+	a.search = sources.NewSearch(a.sources)
+	a.variables = sources.NewVariables(a.sources, reporter(opLearn))
+	a.saver = &saver{store: a.store, sets: []unsavedFiles{a.derived, a.sources}, mask: a.labels.Mask, report: reporter(opSave)}
 	return a
 }
 
-// remember adds to a cache, starting it afresh when it is full.
-func remember[K comparable, V any](cache map[K]V, key K, value V) {
-	if len(cache) >= maxRemembered {
-		clear(cache)
+// Enrol fingerprints the sources in an agent's project, its user's home folder and its
+// environment, and returns the secrets that its calls may inherit.
+func (l *Ledger) Enrol(ctx context.Context, uid uint32, cwd string, env []string) []Variable {
+	a := l.account(uid)
+	variables, repeated := a.variables.Recall(cwd, env)
+	if !repeated {
+		a.profile.AddEnvironment(env)
+		a.variables.AddExported(env)
 	}
-	cache[key] = value
-}
-
-// hash is keyed, since the text may be a secret.
-func (a *account) hash(text string) string {
-	mac := hmac.New(sha256.New, a.key)
-	mac.Write([]byte(text))
-	return hex.EncodeToString(mac.Sum(nil)[:12])
-}
-
-// file is an open file with its identities. The caller closes it.
-type file struct {
-	*userfs.File
-	id      ID
-	handle  userfs.Handle
-	written bool
-	opened  time.Time
-}
-
-func (a *account) identify(f *userfs.File, err error) (*file, error) {
-	if err != nil {
-		return nil, err
-	}
-	id, written, err := a.kernel.Identify(f.File)
-	if err != nil {
-		_ = f.Close()
-		return nil, err
-	}
-	return &file{f, id, f.Handle(), written, time.Now()}, nil
-}
-
-func (a *account) open(path string) (*file, error) { return a.identify(a.fs.Open(path)) }
-
-// find opens the file that the kernel saw, wherever it is now. handle is what is
-// on record for it, if anything. The error is userfs.ErrGone only if the file is
-// known to be deleted.
-func (a *account) find(ref Ref, handle userfs.Handle) (*file, error) {
-	ways := []func() (*userfs.File, error){
-		func() (*userfs.File, error) { return a.fs.Open(ref.Path) },
-		func() (*userfs.File, error) { return a.fs.OpenIn(ref.PID, ref.Path) },
-		func() (*userfs.File, error) { return a.fs.OpenHandle(handle, ref.Path) },
-		func() (*userfs.File, error) { return a.fs.OpenInode(ref.ID.Ino, ref.ID.Gen, ref.Path) },
-	}
-	wanted := func(f *file) bool {
-		if ref.ID == (ID{}) {
-			return handle == "" || f.handle == handle
-		}
-		return f.id == ref.ID
-	}
-	if ref.ID == (ID{}) {
-		ways = ways[:3]
-	}
-	for _, way := range ways {
-		f, err := a.identify(way())
-		switch {
-		case err == nil && wanted(f):
-			return f, nil
-		case err == nil:
-			_ = f.Close()
-		case errors.Is(err, userfs.ErrGone) && a.sameDevice(ref):
-			return nil, err
+	a.search.AtStart(ctx, cwd)
+	if !repeated {
+		l.keepers.Survey(ctx, uid, cwd, env)
+		var err error
+		variables, err = a.variables.Learn(env)
+		if err == nil && ctx.Err() == nil {
+			a.variables.Remember(cwd, env, variables)
 		}
 	}
-	return a.search(ref, handle)
+	_ = a.saver.save() // shown by Warnings, and tried again by Run
+	return a.variables.WithStartup(variables)
 }
 
-// sameDevice checks that a handle was tried on the right file system: the path
-// may be a sandbox's, or lie on a disk that is not mounted now.
-func (a *account) sameDevice(ref Ref) bool {
-	dir, err := a.fs.Nearest(ref.Path)
-	if err != nil || ref.ID == (ID{}) {
-		return dir == filepath.Dir(ref.Path)
-	}
-	d, err := os.OpenFile(dir, unix.O_PATH, 0)
-	if err != nil {
-		return false
-	}
-	defer d.Close()
-	id, _, err := a.kernel.Identify(d)
-	return err == nil && id.Dev == ref.ID.Dev
+// searchAgain is for when changes may have been missed.
+func (a *account) searchAgain() {
+	a.clean.Purge()
+	a.variables.ForgetAll()
+	a.search.Repeat()
 }
 
-// maySearch spends from this second's allowance, so that a flood of vanished
-// files cannot cost a walk each.
-func (a *account) maySearch(entries int) bool {
-	a.state.Lock()
-	defer a.state.Unlock()
-	if now := time.Now().Unix(); now != a.searchSecond {
-		a.searchSecond, a.searchSpent = now, 0
+func (a *account) agentWrote(f *files.File) bool { return a.authors.Wrote(f, a.sources, a.derived) }
+
+func (a *account) keepersUser() keepers.User {
+	return keepers.User{
+		FS: a.files.FS, Home: a.profile.HomeDir(), Projects: a.profile.Projects(), OnPath: a.profile.OnPath, Authors: keepersAuthors{a},
 	}
-	a.searchSpent += entries
-	return a.searchSpent < maxSearch
 }
 
-// search looks in its last folder for a file that cannot be opened by its handle.
-func (a *account) search(ref Ref, handle userfs.Handle) (*file, error) {
-	if !a.maySearch(0) {
-		return nil, fs.ErrNotExist
-	}
-	for path, entry := range a.fs.Walk(filepath.Dir(ref.Path), userfs.Limits{Depth: 1, Entries: maxSearch}) {
-		if !a.maySearch(1) {
-			break
-		}
-		if !entry.Type().IsRegular() {
-			continue
-		}
-		f, err := a.fs.Open(path)
-		if err != nil {
-			continue
-		}
-		// Only what changed since the event can have been moved here.
-		if f.Info.Ctime < ref.Ctime {
-			_ = f.Close()
-			continue
-		}
-		if found, err := a.identify(f, nil); err == nil {
-			if found.handle == handle || handle == "" && found.id == ref.ID {
-				return found, nil
-			}
-			_ = found.Close()
-		}
-	}
-	return nil, fs.ErrNotExist
+// keepersAuthors is an account as [keepers.Authors].
+type keepersAuthors struct{ account *account }
+
+func (k keepersAuthors) ByAgent(opened *userfs.File) bool {
+	f, err := k.account.files.Identify(opened)
+	return err != nil || k.account.agentWrote(f)
 }
 
-// mask hides the secrets in a path that is stored or shown: a file can be named
-// after one.
-func (a *account) mask(path string) string { return fingerprint.Mask(path, a.mem.Index(), a.finder) }
+func (k keepersAuthors) Exported(assignment string) bool {
+	return k.account.variables.IsPersons(assignment)
+}
 
-// label shortens a path for people.
-func (a *account) label(path string) string {
-	path = a.mask(path)
-	if rest, ok := strings.CutPrefix(path, a.Home()+"/"); ok {
-		return "~/" + rest
+func (k keepersAuthors) Settings(_ context.Context, path string, format toolconfig.Format) []toolconfig.Setting {
+	return k.account.sources.Settings(path, format)
+}
+
+func (k keepersAuthors) Configs() (paths []string) {
+	for _, e := range slices.DeleteFunc(k.account.sources.Placed(), func(e *sources.Entry) bool { return !e.IsConfig() }) {
+		paths = append(paths, e.Path())
 	}
-	return path
+	return paths
 }

@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"vigil/graph"
+	"vigil/internal/secrets/derived"
 	"vigil/policy"
 )
 
@@ -174,13 +176,11 @@ func TestSweepForgetsWhatWasDeleted(t *testing.T) {
 	w.must(os.RemoveAll(w.abs("scratch")))
 	a := w.account(w.uid)
 	for range 2 {
-		for _, m := range a.marks {
-			m.looked = m.looked.Add(-sweepEvery)
-		}
-		a.sweep(w.ctx)
+		a.sweep(w.ctx, time.Now().Add(derived.SweepEvery))
 	}
-	if files := w.memory.User(w.uid).Files(); len(files)+len(a.marks)+len(w.kernel.watched) > 0 {
-		t.Errorf("left: %v, %d marks, %d watches", files, len(a.marks), len(w.kernel.watched))
+	entries := a.derived.Select(func(string) bool { return true })
+	if files := w.memory.User(w.uid).Files(); len(files)+len(entries)+len(w.kernel.watched) > 0 {
+		t.Errorf("left: %v, %d entries, %d watches", files, len(entries), len(w.kernel.watched))
 	}
 }
 
@@ -189,7 +189,7 @@ func TestCrashBeforeSettlingOpensNoGap(t *testing.T) {
 	w.enrol()
 	w.exposed("blob", cipher, false)
 	var err error
-	w.Ledger, err = New(w.memory, w.finder, w.kernel, w.authors, Tables{})
+	w.Ledger, err = Open(w.parts, Tables{})
 	w.must(err)
 	w.must(w.Restore(w.ctx))
 	w.goes("blob", "!"+thief)

@@ -2,123 +2,125 @@ package ledger
 
 import (
 	"context"
-	"maps"
+	"errors"
 	"slices"
 	"time"
 
 	"vigil/internal/secrets/authorship"
-	"vigil/internal/support/userfs"
+	"vigil/internal/secrets/derived"
+	"vigil/internal/secrets/files"
+	"vigil/internal/secrets/sources"
 )
 
 // Authored notes that an agent or a call has opened for writing a file, whose
 // path may be unknown. It does no I/O.
 func (l *Ledger) Authored(_ context.Context, ref Ref) {
-	if l.authors.Add(authorship.ID(ref.ID)); ref.Path == "" {
-		return
-	}
-	a := l.account(ref.UID)
-	h, named := a.hintFor(ref.Path)
-	program := a.isProgram(ref.Path)
-	a.state.Lock()
-	defer a.state.Unlock()
+	l.parts.Authors.Add(authorship.ID(ref.ID))
 	switch {
-	case program:
-		a.markAuthored(ref)
-	case named && h.kind != kindOpaque:
-		remember(a.touched, ref.ID, ref)
+	case ref.Path == "":
+	case l.table.IsProgram(ref.Path):
+		l.account(ref.UID).derived.AddAuthorship(ref)
+	case sources.Describe(&l.table, ref.Path).IsParsed():
+		l.account(ref.UID).authors.AddEdit(ref)
 		l.wake()
 	}
 }
 
-func (a *account) isProgram(path string) bool {
-	return a.rules.Load().roles(path)&RoleConfig != 0 && userfs.Matches(a.keepers.Programs(), path)
-}
-
-// markAuthored makes an agent's authorship outlast the kernel's flag. The caller
-// holds state.
-func (a *account) markAuthored(ref Ref) {
-	m := a.markFor(ref)
-	m.authored, m.looked = true, time.Now()
-	a.unsure[m] = true
-	a.wake()
-}
-
-// judgeTouched credits agents with what they have written, before a person can
-// edit it.
-func (a *account) judgeTouched(ctx context.Context) {
-	a.state.Lock()
-	refs := slices.Collect(maps.Values(a.touched))
-	a.state.Unlock()
-	for _, ref := range refs {
-		h, _ := a.hintFor(ref.Path)
-		f, err := a.find(ref, "")
-		if err != nil {
-			// What took its place may be an editor's copy of it.
-			f, err = a.open(ref.Path)
-			h.agent = true
-		}
-		if err == nil {
-			_, _ = a.judge(ctx, f, h) // a file that cannot be read stays held
-			_ = f.Close()
-		}
-		a.state.Lock()
-		if a.touched[ref.ID] == ref {
-			delete(a.touched, ref.ID)
-		}
-		a.state.Unlock()
+// Wrote notes that an exposed call has written a file. It does no I/O, and Read
+// knows the file as soon as it returns.
+func (l *Ledger) Wrote(_ context.Context, ref Ref, w Writer) {
+	if len(w.Paths) > 0 {
+		l.account(ref.UID).derived.Wrote(ref, w)
 	}
+}
+
+// Rewritten notes that a clean call has truncated or re-created a file. It stays
+// derived if an exposed call may still be writing to it.
+func (l *Ledger) Rewritten(ref Ref) { l.account(ref.UID).derived.Rewritten(ref) }
+
+// Settle looks at the files that an exposed call has written, and makes the result durable.
+// Other calls' files, and what it has no time for, are left to Run.
+func (l *Ledger) Settle(ctx context.Context, call string) error {
+	var errs []error
+	for _, a := range l.all() {
+		if edits := a.authors.Edits(); len(edits) > 0 {
+			a.sources.CreditEdits(slices.DeleteFunc(edits, func(ref Ref) bool {
+				written := a.derived.ByID(ref.ID)
+				return !written.WasWrittenBy(call)
+			}))
+		}
+		errs = append(errs, a.derived.Settle(ctx, derived.WrittenBy(call), a.saver.save))
+	}
+	return errors.Join(errs...)
 }
 
 // Moved notes that an agent or a call has renamed or linked a file, from or to
 // one of the ledger's names. to.ID may be zero.
-func (l *Ledger) Moved(ctx context.Context, to Ref, from string) {
+func (l *Ledger) Moved(_ context.Context, to Ref, from string) {
 	a := l.account(to.UID)
-	here, named := a.hintFor(to.Path)
-	there, _ := a.hintFor(from)
-	program := a.isProgram(to.Path)
-	if here.kind == kindOpaque && there.kind == kindOpaque || !named && !program && there.kind == kindNone {
+	here, wasKind := sources.Describe(&l.table, to.Path), l.table.KindOf(from)
+	isProgram := l.table.IsProgram(to.Path)
+	staysOpaque := here.Kind == files.KindOpaque && wasKind == files.KindOpaque
+	matters := here.IsOfNote() || isProgram || wasKind != files.KindNone
+	if staysOpaque || !matters {
 		return
 	}
-	f, err := a.find(to, "")
+	f, err := a.files.Find(to, "")
 	if err != nil {
-		a.state.Lock()
-		defer a.state.Unlock()
 		switch {
-		case to.ID == ID{}:
-		case there.kind == kindSource || there.kind == kindOpaque:
-			m := a.markFor(to)
-			m.derived = merge(m.derived, derivation{source: a.mask(from), carries: true, carried: true})
-			m.watch.set(l, to.ID)
-			a.save(m)
-		case named:
-			remember(a.touched, to.ID, to)
+		case to.ID.IsZero():
+		case wasKind.IsSecretByName():
+			a.derived.AddLostSource(to, a.labels.Mask(from))
+		case here.IsOfNote():
+			a.authors.AddEdit(to)
 			l.wake()
 		}
 		return
 	}
 	defer f.Close()
-	if program {
-		to.ID = f.id
-		a.state.Lock()
-		a.markAuthored(to)
-		a.state.Unlock()
+	to.ID = f.ID
+	if isProgram {
+		a.derived.AddAuthorship(to)
 	}
-	a.state.Lock()
-	replaces := a.records[f.Path] != nil || a.byPath[f.Path] != nil
-	a.state.Unlock()
+	onlyRenamed := wasKind != files.KindNone && here.Format == "" && !a.sources.Continues(f.Path)
 	switch {
-	case there.kind == kindOpaque, there.kind != kindNone && here.format == "" && !replaces:
+	case wasKind == files.KindOpaque, onlyRenamed:
 		// A source that only changes its name says what it said before.
-		r, _ := a.judge(ctx, f, hint{name: from, key: from, kind: there.kind}) // its readers are told of an error
-		if !named && !r.source {
-			// Judging has cleared the kernel's flag, and the file could now be a keeper's code.
-			to.ID = f.id
-			a.state.Lock()
-			a.markAuthored(to)
-			a.state.Unlock()
+		e, _ := a.sources.Update(f, sources.Description{Name: from, Key: from, Kind: wasKind}) // its readers are told of an error
+		if !here.IsOfNote() && !e.IsSource() {
+			// That has cleared the kernel's flag, and the file could now be a keeper's code.
+			a.derived.AddAuthorship(to)
 		}
-	case named && here.kind != kindOpaque:
-		here.agent = true
-		_, _ = a.judge(ctx, f, here)
+	case here.IsParsed():
+		here.ByAgent = true
+		_, _ = a.sources.Update(f, here)
 	}
+}
+
+// AgentWrote reports whether an agent has written the file at path, as far as
+// the kernel or the ledger remembers.
+func (l *Ledger) AgentWrote(uid uint32, path string) bool {
+	a := l.account(uid)
+	f, err := a.files.FS.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	return keepersAuthors{a}.ByAgent(f)
+}
+
+// AgentWroteSeen is AgentWrote for a file that the kernel saw. One that has vanished since counts.
+func (l *Ledger) AgentWroteSeen(ref Ref) bool {
+	a := l.account(ref.UID)
+	f, err := a.files.Find(ref, "")
+	if err != nil {
+		return true
+	}
+	defer f.Close()
+	return a.agentWrote(f)
+}
+
+// PredatesAuthorship reports whether a file last changed before VIGIL logged which files agents write.
+func (l *Ledger) PredatesAuthorship(ctime int64) bool {
+	return l.parts.Authors.Predates(time.Unix(0, ctime))
 }

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 
+	"vigil/internal/secrets/files"
 	"vigil/internal/support/userfs"
 )
 
@@ -30,7 +30,7 @@ func (l *Ledger) scopeOf(caller uint32, path string) (scope, error) {
 	if err != nil {
 		return scope{}, err
 	}
-	if !controls(caller, info) {
+	if !files.Controls(caller, info) {
 		return scope{}, fmt.Errorf("%s belongs to another user, and only its owner or root can speak for it", path)
 	}
 	s := scope{caller: caller, path: resolved, isDir: info.IsDir(), accounts: []*account{l.account(info.Owner)}}
@@ -42,20 +42,23 @@ func (l *Ledger) scopeOf(caller uint32, path string) (scope, error) {
 	return s, nil
 }
 
-// entriesUnder returns the paths of the records and marks at or under a path.
-func (a *account) entriesUnder(root string) []string {
-	a.state.Lock()
-	paths := slices.Collect(maps.Keys(a.byPath))
-	for _, m := range a.marks {
-		paths = append(paths, m.ref.Path)
+// entriesUnder returns the paths of the sources and derived files at or under a path.
+func (a *account) entriesUnder(root string) (paths []string) {
+	within := func(path string) bool { return userfs.Within(root, path) }
+	for _, e := range a.sources.Placed() {
+		if within(e.Path()) {
+			paths = append(paths, e.Path())
+		}
 	}
-	a.state.Unlock()
-	return sortedSet(slices.DeleteFunc(paths, func(path string) bool { return !userfs.Within(root, path) }))
+	for _, e := range a.derived.Select(within) {
+		paths = append(paths, e.Path())
+	}
+	return sortedSet(paths)
 }
 
-// Forget drops the derived mark from a file, or from each of the caller's files in
-// a folder. A source stays one, and what an agent wrote stays the agent's.
-func (l *Ledger) Forget(ctx context.Context, caller uint32, path string) error {
+// Forget makes a file, or each of the caller's files in a folder, derived no
+// longer. A source stays one, and what an agent wrote stays the agent's.
+func (l *Ledger) Forget(_ context.Context, caller uint32, path string) error {
 	s, err := l.scopeOf(caller, path)
 	if err != nil {
 		return err
@@ -67,17 +70,17 @@ func (l *Ledger) Forget(ctx context.Context, caller uint32, path string) error {
 			paths = a.entriesUnder(s.path)
 		}
 		for _, inner := range paths {
-			f, failed := a.open(inner)
+			f, failed := a.files.Open(inner)
 			if failed != nil { // it is gone, or this user's agents cannot read it
 				continue
 			}
-			if controls(caller, f.Info) {
-				wasDerived, isSource := a.forget(ctx, f)
+			if files.Controls(caller, f.Info) {
+				wasDerived, isSource := a.forget(f)
 				dropped, source = dropped || wasDerived, source || isSource
 			}
 			_ = f.Close()
 		}
-		err = errors.Join(err, a.flush(ctx))
+		err = errors.Join(err, a.saver.save())
 	}
 	switch {
 	case dropped:
@@ -90,24 +93,8 @@ func (l *Ledger) Forget(ctx context.Context, caller uint32, path string) error {
 		"and `vigil approve --from FILE` adopts what an agent wrote", path)
 }
 
-func (a *account) forget(ctx context.Context, f *file) (wasDerived, isSource bool) {
-	a.refresh(ctx, f.Path)
-	a.judging.Lock()
-	defer a.judging.Unlock()
-	r := a.known(f)
-	if r != nil && r.tainted[doubtClaim] && !r.source {
-		next := *r
-		next.tainted = maps.Clone(r.tainted)
-		delete(next.tainted, doubtClaim)
-		a.commit(r, next)
-		wasDerived = true
-	}
-	a.state.Lock()
-	defer a.state.Unlock()
-	if m := a.marks[f.id]; m != nil && m.derived != nil {
-		m.authored = m.authored || r == nil // being derived may have been all that said so
-		a.lift(m, 0)
-		wasDerived = true
-	}
-	return wasDerived, r != nil && r.derivations() != nil
+func (a *account) forget(f *files.File) (wasDerived, isSource bool) {
+	a.sources.Refresh(f.Path)
+	wasInDoubt, isSource := a.sources.ForgetDoubt(f)
+	return a.derived.Forget(f.ID) || wasInDoubt, isSource
 }

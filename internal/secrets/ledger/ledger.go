@@ -1,87 +1,127 @@
-// Package ledger keeps the books on files: which are sources and where their
-// secrets belong, which are derived, and what in them an agent wrote.
-//
-// It has two kinds of entry. A record is about what a file says, and passes to
-// the file that replaces it, as when an editor saves. A mark is about one inode,
-// and follows it wherever it moves.
+// Package ledger answers the correlator's, the hook's and the daemon's questions about files. It keeps each user's
+// [sources], [derived] files and [authorship] apart, puts their answers together, and saves their changes.
 package ledger
 
 import (
-	"context"
+	"cmp"
 	"maps"
-	"os"
 	"slices"
 	"sync"
-	"sync/atomic"
-
-	"golang.org/x/sys/unix"
 
 	"vigil/internal/secrets/authorship"
+	"vigil/internal/secrets/derived"
 	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/files"
+	"vigil/internal/secrets/inspect"
 	"vigil/internal/secrets/keepers"
+	"vigil/internal/secrets/sources"
 	"vigil/internal/store"
 	"vigil/internal/support/health"
 )
 
-// Ledger is safe for concurrent use. Users' entries are kept apart.
+// The types that the ledger's callers use are those of the packages behind it.
+type (
+	// ID is the kernel's identity for a file.
+	ID = files.ID
+	// Ref is a file as the kernel saw it at an event.
+	Ref = files.Ref
+	// Kernel is what the ledger needs from the sensor.
+	Kernel = files.Kernel
+	// Name is a file name that the kernel reports.
+	Name = files.Name
+	// Match says how a Name is compared with a file's.
+	Match = files.Match
+	// Role says why a Name matters.
+	Role = files.Role
+	// Writer is an exposed call that writes a file.
+	Writer = derived.Writer
+	// Variable is an exported secret.
+	Variable = sources.Variable
+	// AdoptedFile is what agents said in one file.
+	AdoptedFile = sources.AgentsText
+	// AdoptedSecret is a secret in an AdoptedFile.
+	AdoptedSecret = sources.AgentsSecret
+)
+
+// The values of Match and Role.
+const (
+	Exact, Prefix, Suffix, InDir        = files.Exact, files.Prefix, files.Suffix, files.InDir
+	RoleSource, RoleConfig, RoleStartup = files.RoleSource, files.RoleConfig, files.RoleStartup
+)
+
+// Tables extends the embedded knowledge about files and programs.
+type Tables struct {
+	Files   files.Patterns `toml:"files"`
+	Keepers keepers.Tables `toml:"keepers"`
+}
+
+// Validate reports the first mistake in the tables.
+func (t Tables) Validate() error { return cmp.Or(t.Files.Validate(), t.Keepers.Validate()) }
+
+// Parts are what a Ledger works with. The caller owns them.
+type Parts struct {
+	Store  *store.Store
+	Finder *detect.Finder
+	// Inspector looks into users' files. If it is nil the calling process does, which must then have no privileges.
+	Inspector inspect.Inspector
+	// With a nil Kernel and Authors, no file counts as written by an agent unless the ledger is told so.
+	Kernel  Kernel
+	Authors *authorship.Log
+}
+
+// Ledger is safe for concurrent use.
 type Ledger struct {
-	memory  *store.Store
-	finder  *detect.Finder
-	kernel  Kernel
-	authors *authorship.Log
-	keepers *keepers.Table
-	rules   atomic.Pointer[rules]
-	// kick tells Run that there is work.
-	kick chan struct{}
+	parts    Parts
+	table    files.Table
+	watches  *files.Watches
+	keepers  *keepers.Table
+	failures health.Failures
+	// work tells Run that there is some.
+	work chan struct{}
 
 	mu       sync.Mutex
 	accounts map[uint32]*account
-	watchers map[ID]int // how many entries, of any user, need each watch
-
-	failures health.Failures
 }
 
 // The operations whose failures Warnings reports.
 var (
-	opWatch  = health.Operation{Code: health.FilesUnwatched, What: "have the kernel watch a source or a derived file"}
-	opFollow = health.Operation{Code: health.Files, What: "follow changes to sources as they happen"}
-	opSave   = health.Operation{Code: health.Files, What: "make the state of files durable", Mends: true}
-	opLearn  = health.Operation{Code: health.Files, What: "make the fingerprints of an environment durable", Mends: true}
+	opWatch   = health.Operation{Code: health.FilesUnwatched, What: "have the kernel watch a source or a derived file"}
+	opFollow  = health.Operation{Code: health.Files, What: "follow changes to sources as they happen"}
+	opSave    = health.Operation{Code: health.Files, What: "make the state of files durable", Mends: true}
+	opLearn   = health.Operation{Code: health.Files, What: "make the fingerprints of an environment durable", Mends: true}
+	opInspect = health.Operation{Code: health.Files, What: "look into a file, which then counts as secret", Mends: true}
 )
 
-// New returns an empty ledger. With a nil kernel and log, no file counts as written by
-// an agent unless the ledger is told so.
+// MOVED: use Open.
 func New(mem *store.Store, finder *detect.Finder, kernel Kernel, authors *authorship.Log, extra Tables) (*Ledger, error) {
-	if kernel == nil {
-		kernel = noKernel{}
+	return Open(Parts{Store: mem, Finder: finder, Kernel: kernel, Authors: authors}, extra)
+}
+
+// Open returns a ledger of what is in a store. It knows no file until [Ledger.Restore].
+func Open(parts Parts, extra Tables) (*Ledger, error) {
+	if parts.Kernel == nil {
+		parts.Kernel = files.NoKernel{}
 	}
-	l := &Ledger{
-		memory: mem, finder: finder, kernel: kernel, authors: authors, kick: make(chan struct{}, 1),
-		accounts: map[uint32]*account{}, watchers: map[ID]int{},
+	if parts.Inspector == nil {
+		parts.Inspector = inspect.InProcess(parts.Finder)
 	}
-	l.keepers = keepers.New(func(uid uint32) keepers.Person { return l.account(uid) })
+	l := &Ledger{parts: parts, work: make(chan struct{}, 1), accounts: map[uint32]*account{}}
+	l.watches = files.NewWatches(parts.Kernel, func(err error) { l.failures.Record(opWatch, err) })
+	l.keepers = keepers.NewTable(&l.table.Keepers, parts.Inspector, func(uid uint32) keepers.User { return l.account(uid).keepersUser() })
 	if err := l.SetTables(extra); err != nil {
 		return nil, err
 	}
 	return l, nil
 }
 
-// SetTables replaces the extension of the tables, and judges every source again.
-// After an error the old extension stays.
+// SetTables replaces the extension of the tables, and reads every source again. After an error the old extension stays.
 func (l *Ledger) SetTables(extra Tables) error {
-	r, err := compile(extra.Files)
-	if err != nil {
+	if err := l.table.Set(extra.Files, extra.Keepers); err != nil {
 		return err
 	}
-	if err := l.keepers.SetTables(extra.Keepers); err != nil {
-		return err
-	}
-	for _, pattern := range slices.Concat(l.keepers.Programs(), l.keepers.Configs()) {
-		r.name(pattern, RoleConfig)
-	}
-	l.rules.Store(r)
 	for _, a := range l.all() {
-		a.judgeAgain(context.Background())
+		a.sources.RefreshAll()
+		a.searchAgain()
 	}
 	return nil
 }
@@ -92,6 +132,24 @@ func (l *Ledger) Keepers() *keepers.Table { return l.keepers }
 // Warnings describes the ways in which the ledger protects less than it should.
 func (l *Ledger) Warnings() []health.Warning { return l.failures.Warnings() }
 
+// Named reports whether the path alone says that a file is meant for secrets.
+func (l *Ledger) Named(path string) bool { return l.table.KindOf(path).IsSecretByName() }
+
+// Startup reports whether something outside any call will run the file. Names cover more files than that.
+func (l *Ledger) Startup(path string) bool { return l.table.RunsOutsideCalls(path) }
+
+// Names returns the names that the kernel must report. They change with the tables.
+func (l *Ledger) Names() []Name { return l.table.Names() }
+
+func (l *Ledger) account(uid uint32) *account {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.accounts[uid] == nil {
+		l.accounts[uid] = l.newAccount(uid)
+	}
+	return l.accounts[uid]
+}
+
 func (l *Ledger) all() []*account {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -100,53 +158,7 @@ func (l *Ledger) all() []*account {
 
 func (l *Ledger) wake() {
 	select {
-	case l.kick <- struct{}{}:
+	case l.work <- struct{}{}:
 	default:
 	}
 }
-
-// watch is one entry's claim on the kernel's attention. The zero value has none.
-type watch struct{ id ID }
-
-// set moves the claim to id, or ends it if id is zero.
-func (w *watch) set(l *Ledger, id ID) {
-	var err error
-	l.mu.Lock()
-	if old := w.id; old != (ID{}) {
-		if l.watchers[old]--; l.watchers[old] == 0 {
-			delete(l.watchers, old)
-			if old != id {
-				_ = l.kernel.Unwatch(old) // a watch too many only costs a question
-			}
-		}
-	}
-	if w.id = id; id != (ID{}) {
-		l.watchers[id]++
-		err = l.kernel.Watch(id)
-	}
-	l.mu.Unlock()
-	l.failures.Record(opWatch, err)
-}
-
-// harmless has the kernel ignore a file, unless any user's entry needs it.
-func (l *Ledger) harmless(id ID, ctime int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.watchers[id] == 0 {
-		_ = l.kernel.Harmless(id, ctime) // without it the kernel only asks again
-	}
-}
-
-// noKernel stands in where nothing is guarded, as in a replay.
-type noKernel struct{}
-
-func (noKernel) Identify(f *os.File) (ID, bool, error) {
-	var s unix.Stat_t
-	err := unix.Fstat(int(f.Fd()), &s)
-	return ID{Dev: s.Dev, Ino: s.Ino}, false, err
-}
-
-func (noKernel) Accounted(ID) error       { return nil }
-func (noKernel) Watch(ID) error           { return nil }
-func (noKernel) Harmless(ID, int64) error { return nil }
-func (noKernel) Unwatch(ID) error         { return nil }

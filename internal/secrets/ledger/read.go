@@ -2,213 +2,187 @@ package ledger
 
 import (
 	"context"
-	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"vigil/internal/support/userfs"
+	"vigil/internal/secrets/derived"
+	"vigil/internal/secrets/files"
+	"vigil/internal/secrets/sources"
 	"vigil/policy"
 )
 
+// miss says why the version of a file that a call read cannot be looked at. Its text is part of a source's id.
+type miss string
+
+const (
+	vanished   miss = "vanished"
+	unreadable miss = "could not be read"
+	changed    miss = "changed"
+)
+
 // Read returns what a reader of the file is exposed to.
-func (l *Ledger) Read(ctx context.Context, ref Ref) []policy.Path {
+func (l *Ledger) Read(_ context.Context, ref Ref) []policy.Path {
 	a := l.account(ref.UID)
-	if isEnviron(ref.Path) {
-		return a.readEnviron(ctx, ref)
+	return a.paths(ref.Path, a.read(ref))
+}
+
+func (a *account) read(ref Ref) []sources.Exposure {
+	if sources.IsEnviron(ref.Path) {
+		return a.variables.ReadEnviron(ref)
 	}
-	if held, ok := a.recall(ref); ok {
-		return a.paths(ref.Path, held)
+	known := a.known(ref.ID)
+	if a.isCurrent(&known, ref) {
+		exposures := append(known.source.Exposures(), known.derived.Exposures()...)
+		if len(exposures) == 0 {
+			a.watches.Ignore(ref.ID, ref.Ctime)
+		}
+		return exposures
 	}
-	before := a.entries(ref.ID)
-	f, err := a.find(ref, before.handle())
+	handle := known.source.Handle()
+	if handle == "" {
+		handle = known.derived.Handle()
+	}
+	f, err := a.files.Find(ref, handle)
 	if err != nil {
-		return a.paths(ref.Path, a.missed(ref, before, nil, "vanished"))
+		return a.assume(ref, &known, nil, vanished)
 	}
 	defer f.Close()
-	held, err := a.examine(ctx, f, ref.Path, kindNone)
+	exposures, err := a.examine(f, ref.Path, files.KindNone)
 	switch {
-	case err != nil && len(held) == 0:
-		held = a.missed(ref, before, held, "could not be read")
+	case err != nil && len(exposures) == 0:
+		return a.assume(ref, &known, nil, unreadable)
 	case f.Info.Ctime != ref.Ctime || f.Changed():
-		held = a.missed(ref, before, held, "changed")
-	case len(held) == 0 && stampOf(f).firm:
-		a.harmless(f.id, f.Info.Ctime)
+		return a.assume(ref, &known, exposures, changed)
+	case len(exposures) == 0 && f.Version().Firm:
+		a.watches.Ignore(f.ID, f.Info.Ctime)
 	}
-	return a.paths(ref.Path, held)
+	return exposures
 }
 
-// entries is a copy of all that is known of an inode.
-type entries struct {
-	record record
-	mark   mark
-	clean  stamp
+// knowledge is all that is known of an inode.
+type knowledge struct {
+	source  *sources.Entry
+	derived derived.Entry
+	clean   files.Version
 }
 
-func (e entries) handle() userfs.Handle {
-	if e.record.handle != "" {
-		return e.record.handle
-	}
-	return e.mark.handle
+// known asks sources first: before an entry there passes to another inode, it leaves word with the other two.
+func (a *account) known(id ID) (k knowledge) {
+	k.source = a.sources.ByID(id)
+	k.derived = a.derived.ByID(id)
+	k.clean, _ = a.clean.Get(id)
+	return k
 }
 
-func (a *account) entries(id ID) (e entries) {
-	a.state.Lock()
-	defer a.state.Unlock()
-	if r := a.byID[id]; r != nil {
-		e.record = *r
+// isCurrent reports whether the version that a call read has been looked at, so that no I/O is needed.
+func (a *account) isCurrent(k *knowledge, ref Ref) bool {
+	if !k.derived.IsCurrent(ref.Ctime) {
+		return false
 	}
-	if m := a.marks[id]; m != nil {
-		e.mark = *m
+	if k.source.IsCurrent(ref.Ctime) || k.clean.Covers(ref.Ctime) {
+		return true
 	}
-	e.clean = a.clean[id]
-	return e
+	mayBeSource := k.source.Exists() || a.table.Roles(ref.Path)&files.RoleSource != 0
+	return k.derived.IsDerived() && !mayBeSource
 }
 
-// recall answers with no I/O if this version of the file has been judged.
-func (a *account) recall(ref Ref) ([]derivation, bool) {
-	e := a.entries(ref.ID)
-	marked := e.mark.derived != nil
+// examine looks at an open file that was reached by the path name. A file whose
+// name says nothing is taken to be of the kind otherwise.
+func (a *account) examine(f *files.File, name string, otherwise files.Kind) (exposures []sources.Exposure, err error) {
+	d := sources.Describe(a.table, name)
+	if !d.IsOfNote() {
+		d = sources.Describe(a.table, f.Path)
+	}
+	written := a.derived.ByID(f.ID)
+	hasSourceEntry, hasDerivedEntry := a.sources.Has(f), written.Exists()
+	isOpaque := d.Kind == files.KindOpaque && !hasSourceEntry || d.Kind == files.KindNone && a.table.IsTranscript(f, name)
+	mayBeSource := d.Kind != files.KindNone || hasSourceEntry || otherwise != files.KindNone && !written.IsDerived()
+	reportedForNoName := a.table.Roles(name)&files.RoleSource == 0
 	switch {
-	case marked && !e.mark.judged.covers(ref.Ctime), e.mark.past != nil && ref.Ctime <= e.mark.pastUntil:
-		return nil, false
-	case e.record.judged.covers(ref.Ctime) && !e.record.held, e.clean.covers(ref.Ctime):
-	case !marked || e.record.key != "" || a.rules.Load().roles(ref.Path)&RoleSource != 0:
-		return nil, false
-	}
-	held := slices.Concat(e.record.derivations(), e.mark.derived)
-	if len(held) == 0 {
-		a.harmless(ref.ID, ref.Ctime)
-	}
-	return held, true
-}
-
-// examine judges an open file that was reached by the path name. A file whose
-// name says nothing is judged as the given kind.
-func (a *account) examine(ctx context.Context, f *file, name string, otherwise kind) (held []derivation, err error) {
-	rules := a.rules.Load()
-	h, named := a.hintFor(name)
-	if !named {
-		h, _ = a.hintFor(f.Path)
-	}
-	a.state.Lock()
-	m := a.marks[f.id]
-	a.state.Unlock()
-	recorded := a.known(f) != nil
-	switch {
-	case h.kind == kindOpaque && !recorded, h.kind == kindNone && rules.isTranscript(f.File, name):
-		// Transcripts are many, and get a record only when they leave their place.
-		held = []derivation{{source: a.mask(h.name), carries: true, direct: true}}
-	case h.kind != kindNone || recorded || otherwise != kindNone && (m == nil || a.snapshot(m).derived == nil):
-		if h.kind == kindNone {
-			h.kind = otherwise
+	case isOpaque:
+		exposures = []sources.Exposure{sources.Itself(a.labels.Mask(d.Name))}
+	case mayBeSource:
+		if d.Kind == files.KindNone {
+			d.Kind = otherwise
 		}
-		var r record
-		r, err = a.judge(ctx, f, h)
-		held = r.derivations()
-	case m == nil && rules.roles(name)&RoleSource == 0:
-		if m = a.adopt(f); m == nil {
-			held = a.scan(f, nil, true)
+		var e *sources.Entry
+		e, err = a.sources.Update(f, d)
+		exposures = e.Exposures()
+	case reportedForNoName && !hasDerivedEntry:
+		hasDerivedEntry = a.derived.Recover(f)
+		if !hasDerivedEntry { // another user's entry has it watched
+			exposures = a.derived.Fingerprints(f)
 		}
 	}
-	if m != nil {
-		held = append(held, a.look(m, f)...)
-	} else if len(held) == 0 && err == nil && !recorded {
-		a.state.Lock()
-		remember(a.clean, f.id, stampOf(f))
-		a.state.Unlock()
+	if hasDerivedEntry {
+		return append(exposures, a.derived.Read(f)...), err
 	}
-	return held, err
+	if len(exposures) == 0 && err == nil && !hasSourceEntry {
+		a.clean.Add(f.ID, f.Version())
+	}
+	return exposures, err
 }
 
-// adopt marks a file that the kernel watches for no entry of any user: the daemon
-// died between an exposed call's write and its settling.
-func (a *account) adopt(f *file) *mark {
-	a.mu.Lock()
-	explained := a.watchers[f.id] > 0
-	a.mu.Unlock()
-	a.state.Lock()
-	defer a.state.Unlock()
-	if _, judged := a.clean[f.id]; explained || judged || !f.written {
-		return nil
-	}
-	m := a.markFor(Ref{UID: a.uid, Path: f.Path, ID: f.id})
-	m.derived = []derivation{{source: "unknown:a secret that was written as vigild stopped"}}
-	m.watch.set(a.Ledger, f.id)
-	a.wake()
-	return m
-}
-
-// missed adds what a version of a file may have held, when it could not be judged.
-func (a *account) missed(ref Ref, before entries, held []derivation, why string) []derivation {
+// assume adds to a file's present exposures what the version that a call read may have held.
+func (a *account) assume(ref Ref, k *knowledge, exposures []sources.Exposure, why miss) []sources.Exposure {
 	if ref.Empty {
-		return held
+		return exposures
 	}
-	r, m := before.record, before.mark
-	held = append(held, r.derivations()...)
-	if ref.Ctime <= m.pastUntil {
-		held = append(held, m.past...)
+	exposures = slices.Concat(exposures, k.source.Exposures(), k.derived.Assume(ref.Ctime, a.table.IsCache(ref.Path), why == changed))
+
+	kind := a.table.KindOf(ref.Path)
+	isSource := slices.ContainsFunc(exposures, func(x sources.Exposure) bool { return x.Direct })
+	// What a file holds after a change says nothing of what it held before, if that was never read.
+	firstReadAfterChange := why == changed && kind == files.KindSource && !k.source.IsSource() && !k.derived.HasPast()
+	wasLookedAt := k.source.Ctime() == ref.Ctime || k.clean.Ctime == ref.Ctime
+	if isSource && !firstReadAfterChange || wasLookedAt {
+		return exposures
 	}
-	rules := a.rules.Load()
-	cache := userfs.Matches(rules.Caches, ref.Path)
-	for _, d := range m.derived {
-		unseen := m.judged.ctime != ref.Ctime
-		// Of an exempt writer's file that is still there, the present content is
-		// taken to be what was read: builds link and rename as they go.
-		if d.carries || !d.exempt && !cache || unseen && why != "changed" && !cache {
-			d.carries = d.carries || unseen && d.carried
-			held = append(held, d)
-		}
+	if successor := a.sources.At(ref.Path); why == vanished && successor.IsSource() { // one of several saves in a row
+		return append(exposures, successor.Exposures()...)
 	}
-	known := slices.ContainsFunc(held, func(d derivation) bool { return d.direct }) &&
-		(r.source || m.past != nil || why != "changed" || rules.kindOf(ref.Path) != kindSource)
-	if known || r.judged.ctime == ref.Ctime || before.clean.ctime == ref.Ctime {
-		return held
-	}
-	a.state.Lock()
-	if here := a.byPath[ref.Path]; here != nil && here.source && why == "vanished" {
-		defer a.state.Unlock()
-		return append(held, here.derivations()...) // one of several saves in a row
-	}
-	a.state.Unlock()
-	switch rules.kindOf(ref.Path) {
-	case kindOpaque:
-		held = append(held, derivation{source: a.mask(ref.Path), carries: true, direct: true})
-	case kindSource:
-		held = append(held, derivation{source: fmt.Sprintf("unknown:%s %s", a.mask(ref.Path), why), carries: true, direct: true})
+	switch kind {
+	case files.KindOpaque:
+		return append(exposures, sources.Itself(a.labels.Mask(ref.Path)))
+	case files.KindSource:
+		return append(exposures, sources.Itself(missedVersion(a.labels.Mask(ref.Path), why)))
 	default:
+		return exposures
 	}
-	return held
 }
 
-// paths turns what a file holds into one path for each source.
-func (a *account) paths(path string, held []derivation) (paths []policy.Path) {
+// missedVersion returns the id of the source that stands for a version which could not be looked at.
+func missedVersion(maskedPath string, why miss) string {
+	return policy.SourceUnknown.ID(maskedPath + " " + string(why))
+}
+
+// paths turns a file's exposures into one path for each source.
+func (a *account) paths(path string, exposures []sources.Exposure) (paths []policy.Path) {
 	var (
-		merged []derivation
+		merged []sources.Exposure
 		own    policy.Source
 	)
-	for _, d := range held {
-		if d.direct {
-			own = a.source(d.source)
-			merged = merge(merged, d)
+	for _, x := range exposures {
+		if x.Direct {
+			own = a.labels.Source(x.Source)
+			merged = sources.Merge(merged, x)
 		}
 	}
-	for _, d := range held {
-		merged = merge(merged, d)
+	for _, x := range exposures {
+		merged = sources.Merge(merged, x)
 	}
-	for _, d := range merged {
-		p := policy.Path{Source: a.source(d.source), Carries: d.carries}
-		if !d.direct {
-			// A variable, or a value from a prompt, that now lives in this source
-			// goes where the source goes.
-			if !filepath.IsAbs(d.source) && holdsAll(own, p.Source) {
+	for _, x := range merged {
+		p := policy.Path{Source: a.labels.Source(x.Source), Carries: x.Carries}
+		if !x.Direct {
+			masked := a.labels.Mask(path)
+			// A variable, or a value from a prompt, that now lives in this source goes where the source goes.
+			movedIn := p.Source.Kind() != policy.SourceFile && holdsAll(own, p.Source)
+			// An edit in place reads a version that is gone before it can be looked at.
+			editedInPlace := strings.HasPrefix(x.Source, missedVersion(masked, ""))
+			if movedIn || editedInPlace {
 				continue
 			}
-			// An edit in place reads a version that is gone before it can be judged.
-			if strings.HasPrefix(d.source, "unknown:"+a.mask(path)+" ") {
-				continue
-			}
-			p.Hop, p.Via = d.hop, []policy.Node{{Kind: policy.KindFile, ID: a.mask(path), Label: a.label(path)}}
+			p.Hop, p.Via = x.Hop, []policy.Node{{Kind: policy.KindFile, ID: masked, Label: a.labels.Label(path)}}
 		}
 		paths = append(paths, p)
 	}
@@ -219,12 +193,4 @@ func holdsAll(outer, inner policy.Source) bool {
 	return inner.Secrets != nil && !slices.ContainsFunc(inner.Secrets, func(s policy.Secret) bool {
 		return !slices.ContainsFunc(outer.Secrets, func(o policy.Secret) bool { return o.ID == s.ID })
 	})
-}
-
-func (a *account) source(id string) policy.Source {
-	source := a.mem.Source(id)
-	if source.Label == "" || source.Label == id {
-		source.Label = a.label(strings.TrimPrefix(id, "unknown:"))
-	}
-	return source
 }

@@ -211,7 +211,7 @@ func TestPaddingDoesNotEndASource(t *testing.T) {
 	w := newWorld(t)
 	w.person("~/.bashrc", "export API_TOKEN=<NEW>\n")
 	w.enrol()
-	w.agent("~/.bashrc", strings.Repeat("\n", maxSource)+"export API_TOKEN=<NEW>\n")
+	w.agent("~/.bashrc", strings.Repeat("\n", 4<<20)+"export API_TOKEN=<NEW>\n")
 	w.exposes("~/.bashrc", "~/.bashrc")
 }
 

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/files"
 )
 
 const (
@@ -26,7 +27,7 @@ func TestEnrolFindsProjectHomeAndEnvironment(t *testing.T) {
 	w.person(".env.example", "SERVICE_TOKEN=replace-me\n")
 	w.must(unix.Mkfifo(w.abs(".env.pipe"), 0o644))
 	w.env = append(w.env, w.fill("DEPLOY_TOKEN=<NEW>"), "DEPLOY_URL=https://deploy.example", "EDITOR=vi")
-	want := []Variable{{"DEPLOY_TOKEN", "env:DEPLOY_TOKEN"}, {"SHELL_API_TOKEN", w.abs("~/.bashrc")}}
+	want := []Variable{{Name: "DEPLOY_TOKEN", SourceID: "env:DEPLOY_TOKEN"}, {Name: "SHELL_API_TOKEN", SourceID: w.abs("~/.bashrc")}}
 	for range 2 {
 		if got := w.enrol(); !slices.Equal(got, want) {
 			t.Errorf("variables: %v", got)
@@ -276,13 +277,13 @@ func TestAnotherProcessesEnvironment(t *testing.T) {
 		defer stop()
 		path := fmt.Sprintf("/proc/%d/environ", cmd.Process.Pid)
 		w.eventually("exec", func() bool { data, _ := os.ReadFile(path); return len(data) > 0 })
-		f, err := w.account(w.uid).open(path)
+		f, err := w.account(w.uid).files.Open(path)
 		w.must(err)
 		defer f.Close()
 		if end {
 			stop()
 		}
-		return w.describe(w.Read(w.ctx, Ref{UID: w.uid, PID: os.Getpid(), Path: path, ID: f.id}))
+		return w.describe(w.Read(w.ctx, Ref{UID: w.uid, PID: os.Getpid(), Path: path, ID: f.ID}))
 	}
 	for want, got := range map[string]string{
 		".env": read(false, w.fill("X=<TOKEN>")), "value": read(false, w.fill("API_TOKEN=<NEW>")),
@@ -336,6 +337,7 @@ func TestNewIssuerAppliesToAnUnchangedSource(t *testing.T) {
 	own, err := detect.NewFinder(detect.Tables{})
 	w.must(err)
 	w.finder = own
+	w.reboot()
 	age()
 	w.enrol()
 	w.agent("b/.env", "OTHER_TOKEN=<NEW>\n")
@@ -392,18 +394,17 @@ func BenchmarkHarmlessNewSource(b *testing.B) {
 func TestNames(t *testing.T) {
 	w := newWorld(t)
 	for _, name := range w.Names() {
-		if name.Text == "" || len(name.Text) > maxName || name.Role == 0 {
+		if name.Text == "" || len(name.Text) > files.MaxName || name.Role == 0 {
 			t.Errorf("the kernel cannot take %+v", name)
 		}
 	}
-	rules := w.rules.Load()
 	for _, path := range []string{".env.production", "prod.env", ".ssh/work", ".docker/config.json", ".aws/sso/cache/a.json", ".kube/config", ".zshrc", ".codex/auth.json"} {
-		if rules.kindOf("/h/"+path) == kindNone {
+		if w.table.KindOf("/h/"+path) == files.KindNone {
 			t.Errorf("%s is no source", path)
 		}
 	}
 	for _, path := range []string{"a/index.js", "a/package.json", "cache/a.json", ".git/index", ".git/objects/ab/c", "a/main.go", "a/x.cjs", "a/b.yaml", ".claude/shell-snapshots/a.sh"} {
-		if rules.roles("/h/"+path) != 0 {
+		if w.table.Roles("/h/"+path) != 0 {
 			t.Errorf("the kernel would report %s", path)
 		}
 	}
@@ -411,11 +412,11 @@ func TestNames(t *testing.T) {
 		t.Error("Startup or Named is wrong")
 	}
 	for _, bad := range []string{"*", "[a", ""} {
-		if err := w.SetTables(Tables{Files: FileTables{Sources: []string{bad}}}); err == nil || !strings.Contains(err.Error(), fmt.Sprintf("%q", bad)) {
+		if err := w.SetTables(Tables{Files: files.Patterns{Sources: []string{bad}}}); err == nil || !strings.Contains(err.Error(), fmt.Sprintf("%q", bad)) {
 			t.Errorf("%q: %v", bad, err)
 		}
 	}
-	w.must(w.SetTables(Tables{Files: FileTables{Sources: []string{"~/vault/*.txt"}}}))
+	w.must(w.SetTables(Tables{Files: files.Patterns{Sources: []string{"~/vault/*.txt"}}}))
 	w.person("~/vault/a.txt", "API_TOKEN=<NEW>\n")
 	w.exposes("~/vault/a.txt", "~/vault/a.txt")
 }

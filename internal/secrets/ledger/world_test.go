@@ -18,6 +18,8 @@ import (
 	"vigil/graph/graphtest"
 	"vigil/internal/secrets/authorship"
 	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/files"
+	"vigil/internal/secrets/inspect"
 	"vigil/internal/store"
 	"vigil/policy"
 )
@@ -27,13 +29,13 @@ type kernel struct {
 	mu       sync.Mutex
 	boot     uint64
 	noGen    bool // as on overlayfs
-	written  set[ID]
-	watched  set[ID]
+	written  map[ID]bool
+	watched  map[ID]bool
 	harmless map[ID]int64
 }
 
 func (k *kernel) Identify(f *os.File) (ID, bool, error) {
-	id, _, err := noKernel{}.Identify(f)
+	id, _, err := files.NoKernel{}.Identify(f)
 	id.Dev += k.boot << 32
 	if h, _, err := unix.NameToHandleAt(int(f.Fd()), "", unix.AT_EMPTY_PATH); err == nil && h.Size() == 8 && !k.noGen {
 		id.Gen = binary.NativeEndian.Uint32(h.Bytes()[4:])
@@ -65,6 +67,9 @@ type world struct {
 	*Ledger
 	t          testing.TB
 	ctx        context.Context
+	memory     *store.Store
+	finder     *detect.Finder
+	inspector  inspect.Inspector
 	kernel     *kernel
 	authors    *authorship.Log
 	uid        uint32
@@ -91,16 +96,18 @@ func newWorld(t testing.TB) *world {
 	w.authors, err = authorship.Open(filepath.Join(t.TempDir(), authorship.FileName))
 	w.must(err)
 	t.Cleanup(func() { _ = w.authors.Close() })
+	w.memory = mem
+	w.finder, err = finder()
+	w.must(err)
 	w.start(mem)
 	w.person(".env", dotenv)
 	return w
 }
 
 func (w *world) start(mem *store.Store) {
-	f, err := finder()
-	w.must(err)
-	w.kernel = &kernel{boot: boots.Add(1), noGen: w.kernel != nil && w.kernel.noGen, written: set[ID]{}, watched: set[ID]{}, harmless: map[ID]int64{}}
-	w.Ledger, err = New(mem, f, w.kernel, w.authors, Tables{})
+	var err error
+	w.kernel = &kernel{boot: boots.Add(1), noGen: w.kernel != nil && w.kernel.noGen, written: map[ID]bool{}, watched: map[ID]bool{}, harmless: map[ID]int64{}}
+	w.Ledger, err = Open(Parts{Store: mem, Finder: w.finder, Inspector: w.inspector, Kernel: w.kernel, Authors: w.authors}, Tables{})
 	w.must(err)
 	w.must(w.Restore(w.ctx))
 }
@@ -154,10 +161,10 @@ func (w *world) editor(name, text string) {
 
 func (w *world) ref(name string) Ref {
 	w.t.Helper()
-	f, err := w.account(w.uid).open(w.abs(name))
+	f, err := w.account(w.uid).files.Open(w.abs(name))
 	w.must(err)
 	defer f.Close()
-	return Ref{UID: w.uid, PID: os.Getpid(), Path: f.Path, ID: f.id, Ctime: f.Info.Ctime, Empty: f.Info.Size == 0}
+	return Ref{UID: w.uid, PID: os.Getpid(), Path: f.Path, ID: f.ID, Ctime: f.Info.Ctime, Empty: f.Info.Size == 0}
 }
 
 // opened is what the kernel does when an agent opens a file for writing.
@@ -178,7 +185,7 @@ func (w *world) move(from, to string) {
 	w.t.Helper()
 	w.must(os.MkdirAll(filepath.Dir(w.abs(to)), 0o755))
 	w.must(os.Rename(w.abs(from), w.abs(to)))
-	if r := w.rules.Load(); r.roles(w.abs(from))|r.roles(w.abs(to)) != 0 {
+	if w.table.Roles(w.abs(from))|w.table.Roles(w.abs(to)) != 0 {
 		w.Moved(w.ctx, Ref{UID: w.uid, Path: w.abs(to)}, w.abs(from))
 	}
 }
@@ -190,13 +197,19 @@ func (w *world) exposed(name, text string, exempt bool) {
 	w.Wrote(w.ctx, w.opened(name), Writer{Call: "call", Paths: paths, Exempt: exempt})
 }
 
-func (w *world) settle() { w.must(w.Settle(w.ctx, "call")) }
+// settle ends the call, and credits agents with their other edits as Run would.
+func (w *world) settle() {
+	for _, a := range w.all() {
+		a.sources.CreditEdits(a.authors.Edits())
+	}
+	w.must(w.Settle(w.ctx, "call"))
+}
 
 // read asks the ledger only where the kernel would.
 func (w *world) read(name string) []policy.Path {
 	ref := w.ref(name)
 	w.kernel.mu.Lock()
-	asks := w.kernel.watched[ref.ID] || w.rules.Load().roles(ref.Path)&RoleSource != 0 && w.kernel.harmless[ref.ID] != ref.Ctime
+	asks := w.kernel.watched[ref.ID] || w.table.Roles(ref.Path)&RoleSource != 0 && w.kernel.harmless[ref.ID] != ref.Ctime
 	w.kernel.mu.Unlock()
 	if !asks {
 		return nil
@@ -261,7 +274,7 @@ func (w *world) knows(name string) bool {
 }
 
 // age lets the last change become old enough for its ctime to be relied on.
-func age() { time.Sleep(2 * tick) }
+func age() { time.Sleep(2 * files.Tick) }
 
 func allowed(host string, paths ...policy.Path) bool {
 	return policy.Decide(policy.Facts{Layer: policy.LayerSocket, Paths: paths, To: []policy.Destination{{Host: host}}}).Verdict == policy.Allow

@@ -1,4 +1,4 @@
-package ledger
+package sources
 
 import (
 	"bytes"
@@ -10,16 +10,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// watcher follows folders by inotify. Package fsnotify always asks to hear of every write, which
+// Watcher follows folders by inotify. Package fsnotify always asks to hear of every write, which
 // doubles what a write in the project costs; this hears when a written file is closed.
-type watcher struct {
+type Watcher struct {
 	*os.File
 	fd      int
 	folders sync.Map // by watch descriptor
 }
 
-// change is something that happened to a name. With no name, changes have been lost.
-type change struct {
+// Change is something that happened to a name. With no name, changes have been lost.
+type Change struct {
 	name          string
 	created, gone bool
 }
@@ -29,15 +29,16 @@ const (
 	goneMask = unix.IN_DELETE | unix.IN_MOVED_FROM | unix.IN_DELETE_SELF | unix.IN_MOVE_SELF
 )
 
-func newWatcher() (*watcher, error) {
+// NewWatcher returns a watcher of no folder. The caller closes it.
+func NewWatcher() (*Watcher, error) {
 	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
 	if err != nil {
 		return nil, os.NewSyscallError("inotify_init", err)
 	}
-	return &watcher{File: os.NewFile(uintptr(fd), "inotify"), fd: fd}, nil
+	return &Watcher{File: os.NewFile(uintptr(fd), "inotify"), fd: fd}, nil
 }
 
-func (w *watcher) add(dir string) error {
+func (w *Watcher) add(dir string) error {
 	watch, err := unix.InotifyAddWatch(w.fd, dir, madeMask|goneMask|unix.IN_CLOSE_WRITE|unix.IN_ATTRIB|unix.IN_ONLYDIR)
 	if err != nil {
 		return &os.PathError{Op: "watch", Path: dir, Err: err}
@@ -46,8 +47,8 @@ func (w *watcher) add(dir string) error {
 	return nil
 }
 
-// changes yields until the watcher is closed.
-func (w *watcher) changes(yield func(change) bool) {
+// Changes yields until the watcher is closed.
+func (w *Watcher) Changes(yield func(Change) bool) {
 	for buffer := make([]byte, 64<<10); ; {
 		size, err := w.Read(buffer)
 		if err != nil {
@@ -62,8 +63,8 @@ func (w *watcher) changes(yield func(change) bool) {
 			switch dir, known := value.(string); {
 			case mask&unix.IN_IGNORED != 0:
 				w.folders.Delete(watch)
-			case mask&unix.IN_Q_OVERFLOW != 0 && !yield(change{}),
-				known && !yield(change{filepath.Join(dir, name), mask&madeMask != 0, mask&goneMask != 0}):
+			case mask&unix.IN_Q_OVERFLOW != 0 && !yield(Change{}),
+				known && !yield(Change{filepath.Join(dir, name), mask&madeMask != 0, mask&goneMask != 0}):
 				return
 			}
 		}

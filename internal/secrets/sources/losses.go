@@ -1,6 +1,7 @@
-package ledger
+package sources
 
 import (
+	"errors"
 	"hash/maphash"
 	"maps"
 	"regexp"
@@ -9,17 +10,18 @@ import (
 
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/inspect"
 	"vigil/policy"
 )
 
 // An agent's edit never ends a source. A secret that the finder no longer sees
 // after one stays listed, since files derived from it may still be about. These
-// claims, kept among a record's tainted ones, say what became of it.
+// claims, kept among an entry's tainted ones, say what became of it.
 const (
-	hiddenClaim  = "hidden:"  // then a value's id: its fingerprint is still in the file
-	removedClaim = "removed:" // then a value's id: it is not
-	doubtClaim   = "doubt"    // something took a removed secret's place, and may encode it
-	versionClaim = "version:" // then the hash of the content that the three above were last booked for
+	hiddenPrefix  = "hidden:"  // then a value's id: its fingerprint is still in the file
+	removedPrefix = "removed:" // then a value's id: it is not
+	doubtClaim    = "doubt"    // something took a removed secret's place, and may encode it
+	versionPrefix = "version:" // then the hash of the content that the three above were last entered for
 )
 
 const (
@@ -28,14 +30,6 @@ const (
 	// maxNovelty is how many new bytes a plain removal may bring. The shortest secret is longer.
 	maxNovelty = 7
 )
-
-// version is the content of a file that is being judged.
-type version struct {
-	file  *file
-	data  []byte
-	huge  bool // data is only its start
-	agent bool // an agent has written it since it was last judged
-}
 
 // losses are the secrets that a source listed, and that the finder does not see in a new version.
 type losses struct {
@@ -46,80 +40,86 @@ type losses struct {
 	version string // a claim
 }
 
-func (a *account) losses(r *record, v version, own []detect.Found, listed []policy.Secret) (lost losses) {
-	seen := set[string]{}
-	for _, secret := range own {
-		seen[a.valueID(secret)] = true
-	}
+func (s *Set) findLosses(e *Entry, c content, by writer, own []detect.Found, listed []policy.Secret) (lost losses, _ error) {
+	seen := s.claims.valueIDs(own)
 	missing := slices.DeleteFunc(slices.Clone(listed), func(s policy.Secret) bool { return seen[s.ID] })
-	if len(missing) == 0 && !r.tainted[doubtClaim] {
-		return lost
+	if len(missing) == 0 && !e.tainted[doubtClaim] {
+		return lost, nil
 	}
 	// A new ctime alone is no edit of a person's: an agent's chmod gives one too.
 	// An empty file is often half of a save.
-	lost.version = versionClaim + a.hash(string(v.data))
-	personEdited := !v.agent && !r.tainted[lost.version] && len(v.data) > 0
-	ids, err := a.fingerprints(v.file)
-	present, unsure := set[string]{}, err != nil || v.huge || r.held
+	lost.version = versionPrefix + s.claims.hash(string(c.data))
+	agentsVersion := by.isAgent || e.tainted[lost.version]
+	personEdited := !agentsVersion && len(c.data) > 0
+	ids, err := s.parts.Reader.Search(c.file)
+	if errors.Is(err, inspect.ErrFailed) {
+		return lost, err
+	}
+	present, unsure := set[string]{}, err != nil || c.oversize || e.agentHolds
 	for _, id := range ids {
 		present[id] = true
 	}
 	vanished := false
 	for _, secret := range missing {
-		wasThere := r.source && !r.tainted[removedClaim+secret.ID]
-		agentsDoing := v.agent || r.tainted[hiddenClaim+secret.ID] || r.tainted[removedClaim+secret.ID]
+		wasThere := e.isSource && !e.tainted[removedPrefix+secret.ID]
+		agentsDoing := by.isAgent || e.tainted[hiddenPrefix+secret.ID] || e.tainted[removedPrefix+secret.ID]
 		switch {
 		case agentsDoing && (present[secret.ID] || wasThere && unsure):
 			lost.hidden = append(lost.hidden, secret)
 		case agentsDoing && !personEdited:
 			lost.removed = append(lost.removed, secret)
-			vanished = vanished || wasThere && (v.agent || r.tainted[lost.version])
+			vanished = vanished || wasThere && agentsVersion
 		default:
 			lost.dropped = append(lost.dropped, secret)
 		}
 	}
-	lost.doubt = r.tainted[doubtClaim] && !personEdited || vanished && !r.plain.covers(a.vocabularyBeside(own, lost.hidden, v.data))
-	return lost
+	lost.doubt = e.tainted[doubtClaim] && !personEdited
+	if lost.doubt || !vanished {
+		return lost, nil
+	}
+	rest, err := s.vocabularyBeside(own, lost.hidden, c)
+	lost.doubt = !e.plain.covers(rest)
+	return lost, err
 }
 
 // keepTrust adds to a file's claims what a person had said of its hidden secrets.
-func (lost losses) keepTrust(r *record, claims set[string]) {
+func (lost losses) keepTrust(e *Entry, claims set[string]) {
 	hidden := set[string]{}
 	for _, secret := range lost.hidden {
-		hidden[valueClaim+secret.ID], hidden[homeClaim+secret.ID] = true, true
+		hidden[valuePrefix+secret.ID], hidden[homePrefix+secret.ID] = true, true
 	}
-	for claim := range r.trusted {
+	for claim := range e.trusted {
 		if subject, _, _ := strings.Cut(claim, "@"); hidden[subject] {
 			claims[claim] = true
 		}
 	}
 }
 
-// book enters the losses in the record, and returns the secrets that stay listed.
+// enter notes the losses in the entry, and returns the secrets that stay listed.
 // While the file has a key of an agent's, all do: were that key left alone in the
 // source, whatever is derived from the source could go to its issuer.
-func (lost losses) book(r *record, own []detect.Found, hasAgentsKey bool) []policy.Secret {
+func (lost losses) enter(e *Entry, own []detect.Found, hasAgentsKey bool) []policy.Secret {
 	removed := lost.removed
 	if hasAgentsKey {
 		removed = slices.Concat(removed, lost.dropped)
 	}
-	// A token that an agent keeps renewing needs no entry for each old value.
-	housed := set[string]{}
+	// A token that an agent keeps renewing needs no line for each old value.
+	homesInUse := set[string]{}
 	for _, secret := range own {
-		housed[strings.Join(secret.Homes, " ")] = true
+		homesInUse[strings.Join(secret.Homes, " ")] = true
 	}
-	removed = slices.DeleteFunc(removed, func(s policy.Secret) bool { return s.ByAgent && housed[strings.Join(s.Homes, " ")] })
+	removed = slices.DeleteFunc(removed, func(s policy.Secret) bool { return s.ByAgent && homesInUse[strings.Join(s.Homes, " ")] })
 
-	tainted := maps.Clone(r.tainted)
+	tainted := maps.Clone(e.tainted)
 	maps.DeleteFunc(tainted, func(claim string, _ bool) bool {
-		return claim == doubtClaim || strings.HasPrefix(claim, hiddenClaim) ||
-			strings.HasPrefix(claim, removedClaim) || strings.HasPrefix(claim, versionClaim)
+		return claim == doubtClaim || strings.HasPrefix(claim, hiddenPrefix) ||
+			strings.HasPrefix(claim, removedPrefix) || strings.HasPrefix(claim, versionPrefix)
 	})
 	for _, secret := range lost.hidden {
-		tainted[hiddenClaim+secret.ID] = true
+		tainted[hiddenPrefix+secret.ID] = true
 	}
 	for _, secret := range removed {
-		tainted[removedClaim+secret.ID] = true
+		tainted[removedPrefix+secret.ID] = true
 	}
 	if lost.doubt {
 		tainted[doubtClaim] = true
@@ -127,7 +127,7 @@ func (lost losses) book(r *record, own []detect.Found, hasAgentsKey bool) []poli
 	if len(lost.hidden)+len(removed) > 0 || lost.doubt {
 		tainted[lost.version] = true
 	}
-	r.tainted = tainted
+	e.tainted = tainted
 	return slices.Concat(lost.hidden, removed)
 }
 
@@ -147,34 +147,33 @@ var (
 
 // vocabularyBeside returns the vocabulary of a file without these secrets, or nil
 // if it is too long or they cannot all be cut out.
-func (a *account) vocabularyBeside(own []detect.Found, hidden []policy.Secret, data []byte) vocabulary {
-	if len(data) > maxPlainSize {
-		return nil
+func (s *Set) vocabularyBeside(own []detect.Found, hidden []policy.Secret, c content) (vocabulary, error) {
+	if len(c.data) > maxPlainSize {
+		return nil, nil
 	}
-	wanted, cut := set[string]{}, set[string]{}
-	for _, secret := range own {
-		wanted[a.valueID(secret)] = true
-	}
+	wanted, cut := s.claims.valueIDs(own), set[string]{}
 	for _, secret := range hidden {
 		wanted[secret.ID] = true
 	}
-	var matches []fingerprint.Match
-	for _, match := range a.mem.Index().Find(string(data)) {
-		if match.Whole && wanted[match.ID] {
-			matches, cut[match.ID] = append(matches, match), true
-		}
+	matches, err := s.parts.Reader.Find(c.file, c.data)
+	if err != nil {
+		return nil, err
+	}
+	matches = slices.DeleteFunc(matches, func(m fingerprint.Match) bool { return !m.Whole || !wanted[m.ID] })
+	for _, match := range matches {
+		cut[match.ID] = true
 	}
 	if len(cut) < len(wanted) {
-		return nil
+		return nil, nil
 	}
 	words := vocabulary{}
-	for _, text := range wordOrSign.FindAllString(fingerprint.Redact(string(data), matches), -1) {
+	for _, text := range wordOrSign.FindAllString(fingerprint.Redact(string(c.data), matches), -1) {
 		words[word{maphash.String(wordSeed, text), len(text)}]++
 		if len(words) > maxPlainWords {
-			return nil
+			return nil, nil
 		}
 	}
-	return words
+	return words, nil
 }
 
 // covers reports whether a later text can be made by deleting from this one, and
