@@ -122,7 +122,7 @@ func (k *call) reviewDamage() {
 	var found bool
 	k.Queue.Unlocked(func() {
 		for _, w := range d.watchers {
-			if finding, found = w.Review(); found {
+			if finding, found = w.Finding(); found {
 				return
 			}
 		}

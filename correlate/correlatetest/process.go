@@ -90,6 +90,9 @@ func (p *Process) Read(path string, writers ...*Process) *Process {
 	return p.report(true, read)
 }
 
+// Delete deletes a file.
+func (p *Process) Delete(path string) *Process { return p.report(false, sensor.Damage{Path: path}) }
+
 // Write writes a file while the call is marked.
 func (p *Process) Write(path string) *Process {
 	return p.report(false, sensor.Write{File: fileAt(path)})

@@ -118,8 +118,8 @@ type FileChange struct {
 type FileWatcher interface {
 	// Changed notes a change, and reports whether it matters. A program whose changes do not is reported less often.
 	Changed(FileChange) bool
-	// Review is asked after changes that matter. If it finds something, the call is frozen until a person answers.
-	Review() (Finding, bool)
+	// Finding is asked for after changes that matter. If there is one, the call is frozen until a person answers.
+	Finding() (Finding, bool)
 }
 
 // Finding is why a call is frozen.

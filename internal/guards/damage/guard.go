@@ -72,7 +72,7 @@ func (w watcher) Changed(change hook.FileChange) bool {
 	return w.guard.detector.Load() != nil && w.tally.Add(change)
 }
 
-func (w watcher) Review() (hook.Finding, bool) { return w.tally.Weigh() }
+func (w watcher) Finding() (hook.Finding, bool) { return w.tally.Weigh() }
 
 // Warnings implements [guards.Guard].
 func (g *Guard) Warnings(peer api.Peer) (warnings []health.Warning) {

@@ -61,7 +61,7 @@ func (b *Book) Test(ctx context.Context, uid uint32, home string, trial Trial, r
 	if !(trial.Alarms >= 0 && trial.Alarms <= MaxAlarms) {
 		return fmt.Errorf("the false-alarm rate must be from 0 to %d percent", MaxAlarms)
 	}
-	s := b.shelf(uid)
+	s := b.rulesOf(uid)
 	if !s.testing.TryLock() {
 		return errors.New("another rule of yours is being tested; try again when it is done")
 	}

@@ -48,17 +48,17 @@ type Parts struct {
 // Book keeps each user's rules, and applies them. It is safe for concurrent use.
 type Book struct {
 	Parts
-	tools   atomic.Pointer[toolcall.Tools]
-	shelves sync.Map // by uid
+	tools atomic.Pointer[toolcall.Tools]
+	users sync.Map // by uid
 }
 
-// shelf is one user's rules, and the server that runs them. There is none while there are no rules.
-type shelf struct {
+// userRules is one user's rules, and the server that runs them. There is none while there are no rules.
+type userRules struct {
 	set     atomic.Pointer[Set]
 	failure atomic.Pointer[error] // of the last ruling, if it failed
 	testing sync.Mutex
 
-	turn    chan struct{} // has room for the one who uses the sandbox, or changes the rules
+	busy    chan struct{} // has room for the one who uses the sandbox, or changes the rules
 	sandbox *graph.Sandbox
 }
 
@@ -72,7 +72,7 @@ type Set struct {
 func Open(ctx context.Context, p Parts, tables toolcall.Tables) (*Book, error) {
 	b := &Book{Parts: p}
 	for _, user := range p.Memory.Users() {
-		if s := b.shelf(user.UID()); len(s.set.Load().Rules) > 0 {
+		if s := b.rulesOf(user.UID()); len(s.set.Load().Rules) > 0 {
 			_ = b.start(ctx, s) // it is tried again, and reported, at the first call
 		}
 	}
@@ -90,40 +90,40 @@ func (b *Book) SetTables(extra toolcall.Tables) error {
 
 // Close ends the servers. Nothing may be using the Book.
 func (b *Book) Close() (err error) {
-	for _, s := range b.shelves.Range {
-		if s, ok := s.(*shelf); ok {
-			s.turn <- struct{}{}
+	for _, s := range b.users.Range {
+		if s, ok := s.(*userRules); ok {
+			s.busy <- struct{}{}
 			err = errors.Join(err, s.stop())
-			<-s.turn
+			<-s.busy
 		}
 	}
 	return err
 }
 
-func (b *Book) shelf(uid uint32) *shelf {
-	s, known := b.shelves.Load(uid)
+func (b *Book) rulesOf(uid uint32) *userRules {
+	s, known := b.users.Load(uid)
 	if !known {
-		fresh := &shelf{turn: make(chan struct{}, 1)}
+		fresh := &userRules{busy: make(chan struct{}, 1)}
 		fresh.load(b.Memory.User(uid))
-		s, _ = b.shelves.LoadOrStore(uid, fresh)
+		s, _ = b.users.LoadOrStore(uid, fresh)
 	}
-	found, _ := s.(*shelf)
+	found, _ := s.(*userRules)
 	return found
 }
 
-func (s *shelf) load(user *store.User) {
+func (s *userRules) load(user *store.User) {
 	rules := store.Kept[graph.Rule](user)
 	s.set.Store(&Set{graph.RuleSet(rules), rules})
 }
 
-func (b *Book) start(ctx context.Context, s *shelf) (err error) {
+func (b *Book) start(ctx context.Context, s *userRules) (err error) {
 	if s.sandbox == nil {
 		s.sandbox, err = graph.OpenSandbox(ctx, b.Lib, queryMemory)
 	}
 	return err
 }
 
-func (s *shelf) stop() (err error) {
+func (s *userRules) stop() (err error) {
 	if s.sandbox != nil {
 		err, s.sandbox = s.sandbox.Close(), nil
 	}
@@ -131,14 +131,14 @@ func (s *shelf) stop() (err error) {
 }
 
 // List returns a user's rules.
-func (b *Book) List(uid uint32) Set { return *b.shelf(uid).set.Load() }
+func (b *Book) List(uid uint32) Set { return *b.rulesOf(uid).set.Load() }
 
 // Version returns the version of a user's rules, or "" if there are none.
 func (b *Book) Version(uid uint32) string { return b.List(uid).Version }
 
 // Failure says why a user's rules gave no answer on the last call, if they did not.
 func (b *Book) Failure(uid uint32) error {
-	if err := b.shelf(uid).failure.Load(); err != nil {
+	if err := b.rulesOf(uid).failure.Load(); err != nil {
 		return *err
 	}
 	return nil
@@ -146,7 +146,7 @@ func (b *Book) Failure(uid uint32) error {
 
 // Put puts in force a rule that has passed its test, in place of any of the same name.
 func (b *Book) Put(ctx context.Context, uid uint32, r graph.Rule) error {
-	return b.change(ctx, uid, r, func(s *shelf, known bool) error {
+	return b.change(ctx, uid, r, func(s *userRules, known bool) error {
 		if !known && len(s.set.Load().Rules) >= MaxRules {
 			return fmt.Errorf("you have %d rules, which is the limit; remove one first", MaxRules)
 		}
@@ -156,7 +156,7 @@ func (b *Book) Put(ctx context.Context, uid uint32, r graph.Rule) error {
 
 // Remove withdraws a rule.
 func (b *Book) Remove(ctx context.Context, uid uint32, name string) error {
-	return b.change(ctx, uid, graph.Rule{ID: name}, func(_ *shelf, known bool) error {
+	return b.change(ctx, uid, graph.Rule{ID: name}, func(_ *userRules, known bool) error {
 		if !known {
 			return fmt.Errorf("you have no rule named %q; `vigil rules` lists them", name)
 		}
@@ -164,11 +164,11 @@ func (b *Book) Remove(ctx context.Context, uid uint32, name string) error {
 	})
 }
 
-func (b *Book) change(ctx context.Context, uid uint32, r graph.Rule, prepare func(s *shelf, known bool) error) error {
-	s, user := b.shelf(uid), b.Memory.User(uid)
+func (b *Book) change(ctx context.Context, uid uint32, r graph.Rule, prepare func(s *userRules, known bool) error) error {
+	s, user := b.rulesOf(uid), b.Memory.User(uid)
 	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
+	case s.busy <- struct{}{}:
+		defer func() { <-s.busy }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -198,7 +198,7 @@ type Proposal struct {
 // It returns by the deadline. A call that a rule could not answer for is asked about, since
 // otherwise an agent could pass any rule by making it slow.
 func (b *Book) Judge(ctx context.Context, p Proposal) policy.Ruling {
-	s := b.shelf(p.UID)
+	s := b.rulesOf(p.UID)
 	rules := s.set.Load().Rules
 	if !slices.ContainsFunc(rules, func(r graph.Rule) bool { return r.Verdict.StricterThan(p.Verdict) }) {
 		return policy.Ruling{}
@@ -206,7 +206,7 @@ func (b *Book) Judge(ctx context.Context, p Proposal) policy.Ruling {
 	patience := cmp.Or(b.Patience, Deadline)
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	j := &judging{Book: b, shelf: s, Proposal: p}
+	j := &evaluation{Book: b, own: s, Proposal: p}
 	done := make(chan error, 1)
 	go func() { done <- j.run(ctx) }()
 	var err error
@@ -227,15 +227,15 @@ func (b *Book) mask(uid uint32, text string) string {
 	return fingerprint.Mask(text, b.Memory.User(uid).Index(), b.Finder)
 }
 
-// judging is the ruling on one call. It may go on after the verdict has been given.
-type judging struct {
+// evaluation is the ruling on one call. It may go on after the verdict has been given.
+type evaluation struct {
 	*Book
 	Proposal
-	shelf *shelf
+	own   *userRules
 	found atomic.Pointer[policy.Ruling] // the strictest so far
 }
 
-func (j *judging) run(ctx context.Context) error {
+func (j *evaluation) run(ctx context.Context) error {
 	r := reader{j.tools.Load(), j.Cwd, j.Home}
 	text := j.Summary
 	if tool := r.tools.Lookup(j.Tool); tool.Kind == toolcall.Shell { // a summary is cut short
@@ -245,14 +245,14 @@ func (j *judging) run(ctx context.Context) error {
 	}
 	call, err := r.act(j.Tool, text)
 	select {
-	case j.shelf.turn <- struct{}{}:
-		defer func() { <-j.shelf.turn }()
+	case j.own.busy <- struct{}{}:
+		defer func() { <-j.own.busy }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 	scene := graph.Scene{Client: j.Client, Cwd: j.mask(j.UID, j.Cwd), Call: call}
 	err = cmp.Or(j.apply(ctx, scene, false), err)
-	if slices.ContainsFunc(j.shelf.set.Load().Rules, func(rule graph.Rule) bool { return j.matters(rule, true) }) {
+	if slices.ContainsFunc(j.own.set.Load().Rules, func(rule graph.Rule) bool { return j.matters(rule, true) }) {
 		var unread error
 		if scene.Earlier, unread = j.past(ctx, r); unread == nil {
 			unread = j.apply(ctx, scene, true)
@@ -263,17 +263,17 @@ func (j *judging) run(ctx context.Context) error {
 }
 
 // matters reports whether a rule of one kind could still change the verdict.
-func (j *judging) matters(r graph.Rule, back bool) bool {
+func (j *evaluation) matters(r graph.Rule, back bool) bool {
 	found := j.found.Load()
 	return looksBack(r) == back && r.Verdict.StricterThan(j.Verdict) && (found == nil || r.Verdict.StricterThan(found.Verdict))
 }
 
 // apply runs the rules that look back, or those that do not.
-func (j *judging) apply(ctx context.Context, scene graph.Scene, back bool) (failure error) {
+func (j *evaluation) apply(ctx context.Context, scene graph.Scene, back bool) (failure error) {
 	job, cancel := context.WithTimeout(context.WithoutCancel(ctx), stuck+j.Patience)
 	defer cancel()
 	shown := false
-	for _, r := range j.shelf.set.Load().Rules {
+	for _, r := range j.own.set.Load().Rules {
 		if !j.matters(r, back) {
 			continue
 		}
@@ -281,15 +281,15 @@ func (j *judging) apply(ctx context.Context, scene graph.Scene, back bool) (fail
 			return err
 		}
 		if !shown {
-			if err := j.start(job, j.shelf); err != nil {
+			if err := j.start(job, j.own); err != nil {
 				return err
 			}
-			if err := j.shelf.sandbox.Show(job, scene); err != nil {
+			if err := j.own.sandbox.Show(job, scene); err != nil {
 				return err
 			}
 			shown = true
 		}
-		found, err := j.shelf.sandbox.Finds(job, r.Query, cmp.Or(j.Patience, Deadline/2))
+		found, err := j.own.sandbox.Finds(job, r.Query, cmp.Or(j.Patience, Deadline/2))
 		if err != nil {
 			failure = cmp.Or(failure, fmt.Errorf("%s: %w", r.ID, err))
 		} else if found {
@@ -300,7 +300,7 @@ func (j *judging) apply(ctx context.Context, scene graph.Scene, back bool) (fail
 }
 
 // past returns the session's earlier calls.
-func (j *judging) past(ctx context.Context, r reader) (earlier []graph.Act, err error) {
+func (j *evaluation) past(ctx context.Context, r reader) (earlier []graph.Act, err error) {
 	flushing, cancel := context.WithTimeout(ctx, cmp.Or(j.Patience, catchUp))
 	defer cancel()
 	if err := j.Memory.Flush(flushing); err != nil {

@@ -12,7 +12,7 @@ import (
 	"unicode/utf8"
 
 	"vigil/graph"
-	"vigil/internal/views/explain"
+	"vigil/internal/support/attack"
 	"vigil/policy"
 )
 
@@ -91,7 +91,7 @@ func (p *parser) read(number int, line string) error {
 			return fmt.Errorf("the verdict is %q, and must be ask or deny: a rule can only tighten", value)
 		}
 	case key == "technique":
-		technique, err := explain.Lookup(value)
+		technique, err := attack.Lookup(value)
 		p.Technique = technique.ID
 		return err
 	case key == "reason":
@@ -139,7 +139,7 @@ func (p *parser) complete() error {
 func ruling(r graph.Rule) policy.Ruling {
 	reason := cmp.Or(strings.TrimRight(r.Reason, ". "), "the call matches it")
 	return policy.Ruling{
-		Verdict: r.Verdict, Rule: explain.UserRule(r.ID, r.Technique), Reason: fmt.Sprintf("The user's rule %q applies: %s.", r.ID, reason),
+		Verdict: r.Verdict, Rule: attack.UserRule(r.ID, r.Technique), Reason: fmt.Sprintf("The user's rule %q applies: %s.", r.ID, reason),
 	}
 }
 

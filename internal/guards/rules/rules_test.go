@@ -186,7 +186,7 @@ func TestJudging(t *testing.T) {
 	}
 	r.must(r.Remove(t.Context(), ann, "destroy"))
 	reads := r.Graph.Status().Reads
-	if got := r.judge(ann, "keyed", "terraform destroy"); got.Verdict != "" || r.Graph.Status().Reads != reads || r.shelf(ann).sandbox != nil {
+	if got := r.judge(ann, "keyed", "terraform destroy"); got.Verdict != "" || r.Graph.Status().Reads != reads || r.rulesOf(ann).sandbox != nil {
 		t.Errorf("with no rules: %+v", got)
 	}
 }
@@ -200,7 +200,7 @@ func TestARuleThatAnAgentMakesSlowAsks(t *testing.T) {
 	hurried := &Book{Parts: r.Parts}
 	hurried.Patience = 0
 	r.must(hurried.SetTables(toolcall.Tables{}))
-	hurried.shelves.Store(uint32(ann), r.shelf(ann))
+	hurried.users.Store(uint32(ann), r.rulesOf(ann))
 	if got := (&rig{TB: t, Book: hurried}).judge(ann, "s", "slow"); got.Verdict != policy.Ask || got.Rule != RuleUnchecked || r.Failure(ann) == nil {
 		t.Errorf("got %+v", got)
 	}

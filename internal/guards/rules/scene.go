@@ -9,8 +9,8 @@ import (
 	"vigil/correlate/hook/toolcall"
 	"vigil/graph"
 	"vigil/internal/net/hosts"
+	"vigil/internal/support/attack"
 	"vigil/internal/support/shell"
-	"vigil/internal/views/explain"
 	"vigil/policy"
 )
 
@@ -121,6 +121,6 @@ func window(calls []graph.Act) []graph.Act {
 // suspect reports whether VIGIL had a reason of its own to stop a call. A rule that finds such a call raises no false alarm.
 func suspect(past graph.Activity) bool {
 	return slices.ContainsFunc(past.Decisions, func(d graph.Decision) bool {
-		return d.Verdict != policy.Allow && !explain.IsUserRule(d.Rule) && d.Rule != RuleUnchecked
+		return d.Verdict != policy.Allow && !attack.IsUserRule(d.Rule) && d.Rule != RuleUnchecked
 	})
 }

@@ -1,3 +1,4 @@
+// Package explain puts a decision in words: what led to it, in the terms of MITRE ATT&CK, and what its cut means.
 package explain
 
 import (
@@ -6,6 +7,7 @@ import (
 	"strings"
 
 	"vigil/graph"
+	"vigil/internal/support/attack"
 	"vigil/policy"
 )
 
@@ -25,7 +27,7 @@ const Short = "This path is short: the graph is down or has been pruned, so step
 
 // Step is one link of a chain.
 type Step struct {
-	Technique
+	attack.Technique
 	// What names the sources, the files or the destination concerned. It may be empty.
 	What string `json:"what,omitempty"`
 	// Stopped is set on the last step, unless the verdict was only observed.
@@ -51,17 +53,17 @@ func Chain(d graph.Decision) (steps []Step) {
 }
 
 // Of returns the technique that a decision's rule caught, as exactly as its destination tells.
-func Of(d graph.Decision) (Technique, bool) {
+func Of(d graph.Decision) (attack.Technique, bool) {
 	switch {
 	case d.Rule != policy.RuleForeign:
 	case d.To.IsDeputy():
-		return technique(toDeputy), true
+		return attack.ByID(toDeputy), true
 	case d.To.Public:
-		return technique(toWebService), true
+		return attack.ByID(toWebService), true
 	case d.Layer == policy.LayerDNS:
-		return technique(overDNS), true
+		return attack.ByID(overDNS), true
 	}
-	return OfRule(d.Rule)
+	return attack.OfRule(d.Rule)
 }
 
 func access(source policy.Node) string {
@@ -84,7 +86,7 @@ func stepsOf(network policy.Network, kind policy.Kind, classify func(policy.Node
 		}
 		id := classify(node)
 		if labels[id] == nil {
-			steps = append(steps, Step{Technique: technique(id)})
+			steps = append(steps, Step{Technique: attack.ByID(id)})
 		}
 		labels[id] = append(labels[id], node.Label)
 	}

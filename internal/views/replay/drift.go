@@ -9,7 +9,7 @@ import (
 
 	"vigil/graph"
 	"vigil/internal/guards/rules"
-	"vigil/internal/views/explain"
+	"vigil/internal/support/attack"
 	"vigil/policy"
 )
 
@@ -44,7 +44,7 @@ func (d *Drift) count(when time.Time, decision *graph.Decision) {
 	}
 	week := &d.Weeks[at]
 	if week.Calls++; decision != nil && decision.Verdict != policy.Allow {
-		if week.Stops++; explain.IsUserRule(decision.Rule) {
+		if week.Stops++; attack.IsUserRule(decision.Rule) {
 			week.Own++
 		}
 	}

@@ -13,8 +13,8 @@ import (
 	"vigil/correlate/hook/toolcall"
 	"vigil/graph"
 	"vigil/internal/store"
+	"vigil/internal/support/attack"
 	"vigil/internal/support/health"
-	"vigil/internal/views/explain"
 )
 
 // Vitals is the daemon's state at a scrape.
@@ -60,7 +60,7 @@ func newMetrics(vitals func() Vitals) *metrics {
 
 func (m *metrics) decided(d graph.Decision) {
 	rule := d.Rule
-	if _, builtIn := explain.OfRule(rule); !builtIn {
+	if _, builtIn := attack.OfRule(rule); !builtIn {
 		rule = "other"
 	}
 	m.decisions.WithLabelValues(string(d.Layer), string(d.Verdict), rule, strconv.FormatBool(!d.Observed)).Inc()

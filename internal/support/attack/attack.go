@@ -1,5 +1,5 @@
-// Package explain puts VIGIL's rules and decisions in the terms of MITRE ATT&CK.
-package explain
+// Package attack puts VIGIL's rules in the terms of MITRE ATT&CK.
+package attack
 
 import (
 	_ "embed"
@@ -37,7 +37,8 @@ var table = sync.OnceValue(func() (t tables) {
 	return t
 })
 
-func technique(id string) Technique {
+// ByID returns the technique with an id that is known to be valid.
+func ByID(id string) Technique {
 	t := table().Techniques[id]
 	t.ID, t.URL = id, "https://attack.mitre.org/techniques/"+strings.ReplaceAll(id, ".", "/")+"/"
 	return t
@@ -52,7 +53,7 @@ func OfRule(rule string) (Technique, bool) {
 	if !ok {
 		return Technique{}, false
 	}
-	return technique(id), true
+	return ByID(id), true
 }
 
 // Enterprise techniques count up from T1001, and their sub-techniques from .001.
@@ -68,5 +69,5 @@ func Lookup(written string) (Technique, error) {
 	case !idForm().MatchString(id) || strings.HasPrefix(id, "T1000") || strings.HasSuffix(id, ".000"):
 		return Technique{}, fmt.Errorf("%q is not the id of an ATT&CK Enterprise technique; they look like T1048 or T1552.001", written)
 	}
-	return technique(id), nil
+	return ByID(id), nil
 }
