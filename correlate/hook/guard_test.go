@@ -54,7 +54,7 @@ func TestARestrictedCallHasNoNetworkAndMaskedOutput(t *testing.T) {
 		t.Errorf("decided %+v", d)
 	}
 	bounds := r.Kernel.Announced[len(r.Kernel.Announced)-1].Bounds
-	r.Has(policy.Decide(policy.Facts{Paths: bounds, To: []policy.Destination{policy.Destination{Host: "docs.example"}}}).Ruling.Rule, policy.RuleRestricted)
+	r.Has(policy.Decide(policy.Facts{Paths: bounds, To: []policy.Destination{{Host: "docs.example"}}}).Ruling.Rule, policy.RuleRestricted)
 
 	reply, _ := r.Judge(t.Context(), r.Caller, toolcall.Event{
 		Moment: toolcall.AfterTool, Session: r.Session, Tool: "Bash", ToolUseID: "toolu_" + strconv.Itoa(r.Calls), Text: r.Token,
@@ -84,8 +84,8 @@ func TestAGuardOnlyTightens(t *testing.T) {
 func TestAnEditIsToldToTheLedger(t *testing.T) {
 	t.Parallel()
 	files := &edits{}
-	r := guardtest.New(t, guardtest.Options{Ledger: func(real hook.Ledger) hook.Ledger {
-		files.Ledger = real
+	r := guardtest.New(t, guardtest.Options{Ledger: func(inner hook.Ledger) hook.Ledger {
+		files.Ledger = inner
 		return files
 	}})
 	r.Play("Edit", args{"file_path": "a.go", "old_string": "a", "new_string": "b"}, args{})

@@ -92,9 +92,10 @@ func verdict(signals []policy.Signal, underContract, hasEffects, isOpaque bool) 
 
 // Observe implements [hook.Guard].
 func (g *Guard) Observe(message *hook.Message) {
-	if message.Moment == toolcall.Prompt {
+	switch message.Moment {
+	case toolcall.Prompt:
 		g.observePrompt(message.Event)
-	} else if message.Moment == toolcall.AfterTool {
+	case toolcall.AfterTool:
 		g.observeResult(message)
 	}
 }

@@ -134,7 +134,7 @@ func (a *assessment) checkGrounds(asked bool) {
 		}
 	}
 	// An effect that the user asked for, on something that they named, has its grounds in them, though a service supplied the ids.
-	needsGrounds := hasEffects && !(asked && vouched)
+	needsGrounds := hasEffects && (!asked || !vouched)
 	for _, word := range slices.DeleteFunc(operands, h.wasSaid) {
 		planter = earliest(planter, h.planted.find(word))
 		if needsGrounds {

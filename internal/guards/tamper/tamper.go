@@ -45,9 +45,10 @@ func New(contractOf contract.Lookup, protected ...string) *Guard {
 // Review implements [hook.Guard].
 func (g *Guard) Review(_ context.Context, call *hook.Proposal) hook.Opinion {
 	var what string
-	if call.ListedKind == toolcall.Write {
+	switch call.ListedKind {
+	case toolcall.Write:
 		what = g.byWrite(call.Event)
-	} else if call.ListedKind == toolcall.Shell {
+	case toolcall.Shell:
 		what = g.byCommand(call.Event, call.Analysis)
 	}
 	if what == "" {
