@@ -16,7 +16,7 @@ const maxEnded = 4096
 
 // call joins what each part knows of one call. Its methods are for the jobs of its own queue.
 type call struct {
-	*tree.Call
+	tree     *tree.Call
 	owner    *Correlator
 	exposure *exposure.Call
 	gate     *gate.Call
@@ -30,14 +30,14 @@ func (c *Correlator) callOf(p sensor.Process) *call {
 	if k := c.calls[p.Call]; k != nil {
 		return k
 	}
-	k := &call{Call: c.tree.NewCall(p), owner: c}
-	k.exposure = c.tracker.Track(k.Call)
-	k.gate = c.gate.Guard(k.Call, k.exposure)
-	k.Queue.After = k.settle
-	c.calls[k.ID] = k
+	k := &call{tree: c.tree.NewCall(p), owner: c}
+	k.exposure = c.tracker.Track(k.tree)
+	k.gate = c.gate.Guard(k.tree, k.exposure)
+	k.tree.Queue.After = k.settle
+	c.calls[k.tree.ID] = k
 	if p.Overflowed() {
-		k.Record.Summary = "processes that the kernel had no room to follow"
-		k.exposure.ExposeUnknown(nil, "overflow", "whatever "+k.Record.Summary+" read")
+		k.tree.Record.Summary = "processes that the kernel had no room to follow"
+		k.exposure.ExposeUnknown(nil, "overflow", "whatever "+k.tree.Record.Summary+" read")
 	}
 	if c.tidier == nil {
 		c.tidier = time.AfterFunc(tidyEvery, func() { c.locked(c.tidy) })
@@ -45,33 +45,33 @@ func (c *Correlator) callOf(p sensor.Process) *call {
 	return k
 }
 
-// settle judges the call if it has changed, and rules on what was waiting for that.
+// settle reports on the call if it has changed, and rules on what was waiting for that.
 func (k *call) settle() {
-	for k.Mark.Due {
-		k.judge()
+	for k.tree.Mark.Due {
+		k.report()
 		// With facts still to come, nothing is ruled on, and above all the call is not forgotten:
 		// the kernel lets the lingering sockets of a call that it does not know send.
-		if k.Mark.Standing.Unjudged > 0 || k.Mark.Due {
+		if k.tree.Mark.Standing.Unjudged > 0 || k.tree.Mark.Due {
 			continue
 		}
 		k.gate.RuleOnSockets()
 		k.gate.RuleOnDeputies(k.damage.state == frozen)
-		if k.State == tree.Ending {
+		if k.tree.State == tree.Ending {
 			k.end()
 		}
 	}
 }
 
-// judge tells the kernel what has been learned about the call.
-func (k *call) judge() {
+// report tells the kernel what has been learned about the call.
+func (k *call) report() {
 	k.reviewDamage()
-	mark := k.Mark
-	standing, err := k.owner.parts.Kernel.Judge(k.ID, sensor.Judgement{
+	mark := k.tree.Mark
+	standing, err := k.owner.parts.Kernel.Judge(k.tree.ID, sensor.Judgement{
 		Reviewed: k.damage.reviewed, Facts: mark.Facts, Grown: mark.Void,
-		Exposed: k.exposure.Exposed(), Gated: k.exposure.Gated() && k.State != tree.Starting, Entrusted: k.exposure.IsEntrusted(),
+		Exposed: k.exposure.Exposed(), Gated: k.exposure.Gated() && k.tree.State != tree.Starting, Entrusted: k.exposure.IsEntrusted(),
 	})
 	k.owner.check(opJudge, err)
-	if k.Mark = (tree.Mark{Standing: standing}); standing.Lost > 0 {
+	if k.tree.Mark = (tree.Mark{Standing: standing}); standing.Lost > 0 {
 		k.exposure.Lost()
 	}
 	if mark.Void || standing.Gated && !mark.Standing.Gated {
@@ -83,14 +83,14 @@ func (k *call) judge() {
 // end deals with a call whose last process has gone and whose facts are all counted.
 func (k *call) end() {
 	c := k.owner
-	if id := k.Record.ID; k.exposure.HasDerived() {
+	if id := k.tree.Record.ID; k.exposure.HasDerived() {
 		c.group.Go(func() { c.settleFiles(id) })
 	}
 	k.gate.End()
 	k.exposure.End()
-	k.Call.End()
+	k.tree.End()
 	k.damage = damageState{reviewed: k.damage.reviewed}
-	if !k.Mark.Standing.Exposed && !k.Mark.Standing.Gated {
+	if !k.tree.Mark.Standing.Exposed && !k.tree.Mark.Standing.Gated {
 		k.retire()
 	} else if c.ended = append(c.ended, k); len(c.ended) > maxEnded {
 		c.ended[0].retire()
@@ -101,11 +101,11 @@ func (k *call) end() {
 // retire forgets the call, here and in the kernel.
 func (k *call) retire() {
 	c := k.owner
-	delete(c.calls, k.ID)
-	k.State = tree.Retired
+	delete(c.calls, k.tree.ID)
+	k.tree.State = tree.Retired
 	c.tracker.Forget(k.exposure)
 	c.gate.Forget(k.gate)
-	c.check(opForget, c.parts.Kernel.Retire(k.ID))
+	c.check(opForget, c.parts.Kernel.Retire(k.tree.ID))
 }
 
 // settleFiles makes a call's derived files durable. It runs without the lock.

@@ -33,7 +33,7 @@ func (c *Correlator) Enrol(ctx context.Context, pid int, asCall bool) error {
 			err = errors.New("it is an agent already, and cannot become a call")
 		default:
 			if asCall && fresh {
-				c.callOf(p).StartAt(p)
+				c.callOf(p).tree.StartAt(p)
 			}
 			err = c.tree.AgentOf(p).Await(ctx)
 		}
@@ -75,10 +75,10 @@ func (c *Correlator) Caller(ctx context.Context, pid int, uid uint32) (caller ho
 		return person(pid, uid), true
 	}
 	return c.speaker(ctx, p, uid, func(k *call) bool {
-		if k == nil || !k.IsHook(p) {
+		if k == nil || !k.tree.IsHook(p) {
 			return false
 		}
-		k.Agent.NoteHook()
+		k.tree.Agent.NoteHook()
 		return true
 	}), true
 }
@@ -93,7 +93,7 @@ func (c *Correlator) Adapter(ctx context.Context, pid int, uid uint32) (caller h
 	if !followed {
 		return person(pid, uid), false
 	}
-	caller = c.speaker(ctx, p, uid, func(k *call) bool { return p.Call == 0 || k != nil && k.IsConfigured(pid) })
+	caller = c.speaker(ctx, p, uid, func(k *call) bool { return p.Call == 0 || k != nil && k.tree.IsConfigured(pid) })
 	c.locked(func() { hooked = caller.Genuine && p.Call != 0 && c.tree.AgentOf(p).Hooked })
 	return caller, hooked
 }
@@ -109,7 +109,7 @@ func (c *Correlator) speaker(ctx context.Context, p sensor.Process, uid uint32, 
 	describe := func(a *tree.Agent, k *call) hook.Caller {
 		return hook.Caller{UID: uid, Agent: p.Agent, Cwd: a.Cwd, Env: a.Env, Genuine: isGenuine(k)}
 	}
-	caller, ok := ask(ctx, c, p.Call, func(k *call) hook.Caller { return describe(k.Agent, k) })
+	caller, ok := ask(ctx, c, p.Call, func(k *call) hook.Caller { return describe(k.tree.Agent, k) })
 	if ok {
 		return caller
 	}

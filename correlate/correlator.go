@@ -231,7 +231,7 @@ func ask[T any](ctx context.Context, c *Correlator, id uint64, question func(*ca
 	var done <-chan struct{}
 	c.locked(func() {
 		if k := c.calls[id]; k != nil {
-			done = k.Queue.Do(func() { answers <- question(k) })
+			done = k.tree.Queue.Do(func() { answers <- question(k) })
 		}
 	})
 	if done == nil || c.await(ctx, done) != nil {
@@ -245,8 +245,8 @@ func (c *Correlator) Reconsider() {
 	var jobs []<-chan struct{}
 	c.locked(func() {
 		for _, k := range c.calls {
-			if k.exposure.Gated() && !k.HasEnded() {
-				jobs = append(jobs, k.Queue.Do(k.gate.Reconsider))
+			if k.exposure.Gated() && !k.tree.HasEnded() {
+				jobs = append(jobs, k.tree.Queue.Do(k.gate.Reconsider))
 			}
 		}
 	})

@@ -43,8 +43,8 @@ func (k *call) watchers() (watchers []hook.FileWatcher) {
 	if guards == nil {
 		return nil
 	}
-	run := hook.Run{Files: k.Agent.Files, Project: k.Agent.Cwd, Call: k.Started, Agent: k.Started}
-	if started, ok := procs.Started(k.Agent.PID); ok {
+	run := hook.Run{Files: k.tree.Agent.Files, Project: k.tree.Agent.Cwd, Call: k.tree.Started, Agent: k.tree.Started}
+	if started, ok := procs.Started(k.tree.Agent.PID); ok {
 		run.Agent = started
 	}
 	for _, guard := range *guards {
@@ -58,7 +58,7 @@ func (k *call) watchers() (watchers []hook.FileWatcher) {
 // damaged shows the guards one change.
 func (k *call) damaged(p *tree.Process, change sensor.Damage) {
 	d, img, kernel := &k.damage, p.Image, k.owner.parts.Kernel
-	d.reviewed, k.Mark.Due = max(d.reviewed, change.Number), true
+	d.reviewed, k.tree.Mark.Due = max(d.reviewed, change.Number), true
 	if d.watchers == nil && d.state != pardoned {
 		d.watchers = k.watchers()
 	}
@@ -67,9 +67,9 @@ func (k *call) damaged(p *tree.Process, change sensor.Damage) {
 		return
 	}
 	// A keeper, such as git or a package manager, replaces files for a living.
-	role, counts := k.RoleOf(img), false
+	role, counts := k.tree.RoleOf(img), false
 	seen := hook.FileChange{Path: change.Path, To: change.To, Routine: role.Keeper || role.Compiler, Foreign: k.isForeign(img)}
-	k.Queue.Unlocked(func() {
+	k.tree.Queue.Unlocked(func() {
 		for _, w := range d.watchers {
 			counts = w.Changed(seen) || counts
 		}
@@ -83,9 +83,9 @@ func (k *call) damaged(p *tree.Process, change sensor.Damage) {
 	}
 	d.suspect, d.harmless = p, 0
 	// What is deleted outside the project is on record for `vigil undo`, which cannot bring it back.
-	if d.outside < tree.MaxRecorded && !userfs.Within(k.Agent.Cwd, change.Path) {
+	if d.outside < tree.MaxRecorded && !userfs.Within(k.tree.Agent.Cwd, change.Path) {
 		d.outside++
-		k.RecordAccess(img, change.Path, true)
+		k.tree.RecordAccess(img, change.Path, true)
 	}
 }
 
@@ -101,8 +101,8 @@ func (k *call) isForeign(img *tree.Image) bool {
 	}
 	foreign := img.Written || strings.HasSuffix(procs.Getenv(img.Env, "npm_lifecycle_event"), "install")
 	if runsScript := (shell.IsInterpreter(img.Exe) || shell.IsShell(img.Exe)) && !img.Wrapper && len(img.Argv) > 1; runsScript && !foreign {
-		script := shell.Resolve(img.Argv[1], img.Cwd, k.Agent.Files.Home)
-		k.Queue.Unlocked(func() {
+		script := shell.Resolve(img.Argv[1], img.Cwd, k.tree.Agent.Files.Home)
+		k.tree.Queue.Unlocked(func() {
 			foreign = slices.Contains([]string{"-c", "-e", "-"}, img.Argv[1]) || k.owner.parts.Files.AgentWrote(img.UID, script)
 		})
 	}
@@ -120,7 +120,7 @@ func (k *call) reviewDamage() {
 	}
 	var finding hook.Finding
 	var found bool
-	k.Queue.Unlocked(func() {
+	k.tree.Queue.Unlocked(func() {
 		for _, w := range d.watchers {
 			if finding, found = w.Finding(); found {
 				return
@@ -136,7 +136,7 @@ func (k *call) reviewDamage() {
 		k.signalAll(unix.SIGSTOP)
 		k.save()
 	}
-	k.Store()
-	way := append([]policy.Node{k.Node()}, k.Lineage(suspect.Image)...)
-	k.Decide(graph.Decision{Layer: policy.LayerFile, Ruling: finding.Ruling(way, k.Mask)})
+	k.tree.Store()
+	way := append([]policy.Node{k.tree.Node()}, k.tree.Lineage(suspect.Image)...)
+	k.tree.Decide(graph.Decision{Layer: policy.LayerFile, Ruling: finding.Ruling(way, k.tree.Mask)})
 }

@@ -69,13 +69,13 @@ func (c *Correlator) moved(by sensor.Process, move sensor.Move) {
 
 // enqueue adds an event to the call's queue, if there is room or nothing else can stand in for it.
 func (k *call) enqueue(e sensor.Event) {
-	if k.Queue.Size() > maxQueued && k.drop(e) {
+	if k.tree.Queue.Size() > maxQueued && k.drop(e) {
 		return
 	}
 	if e.Fact {
 		k.queuedFacts++
 	}
-	k.Queue.Add(sizeOf(e), func() { k.handle(e) })
+	k.tree.Queue.Add(sizeOf(e), func() { k.handle(e) })
 }
 
 func sizeOf(e sensor.Event) int {
@@ -109,7 +109,7 @@ func (k *call) drop(e sensor.Event) bool {
 		k.exposure.Lost()
 	}
 	if e.Fact {
-		k.CountFact()
+		k.tree.CountFact()
 	}
 	return true
 }
@@ -118,15 +118,15 @@ func (k *call) drop(e sensor.Event) bool {
 func (k *call) handle(e sensor.Event) {
 	switch what := e.What.(type) {
 	case sensor.Fork:
-		k.exposure.Forked(k.Forked(e.Process, what), k.Known(what.Parent))
+		k.exposure.Forked(k.tree.Forked(e.Process, what), k.tree.Known(what.Parent))
 	case sensor.Exec:
-		if p, announced := k.Executed(e.Process, what); p != nil {
+		if p, announced := k.tree.Executed(e.Process, what); p != nil {
 			k.exposure.Executed(p, what, announced)
-			k.Open()
+			k.tree.Open()
 		}
 	case sensor.Exit:
 		k.gate.Exiting(e.ID)
-		k.Exited(e.Process, what)
+		k.tree.Exited(e.Process, what)
 	case sensor.Hand:
 		k.gate.Held(e.Process, what.Stopped)
 	case sensor.Rewrite:
@@ -136,13 +136,13 @@ func (k *call) handle(e sensor.Event) {
 	}
 	if e.Fact {
 		k.queuedFacts--
-		k.CountFact()
+		k.tree.CountFact()
 	}
 }
 
 // handleUse deals with what a running process did.
 func (k *call) handleUse(e sensor.Event) {
-	p := k.ProcessOf(e.Process)
+	p := k.tree.ProcessOf(e.Process)
 	if e.LoadsLost && !p.Image.Trust.Revoked {
 		k.exposure.Revoke(p, keepers.Role{})
 	}

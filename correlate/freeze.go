@@ -37,7 +37,7 @@ func (c *Correlator) Frozen() (list []Frozen) {
 	c.locked(func() {
 		for _, k := range c.calls {
 			if k.damage.state == frozen {
-				list = append(list, Frozen{k.User.UID(), k.Record})
+				list = append(list, Frozen{k.tree.User.UID(), k.tree.Record})
 			}
 		}
 	})
@@ -53,7 +53,7 @@ func (c *Correlator) Thaw(uid uint32, id string, kill bool) (processes int, err 
 	}
 	c.locked(func() {
 		for _, k := range c.calls {
-			if k.damage.state == frozen && k.Record.ID == id && k.User.UID() == uid {
+			if k.damage.state == frozen && k.tree.Record.ID == id && k.tree.User.UID() == uid {
 				k.damage.state = pardoned
 				k.save()
 				processes, err = k.signalAll(signal), nil
@@ -72,7 +72,7 @@ func (k *call) signalAll(signal unix.Signal) (count int) {
 		c.check(opListProcesses, err)
 		members := map[int]sensor.Process{}
 		for _, p := range followed {
-			if p.Call == k.ID && !done[p.PID] {
+			if p.Call == k.tree.ID && !done[p.PID] {
 				members[p.PID] = p.Process
 			}
 		}

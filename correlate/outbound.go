@@ -18,8 +18,8 @@ func (c *Correlator) Lookup(ctx context.Context, lookup resolver.Lookup) resolve
 	}
 	for {
 		got, _ := ask(ctx, c, from.Call, func(k *call) (got answer) {
-			k.Open()
-			k.Mark.Due = true // an event may have been lost
+			k.tree.Open()
+			k.tree.Mark.Due = true // an event may have been lost
 			k.settle()
 			got.ruling, got.wait = k.gate.Lookup(from, lookup.Name)
 			return got
@@ -38,11 +38,11 @@ func (c *Correlator) Relay(by sensor.Process, host string, port uint16) string {
 	ctx, cancel := context.WithTimeout(c.tree.Life, patience)
 	defer cancel()
 	refusal, ok := ask(ctx, c, by.Call, func(k *call) string {
-		if k.HasEnded() {
+		if k.tree.HasEnded() {
 			return unknown
 		}
-		k.Open()
-		return k.gate.Relay(k.ProcessOf(by), host, port)
+		k.tree.Open()
+		return k.gate.Relay(k.tree.ProcessOf(by), host, port)
 	})
 	switch {
 	case c.parts.Observe:

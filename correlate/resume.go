@@ -26,9 +26,9 @@ type note struct {
 }
 
 func (k *call) save() {
-	n := note{k.Save(), k.exposure.Save(), k.damage.state == frozen, k.damage.state == pardoned}
+	n := note{k.tree.Save(), k.exposure.Save(), k.damage.state == frozen, k.damage.state == pardoned}
 	if text, err := json.Marshal(n); err == nil {
-		_ = k.owner.parts.Kernel.SetNote(k.ID, text) // without its note, an exposed call's source counts as unknown
+		_ = k.owner.parts.Kernel.SetNote(k.tree.ID, text) // without its note, an exposed call's source counts as unknown
 	}
 }
 
@@ -75,7 +75,7 @@ func (c *Correlator) resumeCall(id uint64, standing sensor.Standing, member sens
 		member = sensor.Process{Agent: standing.Agent, Call: id, UID: n.UID}
 	}
 	k := c.callOf(member)
-	k.Resume(saved, standing)
+	k.tree.Resume(saved, standing)
 	k.exposure.Resume(n.savedExposure, standing)
 	switch {
 	case n.Frozen:
@@ -84,9 +84,9 @@ func (c *Correlator) resumeCall(id uint64, standing sensor.Standing, member sens
 		k.damage.state = pardoned
 	}
 	if !alive {
-		k.LastProcessGone()
+		k.tree.LastProcessGone()
 	}
-	k.Mark.Due = true
+	k.tree.Mark.Due = true
 }
 
 // writeOff accounts for the facts that the daemon before this one read and never judged. It runs without the lock.
@@ -101,7 +101,7 @@ func (c *Correlator) writeOff(before map[uint64]sensor.Standing) {
 			if k := c.calls[id]; k == nil {
 				err = errors.Join(err, c.parts.Kernel.Retire(id))
 			} else {
-				jobs = append(jobs, k.Queue.Do(func() { k.writeOff(standing.Unjudged) }))
+				jobs = append(jobs, k.tree.Queue.Do(func() { k.writeOff(standing.Unjudged) }))
 			}
 		}
 		jobs = append(jobs, c.tree.AfterMoves()...)
@@ -113,12 +113,12 @@ func (c *Correlator) writeOff(before map[uint64]sensor.Standing) {
 
 // writeOff exposes the call if any of the facts that were unjudged at the start has never come.
 func (k *call) writeOff(unjudged uint32) {
-	k.judge()
+	k.report()
 	k.owner.readEvents()
-	missing := k.Mark.Standing.Unjudged - min(k.Mark.Standing.Unjudged, k.queuedFacts)
-	if owed := min(unjudged, missing); owed > 0 && k.State != tree.Starting {
+	missing := k.tree.Mark.Standing.Unjudged - min(k.tree.Mark.Standing.Unjudged, k.queuedFacts)
+	if owed := min(unjudged, missing); owed > 0 && k.tree.State != tree.Starting {
 		k.exposure.LostInRestart()
-		k.Mark.Facts += owed
+		k.tree.Mark.Facts += owed
 	}
-	k.Mark.Due = true
+	k.tree.Mark.Due = true
 }

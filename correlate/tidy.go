@@ -17,10 +17,10 @@ const tidyEvery = 10 * time.Second
 func (c *Correlator) tidy() {
 	c.tidier = nil
 	for _, k := range c.calls {
-		if k.HasEnded() {
+		if k.tree.HasEnded() {
 			continue
 		}
-		k.Queue.Add(0, k.checkAlive)
+		k.tree.Queue.Add(0, k.checkAlive)
 		if c.tidier == nil {
 			c.tidier = time.AfterFunc(tidyEvery, func() { c.locked(c.tidy) })
 		}
@@ -31,13 +31,13 @@ func (c *Correlator) tidy() {
 
 // checkAlive ends a call that has had no process twice in a row.
 func (k *call) checkAlive() {
-	if k.State == tree.Quiet {
-		k.LastProcessGone()
+	if k.tree.State == tree.Quiet {
+		k.tree.LastProcessGone()
 	}
-	k.judge()
-	if k.Mark.Due = true; k.Mark.Standing.Live == 0 && k.ID != sensor.OverflowCall && k.State < tree.Quiet {
-		k.Open()
-		k.State = tree.Quiet
+	k.report()
+	if k.tree.Mark.Due = true; k.tree.Mark.Standing.Live == 0 && k.tree.ID != sensor.OverflowCall && k.tree.State < tree.Quiet {
+		k.tree.Open()
+		k.tree.State = tree.Quiet
 	}
 }
 

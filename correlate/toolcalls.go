@@ -47,9 +47,9 @@ func (c *Correlator) Finish(ctx context.Context, caller hook.Caller, toolUseID s
 			return
 		}
 		for _, started := range a.StartedBy(toolUseID) {
-			if k := c.calls[started.ID]; k != nil && k.State != tree.Retired {
+			if k := c.calls[started.ID]; k != nil && k.tree.State != tree.Retired {
 				if outcome.Carried = append(outcome.Carried, k.exposure.Carried()...); k.exposure.HasDerived() {
-					derived = append(derived, k.Record.ID)
+					derived = append(derived, k.tree.Record.ID)
 				}
 			}
 		}
