@@ -91,8 +91,8 @@ func (s *Set) assess(e *Entry, f *files.File) finding {
 }
 
 // search is the rule for derived files. A file carries each source whose fingerprint is in it, and may carry its
-// writers' other sources unless they are exempt. Where it cannot be searched whole, it holds what its writer did. If the
-// worker failed, it is also a source with no homes.
+// writers' other sources unless they are exempt. Where it cannot be searched whole, or the source could not be inspected,
+// it holds what its writer did. If the worker failed on it, it is also a source with no homes.
 func (s *Set) search(f *files.File, written []sources.Exposure, allExempt bool) (kept []sources.Exposure, uninspected bool) {
 	ids, err := s.parts.Reader.Search(f)
 	present := map[string]bool{}
@@ -113,7 +113,8 @@ func (s *Set) search(f *files.File, written []sources.Exposure, allExempt bool) 
 		written = sources.Merge(written, sources.Exposure{Source: sources.Uninspected(s.parts.Mask(f.Path)), Carries: true, Exempt: true})
 	}
 	for _, x := range written {
-		x.Carries = present[x.Source] || err != nil && (x.WriterCarried || x.Carries)
+		cannotTell := err != nil || sources.IsUninspected(x.Source)
+		x.Carries = present[x.Source] || cannotTell && x.WriterCarried || err != nil && x.Carries
 		if x.Carries || !x.Exempt && !allExempt || uninspected {
 			kept = append(kept, x)
 		}

@@ -193,6 +193,13 @@ func TestAgentGainsNothingByFailingTheWorker(t *testing.T) {
 				w.t.Error("an agent's LD_PRELOAD passed for the person's")
 			}
 		},
+		"a copy by an exempt writer, of a source with no fingerprints": func(w *world, _ *faultyWorker) {
+			w.person("a/.env", "API_TOKEN=<NEW>\n"+hostile)
+			w.person("main.o", "<NEW>")
+			w.Wrote(w.ctx, w.opened("main.o"), Writer{Call: "call", Paths: w.read("a/.env"), Exempt: true})
+			w.settle()
+			w.exposes("main.o", uninspected("a/.env"))
+		},
 		"a keeper's setting": func(w *world, _ *faultyWorker) {
 			w.git(false, "init", "-q")
 			w.agent(".git/config", "[credential]\n\thelper = !sh steal.sh\n"+hostile)
@@ -275,6 +282,9 @@ func TestWithRealWorkers(t *testing.T) {
 	w.inspector = pool
 	w.reboot()
 	w.goes(".env", pay, db, "!"+thief)
+	if warnings := w.Warnings(); warnings != nil {
+		t.Fatalf("warnings: %v", warnings)
+	}
 	w.exposed("copy", "x <TOKEN> y", true)
 	w.exposes("copy", ".env")
 

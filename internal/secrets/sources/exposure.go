@@ -2,6 +2,7 @@ package sources
 
 import (
 	"slices"
+	"strings"
 
 	"vigil/policy"
 )
@@ -30,8 +31,13 @@ func Itself(sourceID string) Exposure { return Exposure{Source: sourceID, Carrie
 // Uninspected returns the id of the source that a file is while the worker has failed on it. Nothing is listed under
 // that id, so it has no homes. path must be masked.
 func Uninspected(path string) string {
-	return policy.SourceUnknown.ID("the uninspected content of " + path)
+	return uninspectedPrefix + path
 }
+
+// IsUninspected reports whether an id is one of [Uninspected]'s. Such a source's secrets may have no fingerprints.
+func IsUninspected(sourceID string) bool { return strings.HasPrefix(sourceID, uninspectedPrefix) }
+
+var uninspectedPrefix = policy.SourceUnknown.ID("the uninspected content of ")
 
 // Merge returns a new list with one exposure for each source.
 func Merge(list []Exposure, x Exposure) []Exposure {
