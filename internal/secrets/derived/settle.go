@@ -11,9 +11,10 @@ import (
 )
 
 const (
-	// SettleEvery and SweepEvery say how often to settle what is [Overdue], and to call [Set.Sweep].
+	// SettleEvery says how often to settle what is [Overdue].
 	SettleEvery = 250 * time.Millisecond
-	SweepEvery  = time.Minute
+	// SweepEvery says how often to call [Set.Sweep].
+	SweepEvery = time.Minute
 	// batchSize is how many files are looked at between two saves.
 	batchSize = 512
 	// maxSwept bounds the files that one sweep looks at.

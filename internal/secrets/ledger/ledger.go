@@ -45,8 +45,13 @@ type (
 
 // The values of Match and Role.
 const (
-	Exact, Prefix, Suffix, InDir        = files.Exact, files.Prefix, files.Suffix, files.InDir
-	RoleSource, RoleConfig, RoleStartup = files.RoleSource, files.RoleConfig, files.RoleStartup
+	Exact       = files.Exact
+	Prefix      = files.Prefix
+	Suffix      = files.Suffix
+	InDir       = files.InDir
+	RoleSource  = files.RoleSource
+	RoleConfig  = files.RoleConfig
+	RoleStartup = files.RoleStartup
 )
 
 // Tables extends the embedded knowledge about files and programs.
@@ -92,7 +97,7 @@ var (
 	opInspect = health.Operation{Code: health.Files, What: "look into a file, which then counts as secret", Mends: true}
 )
 
-// MOVED: use Open.
+// New is MOVED: use Open.
 func New(mem *store.Store, finder *detect.Finder, kernel Kernel, authors *authorship.Log, extra Tables) (*Ledger, error) {
 	return Open(Parts{Store: mem, Finder: finder, Kernel: kernel, Authors: authors}, extra)
 }

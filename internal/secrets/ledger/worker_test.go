@@ -75,7 +75,7 @@ func (w *faultyWorker) Search(uid uint32, index *fingerprint.Index, file *os.Fil
 	if err := w.meet(data); err != nil {
 		return nil, err
 	}
-	return w.Inspector.SearchBytes(uid, index, data)
+	return w.SearchBytes(uid, index, data)
 }
 
 func uninspected(name string) string { return "unknown:the uninspected content of " + name }

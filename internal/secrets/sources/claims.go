@@ -163,7 +163,8 @@ func (s *Set) credit(e *Entry, claims set[string], by writer) {
 		return !copyable || !inTemplate()(claim)
 	}
 	for claim := range claims {
-		credited, taint := false, s.claims.taintOf(claim)
+		var credited bool
+		taint := s.claims.taintOf(claim)
 		if id, host, isHome := parseHomeClaim(claim); isHome {
 			bothArePersons := isPersons(valueClaim(id)) && isPersons(s.claims.host(host))
 			credited = e.trusted[claim] || !by.isAgent && !e.tainted[taint] && bothArePersons
