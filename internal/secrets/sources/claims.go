@@ -134,7 +134,7 @@ func (c claimer) of(e *Entry, said statements, data []byte) set[string] {
 
 // credit sorts a version's claims into trusted and tainted. An agent's writing takes nothing away from what
 // a person put there, and a person's never redeems what an agent did.
-func (s *Set) credit(e *Entry, claims set[string], by writer) {
+func (a *analyzer) credit(e *Entry, claims set[string], by writer) {
 	trusted, tainted := set[string]{}, set[string]{}
 	for claim := range e.tainted {
 		if claims[claim] || !strings.HasPrefix(claim, variablePrefix) {
@@ -145,13 +145,13 @@ func (s *Set) credit(e *Entry, claims set[string], by writer) {
 	for claim := range e.trusted {
 		// An issuer's home goes when the tables no longer give it.
 		_, host, isHome := parseHomeClaim(claim)
-		if by.isAgent || halfSaved || by.wasAgent && (!isHome || e.trusted[s.claims.host(host)]) {
+		if by.isAgent || halfSaved || by.wasAgent && (!isHome || e.trusted[a.claims.host(host)]) {
 			trusted[claim] = true
 		}
 	}
 
-	copiedHosts := s.homes.hostsOfOriginals(e)
-	inTemplate := sync.OnceValue(func() func(string) bool { return s.agentsClaimsIn(filepath.Dir(e.path)) })
+	copiedHosts := a.homes.hostsOfOriginals(e)
+	inTemplate := sync.OnceValue(func() func(string) bool { return a.agentsClaimsIn(filepath.Dir(e.path)) })
 	isPersons := func(claim string) bool {
 		if e.trusted[claim] || copiedHosts[claim] {
 			return true
@@ -164,9 +164,9 @@ func (s *Set) credit(e *Entry, claims set[string], by writer) {
 	}
 	for claim := range claims {
 		var credited bool
-		taint := s.claims.taintOf(claim)
+		taint := a.claims.taintOf(claim)
 		if id, host, isHome := parseHomeClaim(claim); isHome {
-			bothArePersons := isPersons(valueClaim(id)) && isPersons(s.claims.host(host))
+			bothArePersons := isPersons(valueClaim(id)) && isPersons(a.claims.host(host))
 			credited = e.trusted[claim] || !by.isAgent && !e.tainted[taint] && bothArePersons
 		} else {
 			credited = isPersons(claim)
@@ -182,20 +182,20 @@ func (s *Set) credit(e *Entry, claims set[string], by writer) {
 
 // agentsClaimsIn returns a test for the hosts and secrets that agents have written in the files of dir. People copy
 // templates.
-func (s *Set) agentsClaimsIn(dir string) func(claim string) bool {
-	all := s.index.all()
+func (a *analyzer) agentsClaimsIn(dir string) func(claim string) bool {
+	all := a.index.all()
 	siblings := slices.DeleteFunc(slices.Clone(all), func(e *Entry) bool {
 		return len(e.tainted) == 0 && !e.uncredited || filepath.Dir(e.path) != dir
 	})
 	claims := hostsOnlyAgentsNamed(siblings, all)
 	for _, e := range siblings {
-		if s.maySayAnything(e) {
+		if a.maySayAnything(e) {
 			return func(string) bool { return true }
 		}
 		if !e.isSource {
 			continue
 		}
-		for _, secret := range s.parts.Store.Source(e.key).Secrets {
+		for _, secret := range a.store.Source(e.key).Secrets {
 			if secret.ByAgent {
 				claims[valueClaim(secret.ID)] = true
 			}
@@ -206,7 +206,7 @@ func (s *Set) agentsClaimsIn(dir string) func(claim string) bool {
 
 // maySayAnything reports whether a file is there whose version by an agent could not be inspected. An agent can make
 // the worker fail, and must not pass its words off as a person's that way.
-func (s *Set) maySayAnything(e *Entry) bool { return e.uncredited && s.parts.Files.Exists(e.path) }
+func (a *analyzer) maySayAnything(e *Entry) bool { return e.uncredited && a.files.Exists(e.path) }
 
 // hostsOnlyAgentsNamed returns the claims of the hosts that agents named in some entries, and a person in none of all.
 func hostsOnlyAgentsNamed(some, all []*Entry) set[string] {

@@ -17,6 +17,18 @@ import (
 // maxSource bounds what is read of a source. A larger one is secret, and at home nowhere.
 const maxSource = 4 << 20
 
+// analyzer works out what a version of a file means for its entry and for the store. It changes only the copy of the
+// entry that it is given; the Set decides when that happens, and holds the locks.
+type analyzer struct {
+	store  Store
+	reader *files.Reader
+	files  *files.User
+	labels Labeler
+	claims claimer
+	homes  homes
+	index  *index // for what the other files say
+}
+
 // content is one version of a file.
 type content struct {
 	file     *files.File
@@ -38,55 +50,55 @@ type statements struct {
 }
 
 // parse has the worker say what is in a version.
-func (s *Set) parse(e *Entry, c content) (said statements, err error) {
+func (a *analyzer) parse(e *Entry, c content) (said statements, err error) {
 	switch {
 	case e.kind == files.KindNone:
 	case namesHomes(e):
 		var found detect.Content
-		found, err = s.parts.Reader.Source(c.file, e.name, c.data)
+		found, err = a.reader.Source(c.file, e.name, c.data)
 		said.secrets, said.hosts = found.Secrets, found.Hosts
 	default:
-		said.secrets, err = s.parts.Reader.Issued(c.file, c.data)
+		said.secrets, err = a.reader.Issued(c.file, c.data)
 	}
 	if err == nil && e.format != "" {
-		said.settings, err = s.parts.Reader.Settings(c.file, e.format, c.data)
+		said.settings, err = a.reader.Settings(c.file, e.format, c.data)
 	}
 	return said, err
 }
 
 // parseAndCredit finds a version's secrets, credits its new claims, and tells the store what the source now holds.
-func (s *Set) parseAndCredit(e *Entry, c content, by writer) error {
-	said, err := s.parse(e, c)
+func (a *analyzer) parseAndCredit(e *Entry, c content, by writer) error {
+	said, err := a.parse(e, c)
 	if err != nil {
 		return err
 	}
-	before := s.parts.Store.Source(e.key)
+	before := a.store.Source(e.key)
 	if parent := e.splitFrom(); parent != "" && len(before.Secrets) == 0 {
-		before = s.parts.Store.Source(parent)
+		before = a.store.Source(parent)
 		e.isSource = len(before.Secrets) > 0
 	}
-	said.secrets = s.ownSecrets(e, said.secrets, before.Secrets, by)
+	said.secrets = a.ownSecrets(e, said.secrets, before.Secrets, by)
 	own := said.secrets
 	if e.kind == files.KindSeen {
-		if err := s.findCopies(e, c.file, own); err != nil {
+		if err := a.findCopies(e, c.file, own); err != nil {
 			return err
 		}
 	}
-	lost, err := s.findLosses(e, c, by, own, before.Secrets)
+	lost, err := a.findLosses(e, c, by, own, before.Secrets)
 	if err != nil {
 		return err
 	}
-	claims := s.claims.of(e, said, c.data)
+	claims := a.claims.of(e, said, c.data)
 	lost.keepTrust(e, claims)
-	s.credit(e, claims, by)
+	a.credit(e, claims, by)
 
-	origin := s.origin(e)
-	origin.ByAgent = s.homes.assignInFile(e, own, before.Secrets)
+	origin := a.origin(e)
+	origin.ByAgent = a.homes.assignInFile(e, own, before.Secrets)
 	origin.Former = lost.enter(e, own, len(origin.ByAgent) > 0)
 	if len(own) == 0 && len(origin.Former) > 0 {
 		said.hosts = sortedSet(slices.Concat(said.hosts, before.Named))
 	}
-	origin.Named = s.homes.named(e, said.hosts)
+	origin.Named = a.homes.named(e, said.hosts)
 	if c.oversize {
 		removeHomes(&origin, own)
 	}
@@ -94,28 +106,28 @@ func (s *Set) parseAndCredit(e *Entry, c content, by writer) error {
 	if !e.isSource && len(before.Secrets) == 0 {
 		return nil
 	}
-	notDurable := s.learn(origin, own)
+	notDurable := a.learn(origin, own)
 	switch {
 	case !e.isSource:
 		e.plain = nil
 	case !e.agentHolds:
-		e.plain, err = s.vocabularyBeside(own, lost.hidden, c)
+		e.plain, err = a.vocabularyBeside(own, lost.hidden, c)
 	}
 	return errors.Join(notDurable, err)
 }
 
-func (s *Set) origin(e *Entry) store.Origin {
-	return store.Origin{SourceID: e.key, Label: s.labels().Label(e.path)}
+func (a *analyzer) origin(e *Entry) store.Origin {
+	return store.Origin{SourceID: e.key, Label: a.labels.Label(e.path)}
 }
 
-func (s *Set) learn(origin store.Origin, secrets []detect.Found) error {
-	_, err := s.parts.Store.Learn(context.Background(), origin, secrets)
+func (a *analyzer) learn(origin store.Origin, secrets []detect.Found) error {
+	_, err := a.store.Learn(context.Background(), origin, secrets)
 	return err
 }
 
 // ownSecrets returns the secrets that are the file's own. One that an agent copied
 // in from another source stays that source's, with its homes.
-func (s *Set) ownSecrets(e *Entry, found []detect.Found, listed []policy.Secret, by writer) (own []detect.Found) {
+func (a *analyzer) ownSecrets(e *Entry, found []detect.Found, listed []policy.Secret, by writer) (own []detect.Found) {
 	tainted, wasListed := set[string]{}, set[string]{}
 	maps.Copy(tainted, e.tainted)
 	e.copiedFrom, e.tainted = nil, tainted
@@ -123,12 +135,12 @@ func (s *Set) ownSecrets(e *Entry, found []detect.Found, listed []policy.Secret,
 		wasListed[secret.ID] = true
 	}
 	for _, secret := range found {
-		id := s.claims.valueID(secret)
+		id := a.claims.valueID(secret)
 		isNew := !e.trusted[valueClaim(id)] && !wasListed[id]
 		mayBeCopy := by.isAgent || tainted[valueClaim(id)] || e.kind == files.KindSeen || e.kind == files.KindDeclared
 		var origin string
 		if isNew && mayBeCopy {
-			origin = OriginOf(s.parts.Store, id, e.key)
+			origin = OriginOf(a.store, id, e.key)
 		}
 		if origin == "" || kindOf(origin) == policy.SourceOutput {
 			own = append(own, secret)
@@ -138,7 +150,7 @@ func (s *Set) ownSecrets(e *Entry, found []detect.Found, listed []policy.Secret,
 		tainted[valueClaim(id)] = true
 		for _, home := range secret.IssuerHomes { // for when the file is loaded into an environment
 			if len(tainted) < maxTainted {
-				tainted[s.claims.taintOf(homeClaim(id, home))] = true
+				tainted[a.claims.taintOf(homeClaim(id, home))] = true
 			}
 		}
 	}
@@ -146,14 +158,14 @@ func (s *Set) ownSecrets(e *Entry, found []detect.Found, listed []policy.Secret,
 }
 
 // findCopies notes the other sources whose fingerprints are anywhere in the file.
-func (s *Set) findCopies(e *Entry, f *files.File, own []detect.Found) error {
-	ids, err := s.parts.Reader.Search(f)
+func (a *analyzer) findCopies(e *Entry, f *files.File, own []detect.Found) error {
+	ids, err := a.reader.Search(f)
 	if errors.Is(err, inspect.ErrFailed) { // past the search's own bound, what was found still counts
 		return err
 	}
-	isOwn := s.claims.valueIDs(own)
+	isOwn := a.claims.valueIDs(own)
 	for _, id := range ids {
-		if origin := OriginOf(s.parts.Store, id, e.key); origin != "" && !isOwn[id] {
+		if origin := OriginOf(a.store, id, e.key); origin != "" && !isOwn[id] {
 			e.addCopiedFrom(origin)
 		}
 	}

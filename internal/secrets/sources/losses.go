@@ -40,18 +40,18 @@ type losses struct {
 	version string // a claim
 }
 
-func (s *Set) findLosses(e *Entry, c content, by writer, own []detect.Found, listed []policy.Secret) (lost losses, _ error) {
-	seen := s.claims.valueIDs(own)
+func (a *analyzer) findLosses(e *Entry, c content, by writer, own []detect.Found, listed []policy.Secret) (lost losses, _ error) {
+	seen := a.claims.valueIDs(own)
 	missing := slices.DeleteFunc(slices.Clone(listed), func(s policy.Secret) bool { return seen[s.ID] })
 	if len(missing) == 0 && !e.tainted[doubtClaim] {
 		return lost, nil
 	}
 	// A new ctime alone is no edit of a person's: an agent's chmod gives one too.
 	// An empty file is often half of a save.
-	lost.version = versionPrefix + s.claims.hash(string(c.data))
+	lost.version = versionPrefix + a.claims.hash(string(c.data))
 	agentsVersion := by.isAgent || e.tainted[lost.version]
 	personEdited := !agentsVersion && len(c.data) > 0
-	ids, err := s.parts.Reader.Search(c.file)
+	ids, err := a.reader.Search(c.file)
 	if errors.Is(err, inspect.ErrFailed) {
 		return lost, err
 	}
@@ -77,7 +77,7 @@ func (s *Set) findLosses(e *Entry, c content, by writer, own []detect.Found, lis
 	if lost.doubt || !vanished {
 		return lost, nil
 	}
-	rest, err := s.vocabularyBeside(own, lost.hidden, c)
+	rest, err := a.vocabularyBeside(own, lost.hidden, c)
 	lost.doubt = !e.plain.covers(rest)
 	return lost, err
 }
@@ -147,15 +147,15 @@ var (
 
 // vocabularyBeside returns the vocabulary of a file without these secrets, or nil
 // if it is too long or they cannot all be cut out.
-func (s *Set) vocabularyBeside(own []detect.Found, hidden []policy.Secret, c content) (vocabulary, error) {
+func (a *analyzer) vocabularyBeside(own []detect.Found, hidden []policy.Secret, c content) (vocabulary, error) {
 	if len(c.data) > maxPlainSize {
 		return nil, nil
 	}
-	wanted, cut := s.claims.valueIDs(own), set[string]{}
+	wanted, cut := a.claims.valueIDs(own), set[string]{}
 	for _, secret := range hidden {
 		wanted[secret.ID] = true
 	}
-	matches, err := s.parts.Reader.Find(c.file, c.data)
+	matches, err := a.reader.Find(c.file, c.data)
 	if err != nil {
 		return nil, err
 	}

@@ -53,7 +53,7 @@ func (s *Set) Review(f *files.File, path string) (Review, error) {
 	if err != nil {
 		return r, err
 	}
-	said, err := s.parse(e, content{file: f, data: data})
+	said, err := s.analyzer.parse(e, content{file: f, data: data})
 	if err != nil {
 		return r, fmt.Errorf("%s: %w", r.Text.Path, err)
 	}

@@ -78,11 +78,11 @@ type Parts struct {
 // Set has an entry for each of a user's sources, start-up files and keepers' configuration files. It is safe for
 // concurrent use.
 type Set struct {
-	parts   Parts
-	claims  claimer
-	homes   homes
-	index   *index
-	folders *folders
+	parts    Parts
+	claims   claimer
+	analyzer *analyzer
+	index    *index
+	folders  *folders
 
 	// Whoever changes an entry holds the lock of the inode, and then that of the entry's key.
 	inodeLocks files.Locks[files.ID]
@@ -94,10 +94,12 @@ type Set struct {
 // NewSet returns an empty set.
 func NewSet(parts Parts) *Set {
 	claims := newClaimer(parts.Store.Index())
-	return &Set{
-		parts: parts, claims: claims, homes: homes{parts.Store, parts.Finder, claims},
-		index: newIndex(parts.Watches, parts.Clean, parts.Derived), folders: newFolders(parts.Wake),
+	s := &Set{parts: parts, claims: claims, index: newIndex(parts.Watches, parts.Clean, parts.Derived), folders: newFolders(parts.Wake)}
+	s.analyzer = &analyzer{
+		store: parts.Store, reader: parts.Reader, files: parts.Files, labels: s.labels(),
+		claims: claims, homes: homes{parts.Store, parts.Finder, claims}, index: s.index,
 	}
+	return s
 }
 
 // Description is what the caller knows of a file, apart from its content.

@@ -90,7 +90,7 @@ func (s *Set) takeAuthorship(f *files.File, old *Entry) bool {
 func (s *Set) read(f *files.File, e *Entry, by writer) error {
 	if e.kind == files.KindOpaque {
 		e.isSource = true
-		return s.learn(s.origin(e), nil)
+		return s.analyzer.learn(s.analyzer.origin(e), nil)
 	}
 	e.agentHolds = by.isAgent && s.parts.Authorship.ClearFlag(f)
 	data, err := f.ReadAll(maxSource)
@@ -106,7 +106,7 @@ func (s *Set) read(f *files.File, e *Entry, by writer) error {
 
 	parsed := *e
 	parsed.uninspected, parsed.uncredited = false, false
-	err = s.parseAndCredit(&parsed, content{file: f, data: data, oversize: oversize}, by)
+	err = s.analyzer.parseAndCredit(&parsed, content{file: f, data: data, oversize: oversize}, by)
 	if !errors.Is(err, inspect.ErrFailed) {
 		*e = parsed
 		return err

@@ -78,7 +78,7 @@ func (v *Variables) IsPersons(assignment string) bool {
 		if !e.mayBeExported() {
 			continue
 		}
-		if e.setsVariables() && v.set.maySayAnything(e) {
+		if e.setsVariables() && v.set.analyzer.maySayAnything(e) {
 			return false
 		}
 		for claim := range e.tainted {
@@ -103,7 +103,7 @@ func (v *Variables) agentsClaims() agentsClaims {
 	entries := v.set.All()
 	agents := agentsClaims{claims: hostsOnlyAgentsNamed(entries, entries)}
 	for _, e := range entries {
-		agents.unknown = agents.unknown || e.mayBeExported() && v.set.maySayAnything(e)
+		agents.unknown = agents.unknown || e.mayBeExported() && v.set.analyzer.maySayAnything(e)
 		for claim := range e.tainted {
 			if rest, ok := strings.CutPrefix(claim, variablePrefix); ok {
 				name, _, _ := strings.Cut(rest, ":")
@@ -133,8 +133,8 @@ func (v *Variables) Learn(env []string) (variables []Variable, err error) {
 		byName[secret.Name] = append(byName[secret.Name], secret)
 	}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		origin := v.set.homes.assignInVariable(name, byName[name], agents)
-		if failed := v.set.learn(origin, byName[name]); failed != nil {
+		origin := v.set.analyzer.homes.assignInVariable(name, byName[name], agents)
+		if failed := v.set.analyzer.learn(origin, byName[name]); failed != nil {
 			err = failed
 		}
 		variables = append(variables, Variable{name, origin.SourceID})
@@ -213,7 +213,7 @@ func (v *Variables) readEnviron(ref files.Ref) (exposures []Exposure, _ error) {
 		return nil, err
 	}
 	assignInOtherProcess(found.Secrets)
-	v.report(v.set.learn(store.Origin{Label: ref.Path}, found.Secrets))
+	v.report(v.set.analyzer.learn(store.Origin{Label: ref.Path}, found.Secrets))
 	matches, err := parts.Reader.Find(f, data)
 	for _, match := range matches {
 		if origin := OriginOf(parts.Store, match.ID, ""); origin != "" {
