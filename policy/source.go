@@ -81,6 +81,12 @@ func (s Source) Narrow(chosen func(Secret) bool) (Source, bool) {
 	return s, kept != nil
 }
 
+// ForVariable narrows a source to the secrets that it exports under a name.
+func (s Source) ForVariable(name string) Source {
+	s, _ = s.Narrow(func(secret Secret) bool { return secret.Name == name })
+	return s
+}
+
 // Exact gives the source by which a person approves the call with this digest.
 func Exact(digest string) string { return SourceCall.ID(digest) }
 

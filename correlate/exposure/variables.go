@@ -84,7 +84,7 @@ func variablesIn(a *tree.Agent, img *tree.Image) []ledger.Variable {
 
 func pathsOfVariables(k *tree.Call, variables []ledger.Variable, carries bool) (paths []policy.Path) {
 	for _, v := range variables {
-		source, _ := k.User.Source(v.SourceID).Narrow(func(s policy.Secret) bool { return s.Name == v.Name })
+		source := k.User.Source(v.SourceID).ForVariable(v.Name)
 		paths = append(paths, policy.Path{Source: source, Carries: carries})
 	}
 	return paths

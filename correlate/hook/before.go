@@ -34,6 +34,7 @@ func (e *Engine) before(ctx context.Context, call *Event, s *session) (toolcall.
 
 // propose reads a proposed call, and has the cut rule on the secrets in it.
 func (e *Engine) propose(ctx context.Context, call *Event, s *session, files Ledger) (*Proposal, judgment) {
+	leaks := &leakCheck{event: call, session: s, files: files, gate: e.calls, writes: call.Entry.Kind == toolcall.Write}
 	maySend := func(g Guard) bool { return g.MaySend(ctx, call) }
 	if !call.Entry.Kind.CanSend() && slices.ContainsFunc(e.opts.Guards, maySend) {
 		call.Entry.Kind = toolcall.Send
@@ -42,7 +43,6 @@ func (e *Engine) propose(ctx context.Context, call *Event, s *session, files Led
 	if call.Entry.Kind == toolcall.Shell {
 		p.Analysis = shell.Analyze(call.Command())
 	}
-	leaks := &leakCheck{event: call, session: s, files: files, gate: e.calls}
 	j := leaks.judge(ctx, p.Analysis)
 	p.Ruling = j.Ruling
 	return p, j

@@ -172,7 +172,7 @@ func (c *commandCheck) variables(ctx context.Context, names []string, all bool) 
 		if !wanted(v.Name) || loaded[v.Name] {
 			continue
 		}
-		source, _ := c.event.User.Source(v.SourceID).Narrow(func(s policy.Secret) bool { return s.Name == v.Name })
+		source := c.event.User.Source(v.SourceID).ForVariable(v.Name)
 		for _, secret := range source.Secrets {
 			add(policy.Path{Source: source}, secret)
 		}

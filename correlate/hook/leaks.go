@@ -60,21 +60,26 @@ type leakCheck struct {
 	session *session
 	files   Ledger
 	gate    Calls // or nil
+	// writes is set for a tool that writes a file, also if a guard has it counted as a sender.
+	writes bool
 }
 
 // judge rules on the call by itself, whatever led up to it. The analysis is that of a shell tool's command.
 func (c *leakCheck) judge(ctx context.Context, analysis shell.Analysis) (j judgment) {
 	call := c.event
+	if c.writes {
+		if j = c.judgeWrite(ctx); j.Verdict == policy.Deny {
+			return j
+		}
+	}
 	switch call.Entry.Kind {
 	case toolcall.Shell:
 		j = (&commandCheck{event: call, leaks: c, analysis: analysis}).judge(ctx)
 	case toolcall.Fetch, toolcall.Send:
 		j = sendCheck{event: call, leaks: c}.judge(ctx)
-	case toolcall.Write:
-		j = c.judgeWrite(ctx)
 	case toolcall.Read:
 		call.summarise(call.Input.Value(call.Entry.File...), nil)
-	case toolcall.Local:
+	case toolcall.Write, toolcall.Local:
 	}
 	if sender, ok := call.Entry.Sender(call.Input); ok && j.Verdict != policy.Deny {
 		j = j.and(c.judgeAs(ctx, sender))

@@ -181,7 +181,8 @@ func (c sendCheck) arguments(known provenance, matches [][]fingerprint.Match) (a
 // isFixed reports whether redacting a leaf would change what the call does.
 func (c sendCheck) isFixed(leaf toolcall.Leaf) bool {
 	isCode := c.event.Table.IsCode(c.event.Entry, leaf.Field) || c.event.Table.IsCode(c.event.Entry, c.event.Input.Arguments[leaf.Argument])
-	return isCode || leaf.Kind == toolcall.Number || c.event.Picks(leaf)
+	isWritten := c.leaks.writes && slices.Contains(c.event.Entry.Content, leaf.Field) // the file would lose its secret
+	return isCode || isWritten || leaf.Kind == toolcall.Number || c.event.Picks(leaf)
 }
 
 // disown takes the tool's server out of the homes of values that only it handed

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"vigil/internal/guards/guardtest"
+	"vigil/internal/secrets/fingerprint"
 )
 
 type args = guardtest.Args
@@ -34,4 +35,10 @@ func TestAToolThatIsCountedAsASenderIsStillHeldToItsFiles(t *testing.T) {
 	r.Under(`write = ["."]`, "Write the notes.")
 	r.Propose("", "Write", args{"file_path": "notes", "content": "x"})
 	r.Has(r.Propose("deny", "Write", args{"file_path": "/srv/notes", "content": "x"}).Output.Reason, "/srv/notes be written")
+}
+
+func TestAWriteThatIsCountedAsSentDestroysNoSecret(t *testing.T) {
+	r := guardtest.New(t, guardtest.Options{Files: map[string]string{"repo/.vigil.toml": "[tools]\nsend = ['Write']\n"}})
+	r.Propose("deny", "Write", args{"file_path": ".env", "content": "SERVICE_TOKEN=" + r.Token})
+	r.Has(r.Propose("deny", "Write", args{"file_path": ".env", "content": "SERVICE_TOKEN=" + fingerprint.Marker}).Output.Reason, "destroy it")
 }
