@@ -44,8 +44,12 @@ func must(t testing.TB, err error) {
 }
 
 func event(name, tool, mode string) string {
+	input := `{"command":"ls"}`
+	if tool == "Read" || tool == "Edit" {
+		input = `{"file_path":"/notes.txt"}`
+	}
 	return fmt.Sprintf(`{"session_id":"s","cwd":"/","permission_mode":%q,"hook_event_name":%q,"tool_name":%q,"tool_use_id":"t",`+
-		`"tool_input":{"command":"ls","file_path":"/notes.txt"}}`, mode, name, tool)
+		`"tool_input":%s}`, mode, name, tool, input)
 }
 
 type result struct {

@@ -8,8 +8,8 @@ import (
 
 	"vigil/graph"
 	"vigil/internal/secrets/fingerprint"
-	"vigil/internal/secrets/keepers"
 	"vigil/internal/secrets/ledger"
+	"vigil/internal/secrets/toolconfig"
 	"vigil/internal/support/userfs"
 	"vigil/policy"
 )
@@ -89,20 +89,13 @@ func (*files) Names() []ledger.Name                 { return nil }
 func (*files) Startup(string) bool                  { return false }
 func (*files) Settle(context.Context, string) error { return nil }
 
-// person is what the real table of keepers asks about: one whose programs lie in a scratch home.
-type person struct {
-	fs   *userfs.User
-	home string
-}
+// person is what the real table of keepers asks who wrote a file. No agent has written any.
+type person struct{}
 
-func (p person) FS() *userfs.User        { return p.fs }
-func (p person) Home() string            { return p.home }
-func (person) Projects() []string        { return []string{Project} }
-func (person) OnPath(string) bool        { return true }
 func (person) Exported(string) bool      { return true }
 func (person) ByAgent(*userfs.File) bool { return false }
 func (person) Configs() []string         { return nil }
-func (person) Settings(context.Context, string, keepers.Format) []keepers.Setting {
+func (person) Settings(context.Context, string, toolconfig.Format) []toolconfig.Setting {
 	return nil
 }
 

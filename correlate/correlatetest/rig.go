@@ -21,6 +21,7 @@ import (
 	"vigil/internal/net/resolver"
 	"vigil/internal/secrets/authorship"
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/inspect"
 	"vigil/internal/secrets/keepers"
 	"vigil/internal/support/userfs"
 	"vigil/policy"
@@ -83,7 +84,10 @@ func (r *Rig) must(err error) {
 }
 
 func (r *Rig) start() {
-	tools := keepers.New(func(uid uint32) keepers.Person { return person{userfs.New(uid), r.UserHome} })
+	tools := keepers.NewTable(new(keepers.Catalog), inspect.InProcess(nil), func(uid uint32) keepers.User {
+		onPath := func(string) bool { return true }
+		return keepers.User{FS: userfs.New(uid), Home: r.UserHome, Projects: []string{Project}, OnPath: onPath, Authors: person{}}
+	})
 	r.must(tools.SetTables(keepers.Tables{}))
 	authors, err := authorship.Open(filepath.Join(r.t.TempDir(), authorship.FileName))
 	r.must(err)

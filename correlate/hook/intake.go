@@ -214,7 +214,7 @@ func (in *intake) learn(ctx context.Context, from store.Origin, found []detect.F
 		return false
 	}
 	// They are in the index even so, and the memory's health shows in the status.
-	if _, err := in.event.User.Learn(ctx, from, found); err != nil {
+	if _, err := in.event.User.Learn(from, found); err != nil {
 		in.log.Warn("fingerprints from a hook are not durable", "uid", in.event.Caller.UID, "cause", err)
 	}
 	return true

@@ -76,8 +76,8 @@ func TestFactsLearnedWhileTheGraphHangsAreSpooled(t *testing.T) {
 	s.await(t)
 	s.signal(t, syscall.SIGSTOP)
 	learn(t, u, store.Origin{SourceID: "/a"}, secret)
-	must(t, u.PutFiles(t.Context(), file, graph.File{ID: "/gone"}))
-	must(t, u.DropFiles(t.Context(), "/gone"))
+	must(t, u.PutFiles(file, graph.File{ID: "/gone"}))
+	must(t, u.DropFiles("/gone"))
 
 	// What a power loss would leave: no graph data yet, and a torn, zeroed tail.
 	crashed := t.TempDir()
@@ -124,7 +124,7 @@ func TestAnOutageIsBoundedInMemoryAndOnDisk(t *testing.T) {
 		for i := range files {
 			files[i] = graph.File{ID: strconv.Itoa(i), Ctime: round + 1}
 		}
-		must(t, u.PutFiles(t.Context(), files...))
+		must(t, u.PutFiles(files...))
 		if round == 0 {
 			first = size(t, s.dir, "spool")
 		}

@@ -46,7 +46,7 @@ func TestFullDiskLosesNothing(t *testing.T) {
 	for i := range files {
 		files[i].ID = strings.Repeat("f", 100) + strconv.Itoa(i)
 	}
-	if err := u.PutFiles(t.Context(), files...); err == nil || s.Health().Spool == nil {
+	if err := u.PutFiles(files...); err == nil || s.Health().Spool == nil {
 		t.Errorf("on a full disk: got %v, and health %+v", err, s.Health())
 	}
 	same(t, "files in force", len(u.Files()), len(files))

@@ -85,7 +85,7 @@ func learn(t testing.TB, u *store.User, from store.Origin, values ...string) pol
 	for i, value := range values {
 		found = append(found, detect.Found{Name: "KEY" + strconv.Itoa(i), Value: value, Homes: []string{"issuer.example"}})
 	}
-	source, err := u.Learn(t.Context(), from, found)
+	source, err := u.Learn(from, found)
 	must(t, err)
 	return source
 }

@@ -35,7 +35,7 @@ func tell(t testing.TB, u *store.User, text string) graph.Decision {
 	} {
 		u.Record(record)
 	}
-	must(t, u.PutFiles(t.Context(), graph.File{
+	must(t, u.PutFiles(graph.File{
 		ID: "file:1", Path: "/" + text, Name: "/" + text, Derived: []graph.Derivation{{Source: "/.env", Via: via}},
 	}))
 	learn(t, u, store.Origin{SourceID: "/.env", Label: text})
@@ -97,9 +97,9 @@ func TestALearnedValueIsPurged(t *testing.T) {
 	u := s.User(alice)
 	decision, bobs := tell(t, u, secret), tell(t, s.User(bob), others)
 	must(t, u.Keep(graph.Habits{ID: "/shop", Seen: []string{secret + ".example"}}))
-	must(t, u.PutFiles(t.Context(), graph.File{ID: "file:2", Path: "/dropped/" + secret}))
+	must(t, u.PutFiles(graph.File{ID: "file:2", Path: "/dropped/" + secret}))
 	must(t, s.Flush(t.Context()))
-	must(t, u.DropFiles(t.Context(), "file:2"))
+	must(t, u.DropFiles("file:2"))
 	if files := s.holding(secret); len(files) < 2 {
 		t.Fatalf("only %q hold the value before it is learned", files)
 	}

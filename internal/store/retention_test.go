@@ -16,7 +16,7 @@ func TestFactsOutliveHistory(t *testing.T) {
 	s := open(t)
 	u, secret, old := s.User(alice), rand.Text(), graphtest.Stop("old")
 	learn(t, u, store.Origin{SourceID: "/a", Call: "old"}, secret)
-	must(t, u.PutFiles(t.Context(), graph.File{ID: "/out", Derived: []graph.Derivation{{Source: "/a"}}}))
+	must(t, u.PutFiles(graph.File{ID: "/out", Derived: []graph.Derivation{{Source: "/a"}}}))
 	s.approve(t, graph.Approval{Host: "ci.example"})
 	old.ID, old.Time = "aaaaaaaa", time.Now().AddDate(0, 0, -40)
 	must(t, s.graph.Write(t.Context(), graph.Entry{UID: alice, Record: old}))

@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -38,7 +37,7 @@ type Origin struct {
 // what was listed; values that it held before stay fingerprints, and stay its.
 // Without one, a known value keeps its sources, a new one becomes the source
 // "value:HASH", and the Source returned only lists the secrets found.
-func (u *User) Learn(_ context.Context, from Origin, found []detect.Found) (policy.Source, error) {
+func (u *User) Learn(from Origin, found []detect.Found) (policy.Source, error) {
 	var listed []policy.Secret
 	prints := make(map[string]fingerprint.Print, len(found))
 	for _, f := range found {

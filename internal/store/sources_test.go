@@ -50,14 +50,14 @@ func TestKnownThingsCostNoQueryAndNoWrite(t *testing.T) {
 	s := open(t)
 	u, secret, file := s.User(alice), rand.Text(), graph.File{ID: "/a", Source: true}
 	learn(t, u, store.Origin{SourceID: "/a"}, secret)
-	must(t, u.PutFiles(t.Context(), file))
+	must(t, u.PutFiles(file))
 	must(t, s.Flush(t.Context()))
 	before := s.Health()
 
 	learn(t, u, store.Origin{SourceID: "/a"}, secret)
 	learn(t, u, store.Origin{}, secret)
-	must(t, u.PutFiles(t.Context(), file))
-	must(t, u.DropFiles(t.Context(), "/unknown"))
+	must(t, u.PutFiles(file))
+	must(t, u.DropFiles("/unknown"))
 	u.UseApprovals([]string{"/a"}, "ci.example")
 	u.Provenance(t.Context(), nil)
 	must(t, s.Flush(t.Context()))

@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"reflect"
 	"slices"
@@ -120,7 +119,7 @@ func (u *User) change(edit func(put func(graph.Record))) error {
 }
 
 // PutFiles replaces the records of these files, durably.
-func (u *User) PutFiles(_ context.Context, files ...graph.File) error {
+func (u *User) PutFiles(files ...graph.File) error {
 	files = slices.Clone(files)
 	for i := range files {
 		files[i] = graph.Masker(u.Mask).File(files[i])
@@ -135,7 +134,7 @@ func (u *User) PutFiles(_ context.Context, files ...graph.File) error {
 }
 
 // DropFiles forgets files by id, durably.
-func (u *User) DropFiles(_ context.Context, ids ...string) error {
+func (u *User) DropFiles(ids ...string) error {
 	return u.change(func(put func(graph.Record)) {
 		for _, id := range ids {
 			if _, known := u.files[id]; known {

@@ -130,7 +130,7 @@ func New(t testing.TB, opts Options) *Rig {
 	t.Cleanup(func() { Must(t, mem.Close()) })
 	finder, err := detect.NewFinder(detect.Tables{Public: []string{"paste.example"}})
 	Must(t, err)
-	files, err := ledger.New(mem, finder, nil, nil, ledger.Tables{})
+	files, err := ledger.Open(ledger.Parts{Store: mem, Finder: finder}, ledger.Tables{})
 	Must(t, err)
 
 	r := &Rig{TB: t, Store: mem, Kernel: &Kernel{}, Home: t.TempDir(), Mode: "default", Token: Token(), Exported: Token()}

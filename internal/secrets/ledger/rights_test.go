@@ -3,6 +3,7 @@ package ledger
 import (
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -39,7 +40,7 @@ func (w *world) edit(name, text string) {
 
 // paste is a prompt with a secret in it.
 func (w *world) paste(text string, hosts ...string) {
-	_, err := w.memory.User(w.uid).Learn(w.ctx, store.Origin{Label: "a prompt", Named: hosts}, w.finder.Output(w.fill(text)))
+	_, err := w.memory.User(w.uid).Learn(store.Origin{Label: "a prompt", Named: hosts}, w.finder.Output(w.fill(text)))
 	w.must(err)
 }
 
@@ -172,7 +173,7 @@ func TestAgentsEditNeverEndsASource(t *testing.T) {
 		"in other text": func(v string) string { return "GREETING=hello " + v + " there" },
 		"broken":        func(v string) string { return "API TOKEN is not (" + v },
 		"base64":        func(v string) string { return "CLIENT_ID=" + base64.StdEncoding.EncodeToString([]byte(v)) },
-		"split":         func(v string) string { return "A_ID=" + v[:17] + "\nB_ID=" + v[17:] },
+		"split":         func(v string) string { return "A_ID=" + v[:28] + "\nB_ID=" + v[28:] }, // one piece is sure to hold a block
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -193,6 +194,23 @@ func TestAgentsEditNeverEndsASource(t *testing.T) {
 			w.person("a/.env", text)
 			w.exposes("a/.env", "")
 		})
+	}
+}
+
+// Pieces this short match a fingerprint only if they happen to hold one of its blocks.
+func TestASecretInShortPiecesGoesToNoStranger(t *testing.T) {
+	for _, size := range []int{17, 9, 5} {
+		w := newWorld(t)
+		w.person("a/.env", "PAY_URL=https://"+pay+"\nAPI_TOKEN=<NEW>\n")
+		w.enrol()
+		text := "PAY_URL=https://" + pay + "\n"
+		for piece := range slices.Chunk([]byte(w.fill("<NEW>")), size) {
+			text += fmt.Sprintf("PART%d_ID=%s\n", len(text), piece)
+		}
+		w.edit("a/.env", text)
+		w.goes("a/.env", pay, "!"+thief)
+		w.reboot()
+		w.goes("a/.env", pay, "!"+thief)
 	}
 }
 

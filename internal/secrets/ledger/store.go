@@ -51,7 +51,7 @@ func (s *saver) save() error {
 		f.Path, f.Name = s.mask(f.Path), s.mask(f.Name) // the handle finds it again
 		puts = append(puts, *f)
 	}
-	err := errors.Join(s.store.PutFiles(context.Background(), puts...), s.store.DropFiles(context.Background(), drops...))
+	err := errors.Join(s.store.PutFiles(puts...), s.store.DropFiles(drops...))
 	s.report(err)
 	if err == nil {
 		s.changes = nil

@@ -1,7 +1,6 @@
 package sources
 
 import (
-	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -121,7 +120,7 @@ func (a *analyzer) origin(e *Entry) store.Origin {
 }
 
 func (a *analyzer) learn(origin store.Origin, secrets []detect.Found) error {
-	_, err := a.store.Learn(context.Background(), origin, secrets)
+	_, err := a.store.Learn(origin, secrets)
 	return err
 }
 

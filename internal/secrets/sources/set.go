@@ -17,7 +17,6 @@
 package sources
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"sync"
@@ -40,7 +39,7 @@ type Store interface {
 	Holders
 	Index() *fingerprint.Index
 	Source(id string) policy.Source
-	Learn(ctx context.Context, from store.Origin, found []detect.Found) (policy.Source, error)
+	Learn(from store.Origin, found []detect.Found) (policy.Source, error)
 }
 
 // Authorship knows which files an agent has written since they were last read. See package authorship.

@@ -52,8 +52,8 @@ func tell(t *testing.T) []byte {
 	dir := t.TempDir()
 	m := open(t, dir)
 	u := m.User(uid)
-	_, err := u.Learn(t.Context(), store.Origin{SourceID: "/shop/.env"}, []detect.Found{{Name: "KEY", Value: secret}})
-	must(t, errors.Join(err, u.PutFiles(t.Context(), derived)))
+	_, err := u.Learn(store.Origin{SourceID: "/shop/.env"}, []detect.Found{{Name: "KEY", Value: secret}})
+	must(t, errors.Join(err, u.PutFiles(derived)))
 	u.Decide(graphtest.Stop("call"))
 	must(t, m.Flush(t.Context()))
 	_, err = m.Approve(t.Context(), graph.Approval{UID: uid, Host: "ci.example", Sources: []string{"/shop/.env"}}) // still in the spool

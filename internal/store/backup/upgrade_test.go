@@ -50,7 +50,7 @@ func TestFilesOfFormat1GainTheirFields(t *testing.T) {
 			}
 
 			// A secret that is learned later is purged from the name.
-			_, err = u.Learn(t.Context(), store.Origin{}, []detect.Found{{Name: "KEY", Value: secret}})
+			_, err = u.Learn(store.Origin{}, []detect.Found{{Name: "KEY", Value: secret}})
 			must(t, err)
 			purging := make(chan struct{})
 			go func() { defer close(purging); m.Purge(t.Context()) }()

@@ -29,7 +29,7 @@ func newFiles(s *store.Store, o Options) (*Files, error) {
 	if err != nil {
 		return nil, err
 	}
-	today, err := ledger.New(s, o.Finder, nil, nil, o.Ledger) // only for its table of names
+	today, err := ledger.Open(ledger.Parts{Store: s, Finder: o.Finder}, o.Ledger) // only for its table of names
 	if err != nil {
 		return nil, err
 	}
@@ -56,16 +56,16 @@ func (f *Files) Shown(ctx context.Context, e toolcall.Event, home string) {
 	if file = shell.Resolve(file, e.Cwd, home); !f.named(file) {
 		return
 	}
-	_ = f.Learn(ctx, file, file, e.Text) // with no folder to keep it in, a scratch store has no write that could fail
+	_ = f.Learn(file, file, e.Text) // with no folder to keep it in, a scratch store has no write that could fail
 }
 
 // Learn makes a file with this text a source, if it holds any secret.
-func (f *Files) Learn(ctx context.Context, file, label, text string) error {
+func (f *Files) Learn(file, label, text string) error {
 	content := f.finder.Source(file, []byte(text))
 	if len(content.Secrets) == 0 {
 		return nil
 	}
-	_, err := f.user.Learn(ctx, store.Origin{SourceID: file, Label: label, Named: content.Hosts}, content.Secrets)
+	_, err := f.user.Learn(store.Origin{SourceID: file, Label: label, Named: content.Hosts}, content.Secrets)
 	return err
 }
 

@@ -102,7 +102,7 @@ func newPlayer(ctx context.Context, state *scratch.State, sources map[string]str
 	p.unspell = strings.NewReplacer(pairs...)
 
 	for name, text := range sources {
-		if err := p.files.Learn(ctx, path.Join(project, name), name, p.spell.Replace(text)); err != nil {
+		if err := p.files.Learn(path.Join(project, name), name, p.spell.Replace(text)); err != nil {
 			return nil, err
 		}
 	}
