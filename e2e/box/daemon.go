@@ -92,14 +92,14 @@ func (d *Daemon) SignalGraph(signal syscall.Signal) error {
 	}
 	err := errors.New("FalkorDB is not running")
 	for _, pid := range d.PIDs() {
-		if pid != d.process.cmd.Process.Pid {
+		if name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid)); string(name) == "redis-server\n" {
 			err = syscall.Kill(pid, signal)
 		}
 	}
 	return err
 }
 
-// PIDs returns the processes of vigild and its FalkorDB.
+// PIDs returns the processes of vigild, its FalkorDB and its workers.
 func (d *Daemon) PIDs() []int {
 	list, _ := os.ReadFile(filepath.Join(d.box.cgroup, daemonGroup, "cgroup.procs"))
 	var pids []int
