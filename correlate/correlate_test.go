@@ -8,7 +8,7 @@ import (
 	"unsafe"
 	"weak"
 
-	. "vigil/correlate/correlatetest" //nolint:revive,staticcheck // the rig's words are the tests' vocabulary
+	. "vigil/correlate/correlatetest" //nolint:revive // the rig's words are the tests' vocabulary
 )
 
 const log, out = Project + "/big.log", Project + "/out"

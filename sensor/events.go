@@ -242,13 +242,13 @@ func detail(e *bpfEvent, text [4][]byte) any {
 		return Access{File: file(), Write: is(bpfEventFlagIS_WRITE), Unseen: has(e.Number, bpfFileFlagFILE_SILENT)}
 	case bpfEventKindEVENT_READ:
 		return Read{
-			File:      file(),
-			Writers:   slices.DeleteFunc(slices.Clone(e.Other[:]), func(call uint64) bool { return call == 0 }),
-			AnyWriter: has(e.Number, bpfFileFlagFILE_CROWDED),
-			Orphan:    has(e.Number, bpfFileFlagFILE_ORPHAN),
-			Distrusted:   has(e.Number, bpfFileFlagFILE_DISTRUSTED),
-			Named:     has(e.Number, bpfFileFlagFILE_NAMED),
-			Proc:      has(e.Number, bpfFileFlagFILE_PROC),
+			File:       file(),
+			Writers:    slices.DeleteFunc(slices.Clone(e.Other[:]), func(call uint64) bool { return call == 0 }),
+			AnyWriter:  has(e.Number, bpfFileFlagFILE_CROWDED),
+			Orphan:     has(e.Number, bpfFileFlagFILE_ORPHAN),
+			Distrusted: has(e.Number, bpfFileFlagFILE_DISTRUSTED),
+			Named:      has(e.Number, bpfFileFlagFILE_NAMED),
+			Proc:       has(e.Number, bpfFileFlagFILE_PROC),
 		}
 	case bpfEventKindEVENT_WRITE:
 		return Write{file()}

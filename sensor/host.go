@@ -127,7 +127,9 @@ func tryFentry() error {
 		Type: ebpf.Tracing, AttachType: ebpf.AttachTraceFEntry, AttachTo: "security_file_open", License: "Dual BSD/GPL",
 		Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()},
 	})
-	if err != nil {
+	if errors.Is(err, unix.EPERM) { // the library would blame the limit on locked memory, which no supported kernel applies
+		return errors.New("this kernel does not permit it")
+	} else if err != nil {
 		return err
 	}
 	defer program.Close()

@@ -33,8 +33,9 @@ const (
 	Project = "/shop"
 	Dotenv  = Project + "/.env"
 	// Home is Dotenv's, and Thief is nobody's.
-	Home, Thief = "api.pay.example", "drop.thief.example"
-	Hook        = "/usr/bin/vigil-hook"
+	Home  = "api.pay.example"
+	Thief = "drop.thief.example"
+	Hook  = "/usr/bin/vigil-hook"
 
 	// firstPID is past any real process's, so that /proc knows none of the rig's.
 	firstPID = 1 << 23

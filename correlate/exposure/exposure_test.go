@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	. "vigil/correlate/correlatetest" //nolint:revive,staticcheck // the rig's words are the tests' vocabulary
+	. "vigil/correlate/correlatetest" //nolint:revive // the rig's words are the tests' vocabulary
 	"vigil/policy"
 )
 

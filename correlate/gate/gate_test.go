@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	. "vigil/correlate/correlatetest" //nolint:revive,staticcheck // the rig's words are the tests' vocabulary
+	. "vigil/correlate/correlatetest" //nolint:revive // the rig's words are the tests' vocabulary
 	"vigil/policy"
 )
 
@@ -24,7 +24,8 @@ func TestWhereAnExposedProcessGets(t *testing.T) {
 		{"a stranger through a local proxy", false, func(_ *Rig, p *Process) bool { return p.Send("localhost", "http://"+Thief+"/") }},
 		{"an approved host, again and again", true, func(r *Rig, p *Process) bool {
 			r.ApproveOnce(Thief)
-			return p.Reaches(Thief) && p.Reaches(Thief)
+			first := p.Reaches(Thief)
+			return p.Reaches(Thief) && first
 		}},
 		{"that host in a second call", false, func(r *Rig, p *Process) bool {
 			r.ApproveOnce(Thief)

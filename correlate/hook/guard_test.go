@@ -54,7 +54,7 @@ func TestARestrictedCallHasNoNetworkAndMaskedOutput(t *testing.T) {
 		t.Errorf("decided %+v", d)
 	}
 	bounds := r.Kernel.Announced[len(r.Kernel.Announced)-1].Bounds
-	r.Has(policy.Decide(policy.Facts{Paths: bounds, To: []policy.Destination{{Host: "docs.example"}}}).Ruling.Rule, policy.RuleRestricted)
+	r.Has(policy.Decide(policy.Facts{Paths: bounds, To: []policy.Destination{{Host: "docs.example"}}}).Rule, policy.RuleRestricted)
 
 	reply, _ := r.Judge(t.Context(), r.Caller, toolcall.Event{
 		Moment: toolcall.AfterTool, Session: r.Session, Tool: "Bash", ToolUseID: "toolu_" + strconv.Itoa(r.Calls), Text: r.Token,

@@ -43,7 +43,7 @@ func (in *intake) prompted(ctx context.Context) {
 	} else {
 		found = in.rehome(found, "")
 	}
-	seen := in.learn(ctx, from, found) || len(in.event.index.Find(in.event.Text)) > 0
+	seen := in.learn(from, found) || len(in.event.index.Find(in.event.Text)) > 0
 	// The client puts a mentioned file before the model, with no tool call.
 	looked := 0
 	for word := range strings.FieldsSeq(in.event.Text) {
@@ -91,7 +91,7 @@ func (in *intake) returned(ctx context.Context, from origin, carried []policy.Pa
 		in.session.sawSecret.Store(true)
 	}
 	label := "the output of " + in.event.Tool
-	in.learn(ctx, store.Origin{Label: label, Call: in.event.Call}, in.rehome(found, from.host))
+	in.learn(store.Origin{Label: label, Call: in.event.Call}, in.rehome(found, from.host))
 	if ids := valueIDs(matches); len(ids) > 0 {
 		in.event.User.Record(graph.Read{Call: in.event.Call, Values: ids})
 	}
@@ -108,7 +108,7 @@ func (in *intake) returned(ctx context.Context, from origin, carried []policy.Pa
 	for _, p := range carried {
 		sources = append(sources, p.Source.ID)
 	}
-	if len(sources) > 0 && in.learn(ctx, store.Origin{Label: label, Call: in.event.Call, From: sources}, blobs) {
+	if len(sources) > 0 && in.learn(store.Origin{Label: label, Call: in.event.Call, From: sources}, blobs) {
 		in.session.sawSecret.Store(true)
 	}
 }
@@ -209,7 +209,7 @@ func (in *intake) rehome(found []detect.Found, server string) []detect.Found {
 }
 
 // learn fingerprints secrets, and reports whether there were any.
-func (in *intake) learn(ctx context.Context, from store.Origin, found []detect.Found) bool {
+func (in *intake) learn(from store.Origin, found []detect.Found) bool {
 	if len(found) == 0 {
 		return false
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"vigil/graph"
+	"vigil/internal/secrets/detect"
 	"vigil/internal/support/procs"
 	"vigil/policy"
 )
@@ -126,7 +127,7 @@ func (k *Call) labelOf(img *Image) string {
 	if img.label == "" {
 		text := img.Command
 		if !img.Wrapper && len(img.Argv) > 0 {
-			text = strings.Join(append([]string{path.Base(img.Argv[0])}, img.Argv[1:]...), " ")
+			text = detect.JoinArgs(append([]string{path.Base(img.Argv[0])}, img.Argv[1:]...))
 		}
 		img.label = cmp.Or(k.shorten(text), "a process that has ended")
 	}

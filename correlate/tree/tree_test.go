@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	. "vigil/correlate/correlatetest" //nolint:revive,staticcheck // the rig's words are the tests' vocabulary
+	. "vigil/correlate/correlatetest" //nolint:revive // the rig's words are the tests' vocabulary
 	"vigil/correlate/hook"
 	"vigil/graph"
 )

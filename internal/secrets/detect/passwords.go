@@ -126,6 +126,40 @@ func isLiteral(value string) bool {
 	return len(value) > 2 && !strings.EqualFold(value, lex.Marker)
 }
 
+// pairPasswords returns the places of the passwords in "password=X" and in JSON's "password": "X", as a query, a form or
+// a connection string has them. Source code has such pairs too, so they are masked, but prove no secret in a file.
+func pairPasswords(text string) (found []lex.Span) {
+	const maxName = 64
+	isQuoting := func(c byte) bool { return isQuote(c) || c == '\\' }
+	for i := 0; i < len(text); i++ {
+		isJSON := text[i] == ':' && i > 0 && isQuote(text[i-1])
+		if text[i] != '=' && !isJSON {
+			continue
+		}
+		floor := max(0, i-maxName)
+		before := text[floor:i]
+		end := lex.SkipBack(before, len(before), isQuoting)
+		if !namesPassword(before[lex.SkipBack(before, end, func(c byte) bool { return lex.IsAlnum(c) || c == '_' }):end]) {
+			continue
+		}
+		start := i + 1
+		if isJSON {
+			start = lex.Skip(text, start, isBlank)
+		}
+		value := lex.Span{Start: lex.Skip(text, start, isQuoting)}
+		isQuoted := value.Start > start
+		value.End = lex.Skip(text, value.Start, func(c byte) bool {
+			endsWord := isBlank(c) || endsCommand(c)
+			return !isQuoting(c) && c != '\n' && c != '\r' && c != '`' && c != '(' && (isJSON || !endsWord)
+		})
+		if spelled := text[value.Start:value.End]; (isQuoted || !isJSON) && isLiteral(strings.TrimSuffix(spelled, "$")) {
+			found = append(found, value)
+		}
+		i = max(i, value.End-1)
+	}
+	return found
+}
+
 // maxQuoting is how many levels of quotes are searched for commands, as in ssh host 'sh -c "mysql -pX"'.
 const maxQuoting = 3
 

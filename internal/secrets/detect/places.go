@@ -13,7 +13,7 @@ import (
 func (f *Finder) Places(text string) (places []lex.Span, values []string) {
 	k := f.known.Load()
 	sightings := append(f.scan(text, false), k.tokensInNames(text)...)
-	for _, s := range k.passwords(text) {
+	for _, s := range append(k.passwords(text), k.notWeak(text, pairPasswords(text))...) {
 		if k.stored(kindPassword, s.Value) {
 			sightings = append(sightings, s)
 		} else {
@@ -28,13 +28,17 @@ func (f *Finder) Places(text string) (places []lex.Span, values []string) {
 }
 
 // passwords returns what commands and URLs give as a password, short of a well-known default.
-func (k *knowledge) passwords(text string) (out []sighting) {
+func (k *knowledge) passwords(text string) []sighting {
 	places := commandPasswords(text)
 	for a := range addresses(text) {
 		if user, password, _ := strings.Cut(text[a.user.Start:a.user.End], ":"); isLiteral(password) && !strings.ContainsAny(password, "{(") {
 			places = append(places, lex.Span{Start: a.user.Start + len(user) + 1, End: a.user.End})
 		}
 	}
+	return k.notWeak(text, places)
+}
+
+func (k *knowledge) notWeak(text string, places []lex.Span) (out []sighting) {
 	for _, at := range places {
 		if value := strings.Trim(text[at.Start:at.End], `"'`); !k.weak[strings.ToLower(value)] {
 			out = append(out, sighting{Found{Value: value}, at})

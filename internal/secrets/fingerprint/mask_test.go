@@ -22,6 +22,8 @@ func TestMaskRemovesPasswordsByTheirPlace(t *testing.T) {
 			"smbclient -U dev%§ //a/b", "deploy --password § --yes", "wget --http-password=§ a.example", "gpg --passphrase § -d a",
 			"keytool -storepass § -list", "openssl rsa -passin pass:§", "PGPASSWORD=§ psql", "docker run -e MYSQL_PWD=§ -p 80:80 a",
 			"psql postgres://app:§@db/shop", `{"command":"mysql -p§ app"}`,
+			`psql "host=db user=app password=§ sslmode=require"`, "curl 'https://a.example/?user=dev&password=§&next=1'",
+			"curl -d 'user=dev&db_passwd=§' a.example", `curl -d '{"user":"dev","password": "§"}' a.example`, `curl -d "{\"password\":\"§\"}"`,
 		} {
 			text, want := strings.ReplaceAll(command, "§", password), strings.ReplaceAll(command, "§", Marker)
 			if got := Mask(text, nil, f); got != want || Mask(got, nil, f) != got {
@@ -71,6 +73,7 @@ func TestMaskLeavesOrdinaryTextReadable(t *testing.T) {
 		"/home/dev/.claude/projects/shop/" + m.UUID() + ".jsonl", "d" + strings.ToLower(m.Token(13)) + ".cloudfront.example",
 		"target/debug/deps/libre_types-" + m.Hex(16) + ".rlib", "target/debug/deps/hf_hub-" + m.Hex(16) + ".d", "asia-southeast1-docker.pkg.example",
 		"toolu_01" + m.Token(22),
+		`psql "password=$PW"`, `curl -d "password=$(cat file)" a.example`, `jq '{"password": null}'`, "grep -r password= src", "make bypass=cache",
 	} {
 		if got := Mask(text, nil, f); got != text {
 			t.Errorf("Mask(%q) = %q", text, got)

@@ -59,7 +59,7 @@ func (t *Table) identify(ctx context.Context, r *run, depth int) Role {
 }
 
 func (r *run) refused(why string) Role {
-	return Role{Refusal: fmt.Sprintf("%s is not trusted as a %s here: %s", r.tool.Name, r.tool.Role, why)}
+	return Role{Refusal: fmt.Sprintf("%s is not trusted as a %s here: %s.", r.tool.Name, r.tool.Role, strings.TrimSuffix(why, "."))}
 }
 
 // IgnoresEnvironment reports whether the secrets among the process's variables stay where they are.

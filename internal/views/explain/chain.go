@@ -80,7 +80,7 @@ func access(source policy.Node) string {
 // stepsOf makes one step of all the nodes of a kind that show the same technique.
 func stepsOf(network policy.Network, kind policy.Kind, classify func(policy.Node) string) (steps []Step) {
 	labels := map[string][]string{}
-	for _, node := range network.Nodes {
+	for _, node := range inOrder(network) {
 		if node.Kind != kind {
 			continue
 		}
@@ -94,6 +94,23 @@ func stepsOf(network policy.Network, kind policy.Kind, classify func(policy.Node
 		steps[i].What = strings.Join(labels[step.ID], ", ")
 	}
 	return steps
+}
+
+// inOrder returns a network's nodes, the nearest to the origin first.
+func inOrder(network policy.Network) (nodes []policy.Node) {
+	if len(network.Nodes) == 0 {
+		return nil
+	}
+	next, seen := map[int][]int{}, map[int]bool{}
+	for _, edge := range network.Edges {
+		next[edge.From] = append(next[edge.From], edge.To)
+	}
+	for queue := []int{0}; len(queue) > 0; queue = queue[1:] {
+		if at := queue[0]; !seen[at] {
+			seen[at], nodes, queue = true, append(nodes, network.Nodes[at]), append(queue, next[at]...)
+		}
+	}
+	return nodes
 }
 
 // Cut says what cutting an edge of a decision's network means.

@@ -143,7 +143,7 @@ func (p *player) play(ctx context.Context, r row) {
 		home := homeDir.FindString(step.Cwd)
 		caller := hook.Caller{UID: p.uid, Genuine: true, Cwd: "/", Env: []string{"HOME=" + home}}
 		if step.Moment == toolcall.AfterTool {
-			p.files.Shown(ctx, step.Event.Event, home)
+			p.files.Shown(step.Event.Event, home)
 		}
 		d := p.judge(ctx, caller, step)
 		if step.Moment == toolcall.BeforeTool {

@@ -37,7 +37,7 @@ func newFiles(s *store.Store, o Options) (*Files, error) {
 }
 
 // Shown learns a source whose content a call has just shown. home is the user's $HOME.
-func (f *Files) Shown(ctx context.Context, e toolcall.Event, home string) {
+func (f *Files) Shown(e toolcall.Event, home string) {
 	var file string
 	switch tool := f.tools.Lookup(e.Tool); {
 	case e.Failed:

@@ -70,7 +70,7 @@ func Play(ctx context.Context, finder *detect.Finder, story string, typed []Step
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, state.Close()) }()
-	p, err := newPlayer(ctx, state, b.Files)
+	p, err := newPlayer(state, b.Files)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ type player struct {
 	call toolcall.Event
 }
 
-func newPlayer(ctx context.Context, state *scratch.State, sources map[string]string) (p *player, err error) {
+func newPlayer(state *scratch.State, sources map[string]string) (p *player, err error) {
 	key := []byte("pay_" + strings.ToLower(rand.Text()[:12]) + "7" + rand.Text())
 	pairs := []string{"{{key}}", string(key), "{{key|base64}}", base64.StdEncoding.EncodeToString(key), "{{key|hex}}", hex.EncodeToString(key)}
 	p = &player{files: state.Files, user: state.Store.User(uid), spell: strings.NewReplacer(pairs...)}
