@@ -12,11 +12,13 @@ import (
 	"vigil/e2e/box"
 	"vigil/e2e/boxtest"
 	"vigil/e2e/tool"
+	"vigil/internal/secrets/inspect"
 )
 
 const stateDir = "/var/lib/vigil"
 
 func TestMain(m *testing.M) {
+	inspect.ServeIfWorker()
 	if filepath.Base(os.Args[0]) == "vigild" {
 		runWithClock()
 	}

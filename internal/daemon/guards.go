@@ -35,7 +35,8 @@ func (d *daemon) openGuards(ctx context.Context, c config.Config) ([]guards.Guar
 		return nil, err
 	}
 	checkpoints := undo.New(undo.Parts{
-		StateDir: d.StateDir, RunDir: d.RunDir, Store: d.memory, Graph: d.graph, Finder: d.finder, Ledger: d.ledger,
+		StateDir: d.StateDir, RunDir: d.RunDir, Store: d.memory, Graph: d.graph, Ledger: d.ledger,
+		Finder: d.finder, Inspector: d.inspector,
 	})
 	d.stores = append(d.stores, checkpoints.Checkpoints)
 	own := []string{d.ConfigDir, d.StateDir, d.RunDir, d.PinDir, d.program("vigild"), d.program("vigil"), d.program(clients.HookProgram)}

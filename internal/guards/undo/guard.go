@@ -14,6 +14,7 @@ import (
 	"vigil/internal/guards"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/inspect"
 	"vigil/internal/store"
 	"vigil/internal/support/health"
 	"vigil/internal/support/userfs"
@@ -29,6 +30,7 @@ type Parts struct {
 	Store            *store.Store
 	Graph            *graph.Graph
 	Finder           *detect.Finder
+	Inspector        inspect.Inspector
 	Ledger           hook.Ledger
 }
 
@@ -48,8 +50,8 @@ type Guard struct {
 func New(p Parts) *Guard {
 	g := &Guard{parts: p}
 	g.Checkpoints, g.broken = Open(filepath.Join(p.StateDir, "checkpoints"), filepath.Join(p.RunDir, "git"), Secrets{
-		Finder: p.Finder,
-		Index:  func(uid uint32) *fingerprint.Index { return p.Store.User(uid).Index() },
+		Finder: p.Finder, Inspector: p.Inspector,
+		Index: func(uid uint32) *fingerprint.Index { return p.Store.User(uid).Index() },
 		Marked: func(ctx context.Context, uid uint32, path string) bool {
 			return len(p.Ledger.Inspect(ctx, uid, path)) > 0
 		},

@@ -1,7 +1,6 @@
 package undo
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/inspect"
 	"vigil/internal/support/userfs"
 )
 
@@ -18,7 +18,9 @@ const maySecret = ": may hold a secret"
 
 // Secrets is what the store must know to keep secrets out of itself.
 type Secrets struct {
-	Finder *detect.Finder
+	// Finder masks names, and Inspector looks into content.
+	Finder    *detect.Finder
+	Inspector inspect.Inspector
 	// Index returns a user's fingerprints.
 	Index func(uid uint32) *fingerprint.Index
 	// Marked reports whether a file is a source or derived.
@@ -31,18 +33,35 @@ func (s *Store) mask(uid uint32, text string) string {
 
 // holdsSecret reports whether a file's content has a secret in it. The slow part of the search is done once for each
 // content, since most files are the same from one checkpoint to the next.
-func (s *Store) holdsSecret(uid uint32, name string, content []byte) bool {
-	known, err := s.secrets.Index(uid).FindIn(bytes.NewReader(content))
-	if err != nil || len(known) > 0 || len(s.secrets.Finder.Issued(string(content))) > 0 {
-		return true
+//
+// An error means that the content could not be inspected.
+func (s *Store) holdsSecret(uid uint32, name string, content []byte) (bool, error) {
+	inspector := s.secrets.Inspector
+	known, err := inspector.SearchBytes(uid, s.secrets.Index(uid), content)
+	if errors.Is(err, inspect.ErrFailed) {
+		return true, err
+	}
+	if err != nil || len(known) > 0 {
+		return true, nil
+	}
+	if issued, err := inspector.Issued(uid, content); err != nil || len(issued) > 0 {
+		return true, err
 	}
 	key := nameOf(content) + filepath.Base(name)
 	holds, searched := s.searched.Get(key)
 	if !searched {
-		holds = s.secrets.Finder.Holds(name, content)
+		if holds, err = inspector.Holds(uid, name, content); err != nil {
+			return true, err
+		}
 		s.searched.Add(key, holds)
 	}
-	return holds
+	return holds, nil
+}
+
+// mayHoldSecret is holdsSecret for a new copy, which is not made of content that could not be inspected.
+func (s *Store) mayHoldSecret(uid uint32, name string, content []byte) bool {
+	holds, err := s.holdsSecret(uid, name, content)
+	return holds || err != nil
 }
 
 // Locate returns the folder of a checkpoint. If a secret was masked in its stored name, that takes a search.
@@ -96,11 +115,20 @@ func (s *Store) purge(uid uint32, c Checkpoint, reviewed map[string]bool) error 
 	for _, line := range c.Unsaved {
 		purged.Unsaved = append(purged.Unsaved, s.mask(uid, line))
 	}
-	entries = slices.DeleteFunc(entries, func(e Entry) bool {
-		if _, seen := reviewed[e.Copy]; !seen && e.Copy != "" {
-			content, err := s.Object(uid, e.Copy)
-			reviewed[e.Copy] = err == nil && s.holdsSecret(uid, e.Path, content)
+	for _, e := range entries {
+		if _, seen := reviewed[e.Copy]; seen || e.Copy == "" {
+			continue
 		}
+		content, err := s.Object(uid, e.Copy)
+		if err != nil {
+			continue
+		}
+		// The purge is made again later. Dropping the copy would let an agent empty a checkpoint by killing workers.
+		if reviewed[e.Copy], err = s.holdsSecret(uid, e.Path, content); err != nil {
+			return err
+		}
+	}
+	entries = slices.DeleteFunc(entries, func(e Entry) bool {
 		shown := s.mask(uid, e.Path)
 		if shown == e.Path && !reviewed[e.Copy] {
 			return false

@@ -164,7 +164,7 @@ func (s *Store) copyRest(ctx context.Context, user *userfs.User, t tree) (unsave
 			unsaved = append(unsaved, shown+": too large")
 		case err != nil:
 			unsaved = append(unsaved, shown+": not a file that can be read")
-		case shown != name || t.encrypted[name] || s.holdsSecret(user.UID, name, content) || s.secrets.Marked(ctx, user.UID, file):
+		case shown != name || t.encrypted[name] || s.mayHoldSecret(user.UID, name, content) || s.secrets.Marked(ctx, user.UID, file):
 			unsaved = append(unsaved, shown+maySecret)
 		default:
 			object, err := s.put(user.UID, content)

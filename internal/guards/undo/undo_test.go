@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,6 +15,7 @@ import (
 
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/inspect"
 	"vigil/internal/support/shell"
 	"vigil/internal/support/userfs"
 )
@@ -45,7 +47,8 @@ func newProject(t testing.TB, script string) project {
 	}
 	known := fingerprint.NewIndex([]byte(rand.Text()))
 	store, err := Open(t.TempDir(), t.TempDir(), Secrets{
-		Finder: finder, Index: func(uint32) *fingerprint.Index { return known }, Marked: func(context.Context, uint32, string) bool { return false },
+		Finder: finder, Inspector: inspect.InProcess(finder),
+		Index: func(uint32) *fingerprint.Index { return known }, Marked: func(context.Context, uint32, string) bool { return false },
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -136,6 +139,27 @@ func TestSecretsAndLargeFilesAreNamedAndNotStored(t *testing.T) {
 		t.Error("Saves disagrees with what is unsaved")
 	}
 	p.wantNotStored(secret)
+}
+
+// deadWorker fails every search.
+type deadWorker struct{ inspect.Inspector }
+
+func (deadWorker) SearchBytes(uint32, *fingerprint.Index, []byte) ([]string, error) {
+	return nil, inspect.ErrFailed
+}
+
+func TestADeadWorkerCopiesNothingAndLosesNothing(t *testing.T) {
+	p := newProject(t, "echo a >a; commit; echo kept >draft")
+	c := p.take()
+	p.secrets.Inspector = deadWorker{}
+	p.sh("echo new >draft")
+	p.wantUnsaved(p.take(), "draft"+maySecret)
+	if err := p.Purge(t.Context(), p.user.UID); !errors.Is(err, inspect.ErrFailed) {
+		t.Errorf("the purge ended with %v, and would not be made again", err)
+	}
+	if restored, err := p.restore(c); restored != 1 || err != nil || p.sh("cat draft") != "kept\n" {
+		t.Errorf("restored %d files: %v", restored, err)
+	}
 }
 
 func TestAValueLearnedLaterIsPurged(t *testing.T) {
