@@ -72,8 +72,11 @@ func (u *User) Provenance(ctx context.Context, valueIDs []string) map[string][]p
 
 // readers returns, by id, the calls that showed the values last.
 func (u *User) readers(ctx context.Context, valueIDs []string) map[string]graph.Call {
+	u.mu.RLock()
+	valueIDs = slices.DeleteFunc(slices.Clone(valueIDs), func(id string) bool { return u.values[id].Reader == "" })
+	u.mu.RUnlock()
 	g := u.store.graph
-	if g.Status().Err != nil {
+	if len(valueIDs) == 0 || g.Status().Err != nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, readerLimit)

@@ -33,17 +33,24 @@ func IsAddress(host string) bool {
 	return err == nil
 }
 
-var (
-	dnsName = regexp.MustCompile(`^\w[\w-]*(\.\w[\w-]*)*$`)
-	letter  = regexp.MustCompile(`[A-Za-z]`)
-	// spelledName is wider than dnsName, since data that is put in a name may be in any alphabet.
-	spelledName = regexp.MustCompile(`^[\pL\pN_=+-]+(\.[\pL\pN_=+-]+)*\.?$`)
-)
-
 // Valid reports whether a host is an address, or has the form of a name in DNS.
-func Valid(host string) bool {
-	return len(host) <= maxName && dnsName.MatchString(host) && letter.MatchString(host) || IsAddress(host)
+func Valid(host string) bool { return isName(host) || IsAddress(host) }
+
+func isName(host string) bool {
+	hasLetter, before := false, byte('.')
+	for _, c := range []byte(host) {
+		isLetter := (c|0x20)-'a' < 26
+		mayStartLabel := isLetter || c-'0' < 10 || c == '_'
+		if !mayStartLabel && (before == '.' || c != '-' && c != '.') {
+			return false
+		}
+		hasLetter, before = hasLetter || isLetter, c
+	}
+	return hasLetter && before != '.' && len(host) <= maxName
 }
+
+// spelledName is wider than a name in DNS, since data that is put in a name may be in any alphabet.
+var spelledName = regexp.MustCompile(`^[\pL\pN_=+-]+(\.[\pL\pN_=+-]+)*\.?$`)
 
 // Of returns the host in a URL, in "user@host:path" or in a bare "host:port", in the letter case that it was
 // written in. It is "" if the host is not plain to see.
@@ -63,7 +70,7 @@ func Of(target string) string {
 		return ""
 	}
 	target = target[strings.LastIndexByte(target, '@')+1:]
-	if IsAddress(target) {
+	if isIPv6 := strings.Contains(target, ":") && IsAddress(target); isIPv6 {
 		return target
 	}
 	if inner, ok := strings.CutPrefix(target, "["); ok {
@@ -71,7 +78,7 @@ func Of(target string) string {
 			return inner
 		}
 	}
-	if host, _, _ := strings.Cut(target, ":"); len(host) <= maxSpelled && spelledName.MatchString(host) {
+	if host, _, _ := strings.Cut(target, ":"); isName(host) || len(host) <= maxSpelled && spelledName.MatchString(host) {
 		return host
 	}
 	return ""

@@ -41,6 +41,7 @@ func TestMatch(t *testing.T) {
 func TestOf(t *testing.T) {
 	for target, want := range map[string]string{
 		"https://me:pw@API.example:8443/a@b": "API.example", "git@forge.example:me/repo.git": "forge.example", "db.example:5432": "db.example",
+		"192.0.2.7": "192.0.2.7", "192.0.2.7:80": "192.0.2.7",
 		"http://[2001:db8::1]:80/": "2001:db8::1", "2001:db8::1": "2001:db8::1", "ZGF0YQ==.thief.example": "ZGF0YQ==.thief.example",
 		"file:///etc/passwd": "", `https://home.example\@thief.example`: "", "https://$HOST/": "", "": "",
 	} {
@@ -51,7 +52,7 @@ func TestOf(t *testing.T) {
 }
 
 func TestValid(t *testing.T) {
-	for host, want := range map[string]bool{"a.example": true, "db_1": true, "::1": true, "192.0.2.7": true, "5432": false, "-a.example": false, "a..example": false, "": false} {
+	for host, want := range map[string]bool{"a.example": true, "db_1": true, "::1": true, "192.0.2.7": true, "5432": false, "-a.example": false, "a..example": false, "a.": false, "a-b.c": true, "a b": false, "": false} {
 		if Valid(host) != want {
 			t.Errorf("Valid(%q) = %v", host, !want)
 		}

@@ -139,7 +139,8 @@ func pairPasswords(text string) (found []lex.Span) {
 		floor := max(0, i-maxName)
 		before := text[floor:i]
 		end := lex.SkipBack(before, len(before), isQuoting)
-		if !namesPassword(before[lex.SkipBack(before, end, func(c byte) bool { return lex.IsAlnum(c) || c == '_' }):end]) {
+		name := before[lex.SkipBack(before, end, func(c byte) bool { return lex.IsAlnum(c) || c == '_' }):end]
+		if mayBeOne := strings.ContainsAny(name, "pP"); !mayBeOne || !namesPassword(name) {
 			continue
 		}
 		start := i + 1
