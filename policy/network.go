@@ -19,6 +19,9 @@ const (
 
 func capCall(arguments int) int64 { return 2*int64(max(arguments, 1)) - 1 }
 
+// usualSize is how many nodes and edges most networks fit in.
+const usualSize = 8
+
 // nodeKey tells nodes apart. Paths that belong at the destination get nodes of their own, or else the flow of a
 // secret that does not belong would run on along theirs, from wherever the two have met.
 type nodeKey struct {
@@ -51,6 +54,7 @@ func build(f Facts) *builder {
 		return &builder{}
 	}
 	b := &builder{nodes: map[nodeKey]int{}, edges: map[[2]int]bool{}, inner: map[int]bool{}}
+	b.Nodes, b.Edges = make([]Node, 0, usualSize), make([]Edge, 0, usualSize)
 	b.node(Node{Kind: KindOrigin, ID: string(KindOrigin), Label: "secrets"}, false)
 	b.node(Node{Kind: KindSink, ID: string(KindSink), Label: destinations(f.To)}, false)
 	if f.Layer == LayerHook {
@@ -61,7 +65,7 @@ func build(f Facts) *builder {
 	if f.Layer == LayerDNS {
 		label = "a name lookup"
 	}
-	socket := b.node(Node{Kind: KindSocket, ID: destinations(f.To), Label: label}, false)
+	socket := b.node(Node{Kind: KindSocket, ID: b.Nodes[sink].Label, Label: label}, false)
 	for _, p := range f.Paths {
 		b.path(p, f.To, socket, 0)
 	}
@@ -142,7 +146,7 @@ func (b *builder) shown(reached []bool, stopped bool) Network {
 		return Network{}
 	}
 	index := make([]int, len(b.Nodes))
-	var shown Network
+	shown := Network{Nodes: make([]Node, 0, len(b.Nodes)), Edges: make([]Edge, 0, len(b.Edges))}
 	for i, n := range b.Nodes {
 		isEnd := i == origin || i == sink || i == outlet
 		index[i] = -1

@@ -270,3 +270,11 @@ func TestEarlierStepsAreSplicedIn(t *testing.T) {
 		t.Errorf("without it: %v, short %v", walk(short), short.Short)
 	}
 }
+
+func BenchmarkDecide(b *testing.B) {
+	via := []Node{{KindCall, "c", "Bash: make"}, {KindProcess, "1", "make"}, {KindProcess, "2", "curl"}}
+	f := Facts{Layer: LayerSocket, To: []Destination{pay}, Paths: []Path{{Source: dotenv, Via: via, Carries: true}}}
+	for b.Loop() {
+		Decide(f)
+	}
+}

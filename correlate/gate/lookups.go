@@ -62,10 +62,12 @@ func (c *Call) Lookup(from Asking, name string) (ruling resolver.Ruling, wait fu
 		for _, host := range slices.Backward(meanings) {
 			names = append(names, c.destination(p, host, netip.AddrPort{}))
 		}
-		if to, allowed, wait = c.choose(p, paths, names); wait != nil {
+		var outcome *policy.Outcome
+		if to, outcome, wait = c.choose(p, paths, names); wait != nil {
 			return resolver.Ruling{}, wait
 		}
-		if !c.decide(p, policy.LayerDNS, paths, to) && !c.gate.tree.Observe {
+		allowed = outcome != nil
+		if !c.decideChosen(p, policy.LayerDNS, paths, to, outcome) && !c.gate.tree.Observe {
 			return resolver.Ruling{Blocked: true}, nil
 		}
 	}

@@ -143,7 +143,8 @@ func (c *Call) ruleOnStream(s *stream) (allowed bool, wait func()) {
 		c.gate.ReadSystem() // a lookup that was not steered may mean a new server
 	}
 	for _, names := range c.askedBy(s) {
-		to, allowed, wait := c.choose(p, paths, names)
+		to, outcome, wait := c.choose(p, paths, names)
+		allowed := outcome != nil
 		if wait == nil && !allowed && !s.guessed && !s.Local && to.Addr == addr {
 			s.guessed, wait = true, c.guessNames(p, paths, s.wire.Names)
 		}
@@ -154,7 +155,7 @@ func (c *Call) ruleOnStream(s *stream) (allowed bool, wait func()) {
 		if !allowed && !s.tcp() && to.Port == httpsPort && slices.ContainsFunc(c.namesOf(addr), isHome) {
 			return false, nil // QUIC to a home: the client falls back on TCP, where the name can be read
 		}
-		if !c.decide(p, policy.LayerSocket, paths, to) {
+		if !c.decideChosen(p, policy.LayerSocket, paths, to, outcome) {
 			return false, nil
 		}
 	}

@@ -113,17 +113,18 @@ func allows(paths []policy.Path, to policy.Destination) bool {
 	return rule(policy.LayerSocket, paths, to).Verdict == policy.Allow
 }
 
-// choose returns the first of several names for one destination that is allowed, or else the first of all.
+// choose returns the first of several names for one destination that is allowed, with that outcome, or else the first of all.
 // If that turns on whether a host is familiar, it returns slow work that finds out, to be done without the lock.
-func (c *Call) choose(p *tree.Process, paths []policy.Path, names []policy.Destination) (to policy.Destination, allowed bool, wait func()) {
+func (c *Call) choose(p *tree.Process, paths []policy.Path, names []policy.Destination) (to policy.Destination, allowed *policy.Outcome, wait func()) {
 	for _, to := range names {
-		if !allows(paths, to) {
+		outcome := rule(policy.LayerSocket, paths, to)
+		if outcome.Verdict != policy.Allow {
 			continue
 		}
 		if to.Familiar {
 			c.exposure.RelyOnCarriers()
 		}
-		return to, true, nil
+		return to, &outcome, nil
 	}
 	trust := &p.Image.Trust
 	for _, to := range names {
@@ -133,19 +134,27 @@ func (c *Call) choose(p *tree.Process, paths []policy.Path, names []policy.Desti
 			continue
 		}
 		role := c.call.RoleOf(p.Image)
-		return to, false, func() {
+		return to, nil, func() {
 			familiar := role.Familiar(host)
 			c.gate.tree.Group.Lock()
 			defer c.gate.tree.Group.Unlock()
 			trust.NoteFamiliar(host, familiar)
 		}
 	}
-	return names[0], false, nil
+	return names[0], nil, nil
 }
 
 // decide has the engine rule on a way out, records the decision, and reports whether it allows.
 func (c *Call) decide(p *tree.Process, layer policy.Layer, paths []policy.Path, to policy.Destination) bool {
-	k, ruling := c.call, rule(layer, paths, to)
+	return c.decideChosen(p, layer, paths, to, nil)
+}
+
+// decideChosen is decide after choose, whose outcome stands if it allowed.
+func (c *Call) decideChosen(p *tree.Process, layer policy.Layer, paths []policy.Path, to policy.Destination, allowed *policy.Outcome) bool {
+	if allowed == nil {
+		allowed = new(rule(layer, paths, to))
+	}
+	k, ruling := c.call, *allowed
 	if ruling.Verdict == policy.Allow && len(ruling.Approved) > 0 {
 		c.spendApprovals(ruling.Approved, to)
 		ruling = rule(layer, c.withApprovals(paths), to) // another call may have spent one first

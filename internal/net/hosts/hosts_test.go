@@ -61,7 +61,7 @@ func TestValid(t *testing.T) {
 
 func TestUnder(t *testing.T) {
 	for host, want := range map[string]bool{"s3.eu.cloud.example": true, "a.b.S3.eu.cloud.example.": true, "s3.cloud.example": false, "xs3.eu.cloud.example": false} {
-		if Under("s3.*.cloud.example", host) != want {
+		if Under("s3.*.cloud.example", Normal(host)) != want {
 			t.Errorf("Under(%q) = %v", host, !want)
 		}
 	}

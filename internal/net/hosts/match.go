@@ -40,10 +40,9 @@ func Match(pattern, host string) bool {
 	return len(suffix) < len(after)-1
 }
 
-// Under reports whether a host is a domain or lies below it. A star in the domain stands for any one label.
+// Under reports whether a normal host is a normal domain or lies below it. A star in the domain stands for any one label.
 // It covers more than Match does, so it is for lists of hosts that are trusted less.
 func Under(domain, host string) bool {
-	domain, host = Normal(domain), Normal(host)
 	for domain != "" {
 		d, h := strings.LastIndexByte(domain, '.'), strings.LastIndexByte(host, '.')
 		if label := domain[d+1:]; host == "" || label != "*" && label != host[h+1:] {

@@ -64,7 +64,8 @@ func (f *Finder) Extra() *Tables { return f.known.Load().extra }
 
 // Public reports whether anyone can publish at the host.
 func (f *Finder) Public(host string) bool {
-	return slices.ContainsFunc(f.known.Load().Public, func(domain string) bool { return hosts.Under(domain, host) })
+	host = hosts.Normal(host)
+	return slices.ContainsFunc(f.known.Load().public, func(domain string) bool { return hosts.Under(domain, host) })
 }
 
 // harvest gathers secrets and hosts, each once.

@@ -103,9 +103,10 @@ func isICANN(suffix string) bool {
 // knowledge is Tables made ready for look-ups. It never changes.
 type knowledge struct {
 	Tables
-	extra *Tables    // the part of them that is not embedded
-	keys  [][]string // for each issuer, its keys as "_word_word_"
-	weak  map[string]bool
+	extra  *Tables    // the part of them that is not embedded
+	keys   [][]string // for each issuer, its keys as "_word_word_"
+	weak   map[string]bool
+	public []string // in their normal spelling
 	// prefixes are all the issuers', by their first byte in lower case.
 	prefixes [256][]string
 }
@@ -122,6 +123,9 @@ func learn(t Tables) *knowledge {
 	k := &knowledge{Tables: t, weak: map[string]bool{}}
 	for _, w := range t.Weak {
 		k.weak[strings.ToLower(w)] = true
+	}
+	for _, domain := range t.Public {
+		k.public = append(k.public, hosts.Normal(domain))
 	}
 	for _, issuer := range t.Issuers {
 		var keys []string
