@@ -31,7 +31,11 @@ func (c *Correlator) dispatch(e sensor.Event) {
 		e.What = sensor.Damage{Path: what.From, To: what.To}
 	case sensor.Packet:
 		if what.Steered {
-			c.gate.Steered(e.Process, what)
+			// The lookup itself follows as a job of the call, so its queue is spared this one.
+			if c.gate.Steered(e.Process, what); !e.LoadsLost {
+				c.callOf(e.Process)
+				return
+			}
 		}
 		what.Payload = bytes.Clone(what.Payload)
 		e.What = what

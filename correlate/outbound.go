@@ -10,25 +10,36 @@ import (
 
 // Lookup rules on a question that was steered to the resolver.
 func (c *Correlator) Lookup(ctx context.Context, lookup resolver.Lookup) resolver.Ruling {
-	var from gate.Asking
-	c.locked(func() { from, _ = c.gate.Asker(lookup) }) // an unknown asker has no call
-	type answer struct {
-		ruling resolver.Ruling
-		wait   func()
-	}
+	from, known := gate.Asking{}, false
 	for {
-		got, _ := ask(ctx, c, from.Call, func(k *call) (got answer) {
-			k.tree.Open()
-			k.tree.Mark.Due = true // an event may have been lost
-			k.settle()
-			got.ruling, got.wait = k.gate.Lookup(from, lookup.Name)
-			return got
+		var (
+			ruling resolver.Ruling
+			wait   func()
+			done   <-chan struct{}
+		)
+		c.locked(func() {
+			if !known {
+				from, known = c.gate.Asker(lookup)
+			}
+			if k := c.calls[from.Call]; k != nil { // an unknown asker has no call
+				done = k.tree.Queue.Do(func() { ruling, wait = k.lookup(from, lookup.Name) })
+			}
 		})
-		if got.wait == nil {
-			return got.ruling
+		if done == nil || c.await(ctx, done) != nil {
+			return resolver.Ruling{}
 		}
-		got.wait()
+		if wait == nil {
+			return ruling
+		}
+		wait()
 	}
+}
+
+func (k *call) lookup(from gate.Asking, name string) (_ resolver.Ruling, wait func()) {
+	k.tree.Open()
+	k.tree.Mark.Due = true // an event may have been lost
+	k.settle()
+	return k.gate.Lookup(from, name)
 }
 
 // Relay rules on what a call has handed to a local program that will pass it on, as if the call

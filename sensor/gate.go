@@ -53,15 +53,11 @@ func (g Gate) SetResolvers(servers []netip.Addr) error {
 // Nudge makes a cleared TCP socket send what was held now, and not when TCP's timer fires 200 ms on.
 // If the socket cannot be found, the timer still does it.
 func (g Gate) Nudge(socket Socket) {
-	for fd := range Sockets(socket.pid, socket.descriptor) {
-		if cookie, _ := unix.GetsockoptUint64(fd, unix.SOL_SOCKET, unix.SO_COOKIE); cookie != socket.Cookie {
-			continue
-		}
+	g.sensor.sockets.withSocket(socket, func(fd int) {
 		if corked, err := unix.GetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_CORK); err == nil && corked == 0 {
 			_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_CORK, 0) // uncorking pushes, even with no cork
 		}
-		return
-	}
+	})
 }
 
 // Abort ends a TCP connection, so that its process fails now and does not wait for a timeout.
@@ -84,11 +80,7 @@ func (g Gate) Abort(socket Socket) error {
 	}
 	_, err := request.Execute(unix.NETLINK_INET_DIAG, 0)
 	if errors.Is(err, unix.EOPNOTSUPP) { // a kernel without CONFIG_INET_DIAG_DESTROY
-		for fd := range Sockets(socket.pid, socket.descriptor) {
-			if cookie, _ := unix.GetsockoptUint64(fd, unix.SOL_SOCKET, unix.SO_COOKIE); cookie == socket.Cookie {
-				return unix.Shutdown(fd, unix.SHUT_RDWR)
-			}
-		}
+		g.sensor.sockets.withSocket(socket, func(fd int) { err = unix.Shutdown(fd, unix.SHUT_RDWR) })
 	}
 	if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ESTALE) {
 		return fmt.Errorf("abort a connection to %s: %w", socket.To, err)

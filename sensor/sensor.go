@@ -53,6 +53,7 @@ type Sensor struct {
 	maps       bpfMaps
 	held       heldPins
 	ring       *ring
+	sockets    socketFinder
 	superseded bool
 
 	settingsMu sync.Mutex
@@ -201,6 +202,7 @@ func (s *Sensor) Close() error {
 
 func (s *Sensor) release() {
 	s.held.release()
+	s.sockets.close()
 	if s.ring != nil {
 		s.ring.close()
 	}

@@ -49,6 +49,7 @@ func (g *Gate) Asker(lookup resolver.Lookup) (Asking, bool) {
 // Lookup rules on a question, or returns slow work to do before it is asked again.
 func (c *Call) Lookup(from Asking, name string) (ruling resolver.Ruling, wait func()) {
 	p, system := c.call.ProcessOf(from.Process), c.gate.system
+	delete(c.severed, p.ID)
 	meanings, paths := system.Meanings(name), c.pathsTo(p)
 	if addr, reverse := resolver.Reverse(name); reverse && len(paths) > 0 {
 		// Programs ask for the names of their own addresses and their peers', and do without an answer.

@@ -49,7 +49,6 @@ func (s *stream) readable() bool { return !s.startUnseen && s.wire.Err == nil }
 // Sent notes a packet, and queues it for a ruling if the kernel holds it.
 func (c *Call) Sent(p *tree.Process, packet sensor.Packet) {
 	if packet.Steered {
-		delete(c.severed, p.ID)
 		return
 	}
 	key := streamKey{packet.Cookie, packet.To}

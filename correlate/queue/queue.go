@@ -19,11 +19,15 @@ type Group struct {
 	last     uint64    // the number of the latest job
 	stopped  bool
 	workers  sync.WaitGroup
+	// spare hands a queue to the one worker that waits for more, if hasSpare. A new goroutine would first have to
+	// grow its stack, while a socket is held.
+	spare    chan *Queue
+	hasSpare bool
 }
 
 // NewGroup returns a group that works until Stop.
 func NewGroup() *Group {
-	g := &Group{}
+	g := &Group{spare: make(chan *Queue, 1)}
 	g.advanced.L = &g.Mutex
 	return g
 }
@@ -41,7 +45,10 @@ func (g *Group) Stopped() bool { return g.stopped }
 // Stop drops the jobs that wait, and returns once the rest have ended. It takes the lock itself.
 func (g *Group) Stop() {
 	g.Lock()
-	g.stopped = true
+	if !g.stopped {
+		close(g.spare)
+	}
+	g.stopped, g.hasSpare = true, false
 	g.advanced.Broadcast()
 	g.Unlock()
 	g.workers.Wait()
@@ -95,21 +102,37 @@ func (q *Queue) add(j job) {
 	q.group.last++
 	j.number = q.group.last
 	q.jobs, q.size = append(q.jobs, j), q.size+j.size
-	if !q.running {
-		q.running = true
-		q.group.Go(func() {
-			for q.runBatch() {
-				continue
-			}
-		})
+	if q.running {
+		return
+	}
+	q.running = true
+	if g := q.group; g.hasSpare {
+		g.hasSpare = false
+		g.spare <- q
+	} else {
+		g.Go(func() { g.work(q) })
 	}
 }
 
-// runBatch takes the lock, and reports whether jobs are left.
+// work runs a queue until it is empty, and then stays as the spare worker if there is none. It takes the lock for each batch.
+func (g *Group) work(q *Queue) {
+	for q != nil {
+		g.Lock()
+		more := q.runBatch()
+		stays := !more && !g.hasSpare && !g.stopped && len(g.spare) == 0
+		g.hasSpare = g.hasSpare || stays
+		g.Unlock()
+		if stays {
+			q = <-g.spare
+		} else if !more {
+			return
+		}
+	}
+}
+
+// runBatch reports whether jobs are left.
 func (q *Queue) runBatch() bool {
 	g := q.group
-	g.Lock()
-	defer g.Unlock()
 	if q.Before != nil && !g.stopped {
 		q.Before()
 	}

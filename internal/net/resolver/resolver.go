@@ -140,8 +140,7 @@ func (s *Server) answer(ctx context.Context, from net.Addr, query *dns.Msg) *dns
 		size = max(size, min(options.UDPSize(), maxPayload))
 		upstream.SetEdns0(size, options.Do())
 	}
-	client := dns.Client{Net: from.Network(), Timeout: upstreamTimeout}
-	reply, _, err := client.ExchangeContext(ctx, upstream, netip.AddrPortFrom(ruling.Server, 53).String())
+	reply, err := exchange(ctx, tcp, netip.AddrPortFrom(ruling.Server, 53), upstream)
 	if err != nil {
 		return fail(dns.RcodeServerFailure)
 	}
@@ -151,6 +150,23 @@ func (s *Server) answer(ctx context.Context, from net.Addr, query *dns.Msg) *dns
 		reply.Truncate(int(size))
 	}
 	return reply
+}
+
+// exchange asks a server from a new socket, so that each question has a port of its own.
+func exchange(ctx context.Context, tcp bool, server netip.AddrPort, query *dns.Msg) (*dns.Msg, error) {
+	client := dns.Client{Net: "tcp", Timeout: upstreamTimeout}
+	if tcp {
+		reply, _, err := client.ExchangeContext(ctx, query, server.String())
+		return reply, err
+	}
+	// A UDP socket connects at once, so it needs none of a dialer's timers.
+	conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(server))
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	reply, _, err := client.ExchangeWithConnContext(ctx, query, &dns.Conn{Conn: conn})
+	return reply, err
 }
 
 func answerOf(reply *dns.Msg) (answer Answer) {
