@@ -22,6 +22,7 @@ import (
 	"vigil/correlate/programs"
 	"vigil/correlate/queue"
 	"vigil/correlate/tree"
+	"vigil/internal/net/hosts"
 	"vigil/internal/net/resolver"
 	"vigil/internal/secrets/authorship"
 	"vigil/internal/secrets/ledger"
@@ -92,8 +93,8 @@ type Parts struct {
 	Users       func(uid uint32) tree.User
 	// Mask hides a user's secrets in a text that is to be stored.
 	Mask func(user tree.User, text string) string
-	// Public reports whether anyone can publish at a host.
-	Public func(host string) bool
+	// Class says who can read what a host is sent.
+	Class func(host string) hosts.Class
 	// RuleSet gives the version of a user's own rules.
 	RuleSet func(uid uint32) string
 	// System returns how the machine resolves names now.
@@ -144,7 +145,7 @@ func New(parts Parts) (*Correlator, error) {
 	})
 	c.tracker = exposure.New(c.tree, parts.Kernel, parts.KernelFiles, parts.Files, c.check)
 	c.gate = gate.New(c.tree, gate.Parts{
-		Kernel: parts.KernelGate, Public: parts.Public, Remote: parts.Tools.Remote, Startup: parts.Files.Startup,
+		Kernel: parts.KernelGate, Class: parts.Class, Remote: parts.Tools.Remote, Startup: parts.Files.Startup,
 		RuleSet: parts.RuleSet, System: parts.System, Resolve: parts.Resolve, Check: c.check,
 	})
 	if err = c.setNames(); err == nil {

@@ -17,7 +17,11 @@ type Destination struct {
 	Port uint16     `json:"port,omitempty"`
 	// Local is set for the machine's own addresses.
 	Local bool `json:"local,omitempty"`
-	// Public is set where anyone can publish: a forge, a paste site, a chat webhook.
+	// DeadEnd is set where no stranger can read back what is sent.
+	DeadEnd bool `json:"dead_end,omitempty"`
+	// Shared is set for a service that anyone can join.
+	Shared bool `json:"shared,omitempty"`
+	// Public is set for a shared one where anyone can publish: a forge, a paste site, a chat webhook.
 	Public bool `json:"public,omitempty"`
 	// Familiar is set when the host is a registry or remote of the user's, and the
 	// sender is its keeper.

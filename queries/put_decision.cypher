@@ -8,6 +8,7 @@ CREATE (:Decision {
   time: row.props.time, layer: row.props.layer, session: row.props.session, call: row.props.call,
   toolUseID: row.props.toolUseID, tool: row.props.tool, summary: row.props.summary, host: row.props.host,
   addr: row.props.addr, port: row.props.port, local: row.props.local, public: row.props.public,
+  shared: row.props.shared, deadEnd: row.props.deadEnd,
   familiar: row.props.familiar, advice: row.props.advice, observed: row.props.observed,
   verdict: row.props.verdict, rule: row.props.rule, reason: row.props.reason, sources: row.props.sources,
   redact: row.props.redact, flow: row.props.flow, score: row.props.score, signals: row.props.signals,

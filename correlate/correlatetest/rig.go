@@ -18,6 +18,7 @@ import (
 	"vigil/correlate/tree"
 	"vigil/graph"
 	"vigil/internal/clients"
+	"vigil/internal/net/hosts"
 	"vigil/internal/net/resolver"
 	"vigil/internal/secrets/authorship"
 	"vigil/internal/secrets/fingerprint"
@@ -97,7 +98,7 @@ func (r *Rig) start() {
 		Files: r.files, Tools: tools, Clients: clients.Known{}, Authors: authors, Hook: Hook, Log: slog.New(slog.DiscardHandler),
 		Users:   func(uint32) tree.User { return r.user },
 		Mask:    func(u tree.User, text string) string { return fingerprint.Redact(text, u.Index().Find(text)) },
-		Public:  func(string) bool { return false },
+		Class:   func(string) hosts.Class { return hosts.Own },
 		RuleSet: func(uint32) string { return "" },
 		System:  func() resolver.System { return resolver.ReadSystem(os.DevNull) },
 		Resolve: func(context.Context, string) []netip.Addr { return nil },

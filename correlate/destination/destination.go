@@ -25,9 +25,9 @@ const (
 
 // Describer describes the destinations of one call.
 type Describer struct {
-	// Public reports whether anyone can publish at a host.
-	Public func(host string) bool
-	// Remote reports whether a host is a remote of the call's repository, where the same is true.
+	// Class says who can read what a host is sent.
+	Class func(host string) hosts.Class
+	// Remote reports whether a host is a remote of the call's repository, which makes it public.
 	Remote func(host string) bool
 }
 
@@ -48,6 +48,8 @@ func (d Describer) Named(ctx context.Context, host string, route Route) policy.D
 // Connected describes the far end of a socket that the kernel holds, which is never this machine. host may be empty.
 func (d Describer) Connected(host string, addr netip.AddrPort) policy.Destination {
 	to := policy.Destination{Host: hosts.Normal(host), Addr: addr.Addr(), Port: addr.Port()}
-	to.Public = d.Public(to.Name()) || d.Remote(to.Name())
+	class := d.Class(to.Name())
+	to.Public = class == hosts.Public || d.Remote(to.Name())
+	to.Shared, to.DeadEnd = to.Public || class == hosts.Shared, !to.Public && class == hosts.DeadEnd
 	return to
 }

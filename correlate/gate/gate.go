@@ -13,6 +13,7 @@ import (
 
 	"vigil/correlate/exposure"
 	"vigil/correlate/tree"
+	"vigil/internal/net/hosts"
 	"vigil/internal/net/resolver"
 	"vigil/internal/support/health"
 	"vigil/sensor"
@@ -32,8 +33,8 @@ type Kernel interface {
 // Parts are what a Gate works with.
 type Parts struct {
 	Kernel Kernel
-	// Public reports whether anyone can publish at a host.
-	Public func(host string) bool
+	// Class says who can read what a host is sent.
+	Class func(host string) hosts.Class
 	// Remote reports whether a host is a remote of the repository around a folder. It reads files.
 	Remote func(uid uint32, cwd, host string) bool
 	// Startup reports whether something outside any call will run a file.

@@ -40,7 +40,7 @@ func (c *Call) destination(p *tree.Process, host string, addr netip.AddrPort) po
 	if asked, ok := c.aliases.Get(host); ok && sameSite(asked, host) {
 		host = asked
 	}
-	describer := destination.Describer{Public: c.gate.Public, Remote: c.isRemote}
+	describer := destination.Describer{Class: c.gate.Class, Remote: c.isRemote}
 	var to policy.Destination
 	if addr.Addr().IsValid() {
 		to = describer.Connected(host, addr)

@@ -109,7 +109,7 @@ func (e *Event) destination(ctx context.Context, host string) policy.Destination
 	isRemote := func(host string) bool {
 		return e.remote != nil && e.remote(e.Caller.UID, cmp.Or(e.Caller.Cwd, e.Cwd), host)
 	}
-	return destination.Describer{Public: e.finder.Public, Remote: isRemote}.Named(ctx, e.Mask(host), route)
+	return destination.Describer{Class: e.finder.Class, Remote: isRemote}.Named(ctx, e.Mask(host), route)
 }
 
 // trace asks the graph for the provenance of the values matched. With no match

@@ -53,7 +53,7 @@ func newSample() sample {
 		Until: at.Add(time.Hour), Once: true,
 	}
 	to := policy.Destination{
-		Host: "drop.example", Addr: netip.MustParseAddr("2001:db8::1"), Port: 443, Local: true, Public: true, Familiar: true,
+		Host: "drop.example", Addr: netip.MustParseAddr("2001:db8::1"), Port: 443, Local: true, DeadEnd: true, Shared: true, Public: true, Familiar: true,
 	}
 	s.decision = graph.Decision{
 		ID: "k7f3q2ab", UID: s.uid, Seq: 1, Time: at, Layer: policy.LayerSocket, Session: s.session.ID, Call: s.process.Call,

@@ -223,7 +223,7 @@ func (d *daemon) open(ctx context.Context) (err error) {
 		Users:   func(uid uint32) tree.User { return d.memory.User(uid) },
 		Mask:    func(user tree.User, text string) string { return fingerprint.Mask(text, user.Index(), d.finder) },
 		RuleSet: func(uid uint32) string { return graph.RuleSet(store.Kept[graph.Rule](d.memory.User(uid))) },
-		Public:  d.finder.Public, System: resolver.FollowSystem("/etc/resolv.conf"), Resolve: resolver.Addresses,
+		Class:   d.finder.Class, System: resolver.FollowSystem("/etc/resolv.conf"), Resolve: resolver.Addresses,
 		Hook: d.program(clients.HookProgram), Log: d.Log, Observe: d.Observe,
 	})
 	if err != nil {

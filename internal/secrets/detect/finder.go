@@ -68,6 +68,14 @@ func (f *Finder) Public(host string) bool {
 	return slices.ContainsFunc(f.known.Load().public, func(domain string) bool { return hosts.Under(domain, host) })
 }
 
+// Class says who can read what the host is sent.
+func (f *Finder) Class(host string) hosts.Class {
+	if f.Public(host) {
+		return hosts.Public
+	}
+	return hosts.Own
+}
+
 // harvest gathers secrets and hosts, each once.
 type harvest struct {
 	*knowledge
