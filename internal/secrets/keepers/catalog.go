@@ -1,7 +1,6 @@
 package keepers
 
 import (
-	"bytes"
 	"cmp"
 	_ "embed"
 	"fmt"
@@ -20,10 +19,14 @@ import (
 	"vigil/internal/support/userfs"
 )
 
-//go:embed keepers.toml
-var embedded []byte
+var (
+	//go:embed keepers.toml
+	embeddedKeepers string
+	//go:embed remotes.toml
+	embeddedRemotes string
+)
 
-// Tables is the knowledge about programs. docs/homes.md describes each field.
+// Tables is the knowledge about programs. docs/keepers.md describes each field.
 type Tables struct {
 	Tools        []Tool        `toml:"tool"`
 	Interpreters []Interpreter `toml:"interpreter"`
@@ -138,7 +141,7 @@ func (extra Tables) Validate() error {
 
 func compile(extra Tables) (*rules, error) {
 	r := &rules{patterns: map[string]*regexp.Regexp{}}
-	if err := toml.NewDecoder(bytes.NewReader(embedded)).DisallowUnknownFields().Decode(&r.Tables); err != nil {
+	if err := toml.NewDecoder(strings.NewReader(embeddedKeepers + embeddedRemotes)).DisallowUnknownFields().Decode(&r.Tables); err != nil {
 		return nil, fmt.Errorf("embedded keepers: %w", err)
 	}
 	r.Interpreters = append(r.Interpreters, extra.Interpreters...)
