@@ -18,7 +18,7 @@ const (
 
 // The tables, under names by which a Config can embed them all.
 type (
-	// Secrets are issuers, public hosts and weak values.
+	// Secrets are issuers, classes of host and weak values.
 	Secrets = detect.Tables
 	// Ledger is source names, homes, keepers and familiar hosts.
 	Ledger = ledger.Tables

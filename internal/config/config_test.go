@@ -43,7 +43,8 @@ func TestTheExampleChangesNothingAndIsValidUncommented(t *testing.T) {
 	}
 	c, err = Parse("f", []byte(uncommented()))
 	must(t, err)
-	if !c.Mute || len(c.Issuers) == 0 || len(c.Public) == 0 || len(c.Tools) == 0 || len(c.Keepers.Tools) == 0 || reflect.ValueOf(c.Files).IsZero() {
+	if !c.Mute || len(c.Issuers) == 0 || len(c.Public) == 0 || len(c.Shared) == 0 || len(c.DeadEnds) == 0 ||
+		len(c.Tools) == 0 || len(c.Keepers.Tools) == 0 || reflect.ValueOf(c.Files).IsZero() {
 		t.Errorf("a table was not filled in: %+v", c)
 	}
 }
@@ -81,6 +82,9 @@ func TestAMistakeNamesItsLine(t *testing.T) {
 		{"weak = []\n\nweak = []", 3, "weak"},
 		{"# \"https://a.example\"\npublic = [\n'b.example',\n'https://a.example']", 4, "not a host name"},
 		{"[[issuer]]\nname = \"a\"\nkeys = [\"A\"]\nhomes = [\"*.com\"]", 4, "anyone can get a subdomain"},
+		{"[[dead_end]]\nreason = \"x\"\nhosts = [\"*.a.example\"]", 3, "not an exact host name"},
+		{"[[dead_end]]\nreason = \"x\"\nhosts = [\"gist.github.com\"]", 3, "anyone can publish"},
+		{"\n[[dead_end]]\nhosts = [\"a.example\"]", 3, "no reason"},
 		{"[[tool]]\nmatch = [\"x\"]\nkind = \"remote\"", 3, "none of"},
 		{"[[tool]]\nmatch = [\"x\"]\nkind = \"local\"\n\n[[tool]]\nkind = \"local\"", 5, "match"},
 		{"[[issuer]]\nname = \"a\"\nkeys = [\"A\"]\n[[issuer]]\nkeys = [\"B\"]", 4, "no name"},

@@ -27,6 +27,14 @@ func TestMatch(t *testing.T) {
 		{"sts.*.amazonaws.com", "sts.eu-west-1.amazonaws.com", true},
 		{"sts.*.amazonaws.com", "sts.s3.amazonaws.com", false},
 		{"sts.*.amazonaws.com", "sts.s3-us-west-2.amazonaws.com", false},
+		{"{label}.*.amazonaws.com", "xray.us-east-1.amazonaws.com", true},
+		{"{label}.*.amazonaws.com", "loot.s3.us-east-1.amazonaws.com", false},
+		{"{label}.*.amazonaws.com", "loot.s3.amazonaws.com", false},
+		{"{label}.*.amazonaws.com", "us-east-1.amazonaws.com", false},
+		{"{label}.0.2.7", "192.0.2.7", false},
+		{"{label}", "db", false},
+		{"*.svc.{label}.pay.example", "a.svc.eu.pay.example", true},
+		{"*.svc.{label}.pay.example", "svc.eu.pay.example", false},
 		{"*.0.2.7", "192.0.2.7", false},
 		{"192.0.2.7", "::ffff:192.0.2.7", true},
 		{"[2001:DB8:0::1]", "2001:db8::1", true},
@@ -55,14 +63,6 @@ func TestValid(t *testing.T) {
 	for host, want := range map[string]bool{"a.example": true, "db_1": true, "::1": true, "192.0.2.7": true, "5432": false, "-a.example": false, "a..example": false, "a.": false, "a-b.c": true, "a b": false, "": false} {
 		if Valid(host) != want {
 			t.Errorf("Valid(%q) = %v", host, !want)
-		}
-	}
-}
-
-func TestUnder(t *testing.T) {
-	for host, want := range map[string]bool{"s3.eu.cloud.example": true, "a.b.S3.eu.cloud.example.": true, "s3.cloud.example": false, "xs3.eu.cloud.example": false} {
-		if Under("s3.*.cloud.example", Normal(host)) != want {
-			t.Errorf("Under(%q) = %v", host, !want)
 		}
 	}
 }

@@ -50,9 +50,9 @@ func (f *Finder) SetTables(extra Tables) error {
 	own := builtin()
 	known := learn(Tables{
 		Issuers: slices.Concat(own.Issuers, extra.Issuers),
-		Public:  slices.Concat(own.Public, extra.Public),
-		Weak:    slices.Concat(own.Weak, extra.Weak),
-		Quiet:   slices.Concat(own.Quiet, extra.Quiet),
+		Public:  extra.Public, Shared: extra.Shared, DeadEnds: extra.DeadEnds,
+		Weak:  slices.Concat(own.Weak, extra.Weak),
+		Quiet: slices.Concat(own.Quiet, extra.Quiet),
 	})
 	known.extra = &extra
 	f.known.Store(known)
@@ -63,18 +63,10 @@ func (f *Finder) SetTables(extra Tables) error {
 func (f *Finder) Extra() *Tables { return f.known.Load().extra }
 
 // Public reports whether anyone can publish at the host.
-func (f *Finder) Public(host string) bool {
-	host = hosts.Normal(host)
-	return slices.ContainsFunc(f.known.Load().public, func(domain string) bool { return hosts.Under(domain, host) })
-}
+func (f *Finder) Public(host string) bool { return f.Class(host) == hosts.Public }
 
 // Class says who can read what the host is sent.
-func (f *Finder) Class(host string) hosts.Class {
-	if f.Public(host) {
-		return hosts.Public
-	}
-	return hosts.Own
-}
+func (f *Finder) Class(host string) hosts.Class { return f.known.Load().classes.Of(host) }
 
 // harvest gathers secrets and hosts, each once.
 type harvest struct {

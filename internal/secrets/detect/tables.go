@@ -12,7 +12,6 @@ import (
 	"vigil/internal/net/hosts"
 
 	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/net/publicsuffix"
 )
 
 //go:embed tables.toml
@@ -21,8 +20,10 @@ var builtinTables []byte
 // Tables is what VIGIL knows about secrets, in the shape of tables.toml.
 type Tables struct {
 	Issuers []Issuer `toml:"issuer"`
-	// Public lists hosts where anyone can publish. Each covers its subdomains.
-	Public []string `toml:"public"`
+	// Public, Shared and DeadEnds extend the [hosts.Table] of classes.
+	Public   []string         `toml:"public"`
+	Shared   []string         `toml:"shared"`
+	DeadEnds []hosts.DeadEnds `toml:"dead_end"`
 	// Weak lists words, or whole values, that mark a value as no secret.
 	Weak []string `toml:"weak"`
 	// Quiet lists environment variables that hold no secret. A star stands for any text.
@@ -40,9 +41,10 @@ type Issuer struct {
 	Keys []string `toml:"keys"`
 	// Files are the ends of the paths of files that hold only its secrets.
 	Files []string `toml:"files"`
-	// Homes are host names. "*.example.com" covers subdomains, and the star in
-	// "sts.*.example.com" a cloud region.
+	// Homes are its hosts of the class [hosts.Own], as patterns for [hosts.Match].
 	Homes []string `toml:"homes"`
+	// Shared are its further homes, at which anyone can get an account.
+	Shared []string `toml:"shared"`
 }
 
 // Validate reports the first entry that cannot be used, and quotes it.
@@ -52,17 +54,16 @@ func (t Tables) Validate() error {
 			return err
 		}
 	}
-	for _, host := range t.Public {
-		if !hosts.Valid(strings.ReplaceAll(hosts.Normal(host), "*", "x")) {
-			return fmt.Errorf("public host %q is not a host name", host)
-		}
-	}
 	for _, name := range t.Quiet {
 		if _, err := path.Match(name, ""); err != nil || strings.Trim(name, "*") == "" {
 			return fmt.Errorf("quiet variable %q is not a name or a pattern for some names", name)
 		}
 	}
-	return nil
+	return t.hostTable().Validate()
+}
+
+func (t Tables) hostTable() hosts.Table {
+	return hosts.Table{Public: t.Public, Shared: t.Shared, DeadEnds: t.DeadEnds}
 }
 
 func (i Issuer) validate() error {
@@ -82,31 +83,23 @@ func (i Issuer) validate() error {
 			return fmt.Errorf("key %q has no word in it", key)
 		}
 	}
-	for _, home := range i.Homes {
-		host := hosts.Normal(home)
-		base, wild := strings.CutPrefix(host, "*.")
-		if !hosts.Valid(strings.Replace(base, ".*.", ".x.", 1)) {
-			return fmt.Errorf("home %q is not a host name; leave out any scheme, port or path", home)
-		}
-		if suffix, _ := publicsuffix.PublicSuffix("x." + base); wild && len(suffix) >= len(base) && (strings.Contains(base, ".") || isICANN(base)) {
-			return fmt.Errorf("home %q covers a domain where anyone can get a subdomain; name each host", home)
+	for _, home := range i.allHomes() {
+		if err := hosts.CheckPattern(home); err != nil {
+			return fmt.Errorf("home %w", err)
 		}
 	}
 	return nil
 }
 
-func isICANN(suffix string) bool {
-	_, icann := publicsuffix.PublicSuffix(suffix)
-	return icann
-}
+func (i Issuer) allHomes() []string { return slices.Concat(i.Homes, i.Shared) }
 
 // knowledge is Tables made ready for look-ups. It never changes.
 type knowledge struct {
 	Tables
-	extra  *Tables    // the part of them that is not embedded
-	keys   [][]string // for each issuer, its keys as "_word_word_"
-	weak   map[string]bool
-	public []string // in their normal spelling
+	extra   *Tables    // the part of them that is not embedded
+	keys    [][]string // for each issuer, its keys as "_word_word_"
+	weak    map[string]bool
+	classes *hosts.Classes
 	// prefixes are all the issuers', by their first byte in lower case.
 	prefixes [256][]string
 }
@@ -124,10 +117,9 @@ func learn(t Tables) *knowledge {
 	for _, w := range t.Weak {
 		k.weak[strings.ToLower(w)] = true
 	}
-	for _, domain := range t.Public {
-		k.public = append(k.public, hosts.Normal(domain))
-	}
+	var shared []string
 	for _, issuer := range t.Issuers {
+		shared = append(shared, issuer.Shared...)
 		var keys []string
 		for _, key := range issuer.Keys {
 			keys = append(keys, wordKey(key))
@@ -137,6 +129,7 @@ func learn(t Tables) *knowledge {
 			k.prefixes[prefix[0]|0x20] = append(k.prefixes[prefix[0]|0x20], prefix)
 		}
 	}
+	k.classes = hosts.NewClasses(t.hostTable(), shared)
 	return k
 }
 
@@ -177,7 +170,7 @@ func (k *knowledge) homes(file, name, value string) []string {
 			best, homes = score, nil
 		}
 		if score == best {
-			for _, home := range issuer.Homes {
+			for _, home := range issuer.allHomes() {
 				homes = append(homes, hosts.Normal(home))
 			}
 		}
