@@ -76,6 +76,8 @@ type Tool struct {
 	Default    string   `toml:"default"`
 	DefaultIn  []string `toml:"default_in"`
 	Probe      Probe    `toml:"probe"`
+
+	Abilities
 }
 
 // Probe says how to ask a registry where its downloads are.
@@ -249,6 +251,7 @@ func (t *Tool) share(o Tool) {
 	t.Familiar = slices.Concat(t.Familiar, o.Familiar)
 	t.Registries = slices.Concat(t.Registries, o.Registries)
 	t.Replaces = slices.Concat(t.Replaces, o.Replaces)
+	t.add(o.Abilities)
 	t.Format = cmp.Or(t.Format, o.Format)
 	t.Probe = cmp.Or(t.Probe, o.Probe)
 	t.ShortValues += o.ShortValues

@@ -33,7 +33,10 @@ type Role struct {
 
 // Identify works out the role of a process.
 func (t *Table) Identify(ctx context.Context, p *Process) Role {
-	return t.identify(ctx, t.recognise(p), maxAncestors)
+	if r := t.recognise(p); r != nil {
+		return t.identify(ctx, r, maxAncestors)
+	}
+	return t.proxyRole(ctx, p)
 }
 
 func (t *Table) identify(ctx context.Context, r *run, depth int) Role {
@@ -195,15 +198,7 @@ func (r *run) prints() bool {
 	if Keys(r.tool.Harmless).Has(strings.Join(r.args, " ")) {
 		return false
 	}
-	return slices.ContainsFunc(r.tool.Prints, func(pattern string) bool {
-		words := strings.Fields(pattern)
-		for _, arg := range r.args {
-			if len(words) > 0 && wildcard(words[0], arg) {
-				words = words[1:]
-			}
-		}
-		return len(words) == 0
-	})
+	return r.says(r.tool.Prints)
 }
 
 // Keeps reports whether the process may read the file without exposing its

@@ -9,6 +9,7 @@ package keepers
 import (
 	"context"
 
+	"vigil/internal/net/hosts"
 	"vigil/internal/secrets/inspect"
 	"vigil/internal/secrets/toolconfig"
 	"vigil/internal/support/userfs"
@@ -38,6 +39,8 @@ type User struct {
 	// OnPath reports whether dir was on the PATH of an agent at its enrolment.
 	OnPath  func(dir string) bool
 	Authors Authors
+	// Class says who can read what a host is sent. It may be nil.
+	Class func(host string) hosts.Class
 }
 
 // Table identifies running programs. It is safe for concurrent use.
