@@ -2,28 +2,33 @@ package keepers
 
 import (
 	"context"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"vigil/internal/net/hosts"
-	"vigil/internal/secrets/toolconfig"
 )
 
-// Familiar reports whether host is a registry or a remote of the user's, and
-// the process its keeper. The first miss may take seconds: the tool's files are searched for
+// Familiar reports whether host is a registry, a remote or a server of the user's, the process its keeper, and what
+// it was asked to do there the user's own business. The first miss may take seconds: the tool's files are searched for
 // its default registry, and the registries are asked where their downloads are.
 func (role Role) Familiar(host string) bool {
-	if !role.Keeper {
+	r := role.run
+	if !role.Keeper || r == nil || r.says(r.tool.Publishes) {
 		return false
 	}
-	host = hosts.Normal(host)
-	if slices.Contains(role.hosts, host) || role.master != nil && role.master.Familiar(host) {
+	ctx, host := context.Background(), hosts.Normal(host)
+	switch {
+	case r.tool == &proxyTool:
+		return role.proxiesTo(ctx, host)
+	case r.tool.Name == "ssh":
+		return role.sshMayReach(ctx, host)
+	case role.master != nil && role.master.Familiar(host):
 		return true
-	}
-	if role.run == nil {
-		return false
+	case r.tool.family() == "git":
+		return role.gitMayReach(ctx, host)
+	case slices.Contains(role.hosts, host):
+		return true
 	}
 	registries := role.registries()
 	return slices.ContainsFunc(registries, func(u string) bool { return hostOf(u) == host }) ||
@@ -43,7 +48,7 @@ func (role Role) configured(ctx context.Context) []string {
 		}
 	}
 	if r.tool.family() == "git" {
-		hosts = append(hosts, role.table.familiarRemotes(ctx, r, role.settings)...)
+		hosts = append(hosts, role.remoteHosts(ctx)...)
 	}
 	return hosts
 }
@@ -63,40 +68,17 @@ func (role Role) registries() (urls []string) {
 	return urls
 }
 
-// familiarRemotes returns the hosts of the remotes that a person gave to this
-// repository or to a project in use. A remote that an agent added, as a clone
-// does, counts only if a person gave its host to some other repository.
-func (t *Table) familiarRemotes(ctx context.Context, r *run, settings []Setting) []string {
-	trusted := slices.DeleteFunc(slices.Clone(settings), byAgent)
-	hosts := remoteHosts(trusted)
-	personal := func(file string) []string {
-		return remoteHosts(append(slices.DeleteFunc(r.user.Authors.Settings(ctx, file, toolconfig.Lines), byAgent), rewrites(trusted)...))
-	}
-	for _, project := range r.user.Projects {
-		for _, dir := range gitDirs(r.user.FS, project) {
-			hosts = append(hosts, personal(dir+"/config")...)
-		}
-	}
-	added := slices.DeleteFunc(remoteHosts(settings), func(host string) bool { return slices.Contains(hosts, host) })
-	if len(added) > 0 {
-		for _, file := range r.user.Authors.Configs() {
-			if strings.HasSuffix(file, "/.git/config") {
-				hosts = append(hosts, slices.DeleteFunc(personal(file), func(h string) bool { return !slices.Contains(added, h) })...)
-			}
-		}
-	}
-	return append(hosts, aliased(slices.DeleteFunc(t.sshSettings(ctx, r.UID), byAgent), hosts)...)
-}
-
 func byAgent(s Setting) bool { return s.Agent }
+
+// persons returns the settings that no agent made.
+func persons(settings []Setting) []Setting { return slices.DeleteFunc(slices.Clone(settings), byAgent) }
 
 // Remote reports whether host is a remote of the repository around cwd,
 // whoever added it.
 func (t *Table) Remote(uid uint32, cwd, host string) bool {
 	ctx := context.Background()
-	remotes := remoteHosts(t.idle(uid, "git", cwd, nil).gather(ctx))
-	remotes = append(remotes, aliased(t.sshSettings(ctx, uid), remotes)...)
-	return slices.Contains(remotes, hosts.Normal(host))
+	remotes := repositoriesIn(t.idle(uid, "git", cwd, nil).gather(ctx), urlKeys)
+	return slices.Contains(hostsOf(withAliases(t.sshSettings(ctx, uid), remotes)), hosts.Normal(host))
 }
 
 // Survey reads every tool's configuration, so that the ledger has on record
@@ -115,50 +97,6 @@ func (t *Table) idle(uid uint32, name, cwd string, env []string) *run {
 
 func (t *Table) sshSettings(ctx context.Context, uid uint32) []Setting {
 	return t.idle(uid, "ssh", "/", nil).gather(ctx)
-}
-
-func rewrites(settings []Setting) []Setting {
-	return slices.DeleteFunc(slices.Clone(settings), func(s Setting) bool { return !wildcard("url.*insteadof", s.Key) })
-}
-
-func remoteHosts(settings []Setting) (hosts []string) {
-	rules := rewrites(settings)
-	for _, s := range settings {
-		if !(Keys{"remote.*.url", "remote.*.pushurl", "submodule.*.url", "lfs.url"}).Has(s.Key) {
-			continue
-		}
-		urls := []string{s.Value}
-		for _, rule := range rules {
-			if rest, ok := strings.CutPrefix(s.Value, rule.Value); ok {
-				urls = append(urls, strings.TrimPrefix(rule.Section, "url.")+rest)
-			}
-		}
-		for _, u := range urls {
-			// Without a colon it is a local path.
-			if host := hostOf(u); host != "" && strings.Contains(u, ":") {
-				hosts = append(hosts, host)
-			}
-		}
-	}
-	return hosts
-}
-
-// aliased returns the hosts that ssh really connects to for these names.
-func aliased(settings []Setting, names []string) (hosts []string) {
-	for _, s := range settings {
-		if !(Keys{"*hostname", "*proxyjump"}).Has(s.Key) {
-			continue
-		}
-		for _, name := range names {
-			if s.Section == "" || slices.ContainsFunc(strings.Fields(strings.ToLower(s.Section)), func(pattern string) bool {
-				ok, _ := path.Match(pattern, name) // a malformed pattern matches nothing
-				return ok
-			}) {
-				hosts = append(hosts, hostsIn(strings.ReplaceAll(s.Value, "%h", name))...)
-			}
-		}
-	}
-	return hosts
 }
 
 // hostsIn returns the hosts in a list of URLs or names.
