@@ -21,6 +21,9 @@ type Process struct {
 	Argv, Env        []string
 	// Written is set when the kernel knows that an agent wrote Exe.
 	Written bool
+	// Inode is that of Exe, and Started the time of the exec. They are zero where they are not known.
+	Inode   uint64
+	Started time.Time
 	// Parent is the nearest ancestor in the call that has exec'd.
 	Parent *Process
 }
