@@ -27,6 +27,7 @@ import (
 	"vigil/internal/secrets/authorship"
 	"vigil/internal/secrets/ledger"
 	"vigil/internal/support/health"
+	"vigil/policy"
 	"vigil/sensor"
 )
 
@@ -95,6 +96,8 @@ type Parts struct {
 	Mask func(user tree.User, text string) string
 	// Class says who can read what a host is sent.
 	Class func(host string) hosts.Class
+	// Workplace, if set, returns the project of a folder that an agent was started in.
+	Workplace func(uid uint32, cwd string) policy.Workplace
 	// RuleSet gives the version of a user's own rules.
 	RuleSet func(uid uint32) string
 	// System returns how the machine resolves names now.
@@ -146,7 +149,7 @@ func New(parts Parts) (*Correlator, error) {
 	c.tracker = exposure.New(c.tree, parts.Kernel, parts.KernelFiles, parts.Files, c.check)
 	c.gate = gate.New(c.tree, gate.Parts{
 		Kernel: parts.KernelGate, Class: parts.Class, Remote: parts.Tools.Remote, Startup: parts.Files.Startup,
-		RuleSet: parts.RuleSet, System: parts.System, Resolve: parts.Resolve, Check: c.check,
+		Workplace: parts.Workplace, RuleSet: parts.RuleSet, System: parts.System, Resolve: parts.Resolve, Check: c.check,
 	})
 	if err = c.setNames(); err == nil {
 		c.resolver, err = resolver.Start(life, c.Lookup)

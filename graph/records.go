@@ -102,7 +102,30 @@ type Source struct {
 	ID, Label string
 	Secrets   []policy.Secret `graph:"tuples"`
 	Named     []string
+	Placement
 }
+
+// Placement says which project a source is in, and whether it gives its homes to that project's other sources.
+// The zero value is that of a source which has not been placed.
+type Placement struct {
+	Project  policy.Project `graph:"tuples"`
+	Tracking Tracking
+	// Gone is set if its file was not there at the last look.
+	Gone bool
+}
+
+// Tracking says whether a source may be a stranger's.
+type Tracking string
+
+// The values of Tracking.
+const (
+	// Untracked is a source of the person's own.
+	Untracked Tracking = "untracked"
+	// Tracked is one that git tracks or has tracked, or that lies among dependencies.
+	Tracked Tracking = "tracked"
+	// MaybeTracked is one of which git's index could not say.
+	MaybeTracked Tracking = "maybe"
+)
 
 // Value is the fingerprint of one secret.
 type Value struct {
@@ -151,7 +174,7 @@ type Derivation struct {
 // DroppedFile withdraws a File.
 type DroppedFile struct{ ID string }
 
-// Approval makes one host a home for some sources. Once written it never changes.
+// Approval makes one host a home for some sources, for a project, or for both. Once written it never changes.
 type Approval struct {
 	ID       string    `json:"id"`
 	UID      uint32    `json:"uid"`
@@ -161,6 +184,10 @@ type Approval struct {
 	Time     time.Time `json:"time"`
 	Until    time.Time `json:"until,omitzero"` // zero if it lasts
 	Once     bool      `json:"once,omitempty"` // spent by its first use
+	// Project is the one for all of whose secrets the host is approved, unless Joins is set.
+	Project policy.Project `json:"project,omitzero" graph:"tuples"`
+	// Joins is set if the approval joins Sources to Project. Host may then be empty.
+	Joins bool `json:"joins,omitempty"`
 }
 
 // DroppedApproval withdraws an Approval.

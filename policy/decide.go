@@ -8,6 +8,8 @@ import (
 // The stable names of the rules that the engine applies.
 const (
 	RuleAtHome    = "secret-at-home"         // allowed: it belongs there
+	RuleProject   = "project-host"           // allowed: the host is its project's, or for a weak mark the sender's
+	RuleDeadEnd   = "dead-end"               // allowed: no stranger can read it back
 	RuleLocal     = "secret-used-locally"    // allowed: it stays on the machine
 	RuleFamiliar  = "familiar-host"          // allowed: a keeper that only may carry it
 	RuleForeign   = "secret-to-foreign-host" // stopped by the cut
@@ -24,6 +26,8 @@ type Facts struct {
 	// To is everywhere that the data would go. It is empty for a call that stays on the machine.
 	To []Destination
 
+	// Here is the sender's project.
+	Here Workplace
 	// Paths end at the process that connects or looks a name up.
 	Paths []Path
 
@@ -67,8 +71,8 @@ type Outcome struct {
 // a denial into a question, which keeps the redactions.
 func Decide(f Facts) Outcome {
 	o := Outcome{Ruling: Ruling{Verdict: Allow}}
-	if b := build(f); len(b.ways) > 0 {
-		o = b.outcome(f)
+	if b := build(&f); len(b.ways) > 0 {
+		o = b.outcome(&f)
 	}
 	if f.Suspicion != "" && o.Verdict != Deny {
 		o.Verdict, o.Rule, o.Reason, o.Sources, o.To = Ask, RuleUntrusted, f.Suspicion, []string{UntrustedSource}, f.Suspect
@@ -77,7 +81,7 @@ func Decide(f Facts) Outcome {
 }
 
 // outcome cuts the network, and reads the ruling off the cut.
-func (b *builder) outcome(f Facts) (o Outcome) {
+func (b *builder) outcome(f *Facts) (o Outcome) {
 	flow, reached := b.minCut()
 	var stopped, passed, broken, kept []Path // secrets, and then bounds
 	for _, w := range b.ways {
@@ -95,11 +99,11 @@ func (b *builder) outcome(f Facts) (o Outcome) {
 	o.Ruling = Ruling{Verdict: Allow, Sources: sourceIDs(stopped), Network: b.shown(reached, len(stopped) > 0)}
 	o.Approved = sourceIDs(slices.DeleteFunc(slices.Clone(passed), func(p Path) bool { return !p.Source.isApprovedForAny(f.To) }))
 	if len(f.To) > 0 {
-		o.To = f.To[max(0, slices.IndexFunc(f.To, func(d Destination) bool { return isInTheWay(d, stopped) }))]
+		o.To = f.To[max(0, slices.IndexFunc(f.To, func(d Destination) bool { return f.isInTheWay(d, stopped) }))]
 	}
 	switch {
 	case flow == 0 && len(passed) > 0:
-		o.Rule, o.Reason = whyAllowed(passed, f.To)
+		o.Rule, o.Reason = f.whyAllowed(passed)
 	case flow == 0 && len(kept) > 0 && !o.To.Local:
 		o.Rule, o.Reason = RuleWithin, fmt.Sprintf("The contract lists %s.", o.To.Name())
 	case flow == 0:
@@ -107,13 +111,16 @@ func (b *builder) outcome(f Facts) (o Outcome) {
 		o.Ruling = Ruling{Verdict: Deny}
 		o.Rule, o.Reason = whyOutOfBounds(broken[0], o.To)
 	case f.Layer != LayerHook:
-		o.Verdict, o.Flow, o.Rule, o.Reason = Deny, flow, RuleForeign, whyStopped(sender(stopped), stopped, f.To)
+		o.Verdict, o.Flow, o.Rule, o.Reason = Deny, flow, RuleForeign, f.whyStopped(sender(stopped), stopped)
+		if len(broken) == 0 && f.mayJoin(stopped) {
+			o.Joins = f.Here.Project
+		}
 		if len(broken) > 0 { // no approval lifts a bound, so the ruling names no source
 			_, reason := whyOutOfBounds(broken[0], o.To)
 			o.Reason, o.Sources = o.Reason+" "+reason, nil
 		}
 	default:
-		o.Verdict, o.Flow, o.Rule, o.Reason = Deny, flow, RuleForeign, whyStopped("The call", stopped, f.To)
+		o.Verdict, o.Flow, o.Rule, o.Reason = Deny, flow, RuleForeign, f.whyStopped("The call", stopped)
 		if flow%2 == 0 {
 			o.Verdict = Rewrite
 			o.Redact, o.Redactions = b.redactions(reached)
@@ -146,10 +153,5 @@ func sourceIDs(paths []Path) (ids []string) {
 }
 
 func (s Source) isApprovedForAny(to []Destination) bool {
-	return slices.ContainsFunc(to, func(d Destination) bool { return d.Among(s.Approved) })
-}
-
-// isInTheWay reports whether one of the paths may not go to a destination.
-func isInTheWay(to Destination, paths []Path) bool {
-	return slices.ContainsFunc(paths, func(p Path) bool { return !p.mayGo(to) })
+	return slices.ContainsFunc(to, func(d Destination) bool { return d.Among(s.Approved) || s.ProjectHosts.approves(d) })
 }

@@ -44,6 +44,13 @@ func (d Destination) Among(patterns []string) bool {
 	})
 }
 
+// atOrUnder is Among for hosts that a person named, whose own subdomains count too. Those of a shared host may be anyone's.
+func (d Destination) atOrUnder(names []string) bool {
+	return d.Among(names) || !d.Shared && slices.ContainsFunc(names, func(name string) bool {
+		return strings.HasSuffix(d.Host, name) && hosts.Match("*."+name, d.Host)
+	})
+}
+
 // Name is the host's name, or its address when no name is known. It is what a
 // person approves.
 func (d Destination) Name() string {

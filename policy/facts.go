@@ -98,6 +98,8 @@ type Ruling struct {
 	Reason  string  `json:"reason,omitempty"` // one sentence
 	// Sources are the ids of the sources that are not at home at the destination.
 	Sources []string `json:"sources,omitempty"`
+	// Joins is the project that a yes would join those sources to, if that is all that they lack.
+	Joins Project `json:"joins,omitzero" graph:"tuples"`
 	// Redact names the arguments whose edges the cut holds.
 	Redact  []string `json:"redact,omitempty"`
 	Flow    int64    `json:"flow"`

@@ -16,7 +16,7 @@ func (s Source) atHome(to Destination) bool {
 	if len(s.Secrets) == 0 {
 		return false
 	}
-	chosenByPerson := to.Among(s.Named) ||
+	chosenByPerson := to.atOrUnder(s.Named) ||
 		slices.ContainsFunc(s.Secrets, func(secret Secret) bool { return !secret.ByAgent && to.Among(secret.Homes) })
 	if chosenByPerson && !to.Public {
 		return true
@@ -49,23 +49,71 @@ func (s Source) Homes() []string {
 	return slices.Compact(homes)
 }
 
-// mayGo reports whether the path may go on to a destination: its source is at home there, or the host is familiar
-// and the path only may carry the secret.
-func (p Path) mayGo(to Destination) bool {
-	return p.Source.atHome(to) || to.Familiar && !p.Carries
+// Reach is Homes followed by the hosts of the source's project.
+func (s Source) Reach() []string {
+	if h := s.ProjectHosts; h != nil {
+		return slices.Concat(s.Homes(), h.Named, h.Approved, h.Homes)
+	}
+	return s.Homes()
 }
 
-// toward returns the path from the source that governs it on the way to the destinations, and whether it may go to
+// pass is the rule by which a path may go on to a destination. They are listed from the plainest on.
+type pass uint8
+
+const (
+	passNone     pass = iota
+	passHome          // its own source is at home there
+	passProject       // the host is its project's
+	passWeakMark      // it only may carry a project's secret, and the host is that of the sender's project
+	passDeadEnd
+	passFamiliar
+)
+
+// passFor is the table of destinations in docs/homes.md.
+func (f *Facts) passFor(p Path, to Destination) pass {
+	inProject := p.Source.ProjectHosts != nil
+	switch {
+	case p.Source.atHome(to):
+		return passHome
+	case p.Source.ProjectHosts.Admits(to):
+		return passProject
+	case !p.Carries && inProject && f.Here.Hosts.Admits(to):
+		return passWeakMark
+	case to.DeadEnd && (inProject || !p.Carries):
+		return passDeadEnd
+	case to.Familiar && !p.Carries:
+		return passFamiliar
+	}
+	return passNone
+}
+
+// isInTheWay reports whether one of the paths may not go to a destination.
+func (f *Facts) isInTheWay(to Destination, paths []Path) bool {
+	return slices.ContainsFunc(paths, func(p Path) bool { return f.passFor(p, to) == passNone })
+}
+
+// governing returns the path from the source that governs it on the way to the destinations, and whether it may go to
 // them all. A value that several sources hold may go wherever one of them lets it.
-func (p Path) toward(to []Destination) (_ Path, belongs bool) {
+func (f *Facts) governing(p Path) (_ Path, belongs bool) {
 	for i := range 1 + len(p.Also) {
 		candidate := p
 		if i > 0 {
 			candidate.Source = p.Also[i-1]
 		}
-		if !slices.ContainsFunc(to, func(d Destination) bool { return !candidate.mayGo(d) }) {
+		if !slices.ContainsFunc(f.To, func(d Destination) bool { return f.passFor(candidate, d) == passNone }) {
 			return candidate, true
 		}
 	}
 	return p, false
+}
+
+// mayJoin reports whether joining their sources to the sender's project would let the stopped paths go: each is a
+// judged file or variable outside every project, and the destinations are open to that project's secrets.
+func (f *Facts) mayJoin(stopped []Path) bool {
+	isJoinable := func(s Source) bool {
+		return !s.Project.Exists() && len(s.Secrets) > 0 && (s.Kind() == SourceFile || s.Kind() == SourceVariable)
+	}
+	return f.Layer != LayerHook && f.Here.Project.Exists() &&
+		!slices.ContainsFunc(stopped, func(p Path) bool { return !isJoinable(p.Source) }) &&
+		!slices.ContainsFunc(f.To, func(d Destination) bool { return !d.DeadEnd && !f.Here.Hosts.Admits(d) })
 }

@@ -48,7 +48,7 @@ type builder struct {
 }
 
 // build lays out every path of the facts, as far as the sink.
-func build(f Facts) *builder {
+func build(f *Facts) *builder {
 	hasPaths := func(arg Argument) bool { return len(arg.Holds) > 0 }
 	if len(f.Paths) == 0 && !slices.ContainsFunc(f.Arguments, hasPaths) {
 		return &builder{}
@@ -67,14 +67,14 @@ func build(f Facts) *builder {
 	}
 	socket := b.node(Node{Kind: KindSocket, ID: b.Nodes[sink].Label, Label: label}, false)
 	for _, p := range f.Paths {
-		b.path(p, f.To, socket, 0)
+		b.path(p, f, socket, 0)
 	}
 	b.edge(socket, sink, capSocket, "")
 	return b
 }
 
 // call lays out a proposed call's arguments.
-func (b *builder) call(f Facts) {
+func (b *builder) call(f *Facts) {
 	call := b.node(f.Call, false)
 	for _, arg := range f.Arguments {
 		if len(arg.Holds) == 0 {
@@ -85,7 +85,7 @@ func (b *builder) call(f Facts) {
 			for _, p := range held.Paths {
 				// A call that has not run has no history, so a path through it would be a way round its arguments.
 				p.Via = slices.DeleteFunc(slices.Clone(p.Via), f.Call.is)
-				if supply := b.path(p, f.To, node, held.ID); supply > 0 && held.Fixed {
+				if supply := b.path(p, f, node, held.ID); supply > 0 && held.Fixed {
 					capacity = Infinite
 				}
 			}
@@ -118,8 +118,8 @@ func (b *builder) edge(from, to int, capacity int64, hop string) {
 
 // path adds a path that ends at the node end. It has happened, so none of it can be cut. The origin supplies its
 // source without limit, or with nothing if the secret belongs at the destinations. It returns that supply.
-func (b *builder) path(p Path, to []Destination, end, holding int) (supply int64) {
-	p, belongs := p.toward(to)
+func (b *builder) path(p Path, f *Facts, end, holding int) (supply int64) {
+	p, belongs := f.governing(p)
 	if !belongs {
 		supply = Infinite
 	}

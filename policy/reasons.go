@@ -6,32 +6,48 @@ import (
 	"strings"
 )
 
-func whyAllowed(paths []Path, to []Destination) (rule, reason string) {
+func (f *Facts) whyAllowed(paths []Path) (rule, reason string) {
 	from := sources(paths)
-	if !slices.ContainsFunc(to, func(d Destination) bool { return !d.Local }) {
+	if !slices.ContainsFunc(f.To, func(d Destination) bool { return !d.Local }) {
 		return RuleLocal, fmt.Sprintf("Secrets from %s are used on this machine.", from)
 	}
-	for _, d := range to {
-		if slices.ContainsFunc(paths, func(p Path) bool { return !p.Source.atHome(d) }) {
-			return RuleFamiliar, fmt.Sprintf("%s is familiar, and its keeper does not carry the secrets from %s.", d, from)
+	widest, to := passHome, Destination{}
+	for _, d := range f.To {
+		for _, p := range paths {
+			if needed := f.passFor(p, d); needed > widest {
+				widest, to = needed, d
+			}
 		}
 	}
-	return RuleAtHome, fmt.Sprintf("Secrets from %s belong at %s.", from, destinations(to))
+	switch widest {
+	case passProject:
+		return RuleProject, fmt.Sprintf("%s is a host of the project that the secrets from %s belong to.", to, from)
+	case passWeakMark:
+		return RuleProject, fmt.Sprintf("%s is a host of this project, and the sender only may carry another project's secrets.", to)
+	case passDeadEnd:
+		return RuleDeadEnd, fmt.Sprintf("No stranger can read back what %s is sent, so secrets from %s are safe there.", to, from)
+	case passFamiliar:
+		return RuleFamiliar, fmt.Sprintf("%s is familiar, and its keeper does not carry the secrets from %s.", to, from)
+	default:
+		return RuleAtHome, fmt.Sprintf("Secrets from %s belong at %s.", from, destinations(f.To))
+	}
 }
 
-func whyStopped(subject string, stopped []Path, to []Destination) string {
+func (f *Facts) whyStopped(subject string, stopped []Path) string {
 	carries := "may carry"
 	if slices.ContainsFunc(stopped, func(p Path) bool { return p.Carries }) {
 		carries = "carries"
 	}
-	foreign := slices.DeleteFunc(slices.Clone(to), func(d Destination) bool {
-		return !isInTheWay(d, stopped)
+	foreign := slices.DeleteFunc(slices.Clone(f.To), func(d Destination) bool {
+		return !f.isInTheWay(d, stopped)
 	})
 	where := "where they do not belong"
 	switch {
 	case len(foreign) != 1:
 	case foreign[0].Public:
 		where = "where anyone can publish and not all of them belong"
+	case f.mayJoin(stopped):
+		where = "which is open to this project's secrets, but not to those from outside it"
 	case slices.ContainsFunc(stopped, func(p Path) bool { return p.Source.hasAgentsKey(foreign[0]) }):
 		where = "where a key that an agent wrote there belongs, but the others do not"
 	}

@@ -64,6 +64,10 @@ type Source struct {
 	Secrets  []Secret `json:"secrets,omitempty"`
 	Named    []string `json:"named,omitempty"`    // hosts that a person named in the same file
 	Approved []string `json:"approved,omitempty"` // hosts that a person approved
+	// Project is the one that it lies in, if any.
+	Project Project `json:"project,omitzero"`
+	// ProjectHosts are those of that project, and of any that a person has joined it to. They are nil if there is none.
+	ProjectHosts *ProjectHosts `json:"project_hosts,omitempty"`
 }
 
 // Narrow keeps only the chosen secrets of a source, since the others neither help nor hinder their

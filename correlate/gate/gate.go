@@ -16,6 +16,7 @@ import (
 	"vigil/internal/net/hosts"
 	"vigil/internal/net/resolver"
 	"vigil/internal/support/health"
+	"vigil/policy"
 	"vigil/sensor"
 )
 
@@ -39,6 +40,8 @@ type Parts struct {
 	Remote func(uid uint32, cwd, host string) bool
 	// Startup reports whether something outside any call will run a file.
 	Startup func(path string) bool
+	// Workplace, if set, returns the project of a folder that an agent was started in.
+	Workplace func(uid uint32, cwd string) policy.Workplace
 	// RuleSet gives the version of a user's own rules.
 	RuleSet func(uid uint32) string
 	// System returns how the machine resolves names now.

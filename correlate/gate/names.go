@@ -86,7 +86,7 @@ func (c *Call) guessNames(p *tree.Process, paths []policy.Path, claimed []string
 		}
 	}
 	var pending []*guess
-	for _, host := range append(names, paths[0].Source.Homes()...) {
+	for _, host := range append(names, paths[0].Source.Reach()...) {
 		_, notAddress := netip.ParseAddr(host)
 		if host == "" || notAddress == nil || strings.Contains(host, "*") || len(pending) >= maxGuesses {
 			continue
@@ -116,7 +116,7 @@ func (c *Call) guess(p *tree.Process, paths []policy.Path, host string) *guess {
 		}
 	}
 	role, t := c.call.RoleOf(p.Image), c.gate.tree
-	allowed := c.isProxy(0, host) || allows(paths, c.destination(p, host, netip.AddrPort{}))
+	allowed := c.isProxy(0, host) || c.allows(paths, c.destination(p, host, netip.AddrPort{}))
 	if !allowed && !role.Keeper || t.Group.Stopped() {
 		return nil
 	}

@@ -150,7 +150,7 @@ func (c *Call) ruleOnStream(s *stream) (allowed bool, wait func()) {
 		if wait != nil {
 			return false, wait
 		}
-		isHome := func(host string) bool { return allows(paths, c.destination(p, host, s.To)) }
+		isHome := func(host string) bool { return c.allows(paths, c.destination(p, host, s.To)) }
 		if !allowed && !s.tcp() && to.Port == httpsPort && slices.ContainsFunc(c.namesOf(addr), isHome) {
 			return false, nil // QUIC to a home: the client falls back on TCP, where the name can be read
 		}

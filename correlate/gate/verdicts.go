@@ -79,7 +79,7 @@ func sameSite(asked, target string) bool {
 // pathsTo returns every way from a source to a process.
 func (c *Call) pathsTo(p *tree.Process) []policy.Path { return c.withApprovals(c.exposure.PathsTo(p)) }
 
-// withApprovals gives each source the hosts that are approved now, and those for which the call has spent an approval.
+// withApprovals gives each source the approvals and the project that it has now, and the hosts for which the call has spent an approval.
 func (c *Call) withApprovals(paths []policy.Path) []policy.Path {
 	for i := range paths {
 		path := &paths[i]
@@ -95,7 +95,8 @@ func (c *Call) approved(source policy.Source) policy.Source {
 	if source.Kind() == policy.SourceBound {
 		return source
 	}
-	source.Approved = slices.Clip(c.call.User.Source(source.ID).Approved)
+	now := c.call.User.Source(source.ID)
+	source.Approved, source.Project, source.ProjectHosts = slices.Clip(now.Approved), now.Project, now.ProjectHosts
 	for host, sources := range c.granted {
 		if slices.Contains(sources, source.ID) {
 			source.Approved = append(source.Approved, host)
@@ -105,19 +106,23 @@ func (c *Call) approved(source policy.Source) policy.Source {
 }
 
 // rule asks the engine. Nothing else says whether a way out is allowed.
-func rule(layer policy.Layer, paths []policy.Path, to policy.Destination) policy.Outcome {
-	return policy.Decide(policy.Facts{Layer: layer, Paths: paths, To: []policy.Destination{to}})
+func (c *Call) rule(layer policy.Layer, paths []policy.Path, to policy.Destination) policy.Outcome {
+	facts := policy.Facts{Layer: layer, Paths: paths, To: []policy.Destination{to}}
+	if c.gate.Workplace != nil {
+		facts.Here = c.gate.Workplace(c.call.Agent.UID, c.call.Agent.Cwd)
+	}
+	return policy.Decide(facts)
 }
 
-func allows(paths []policy.Path, to policy.Destination) bool {
-	return rule(policy.LayerSocket, paths, to).Verdict == policy.Allow
+func (c *Call) allows(paths []policy.Path, to policy.Destination) bool {
+	return c.rule(policy.LayerSocket, paths, to).Verdict == policy.Allow
 }
 
 // choose returns the first of several names for one destination that is allowed, with that outcome, or else the first of all.
 // If that turns on whether a host is familiar, it returns slow work that finds out, to be done without the lock.
 func (c *Call) choose(p *tree.Process, paths []policy.Path, names []policy.Destination) (to policy.Destination, allowed *policy.Outcome, wait func()) {
 	for _, to := range names {
-		outcome := rule(policy.LayerSocket, paths, to)
+		outcome := c.rule(policy.LayerSocket, paths, to)
 		if outcome.Verdict != policy.Allow {
 			continue
 		}
@@ -130,7 +135,7 @@ func (c *Call) choose(p *tree.Process, paths []policy.Path, names []policy.Desti
 	for _, to := range names {
 		host := to.Name()
 		to.Familiar = true
-		if _, asked := trust.Familiar[host]; asked || !allows(paths, to) || !c.call.RoleOf(p.Image).Keeper {
+		if _, asked := trust.Familiar[host]; asked || !c.allows(paths, to) || !c.call.RoleOf(p.Image).Keeper {
 			continue
 		}
 		role := c.call.RoleOf(p.Image)
@@ -152,12 +157,12 @@ func (c *Call) decide(p *tree.Process, layer policy.Layer, paths []policy.Path, 
 // decideChosen is decide after choose, whose outcome stands if it allowed.
 func (c *Call) decideChosen(p *tree.Process, layer policy.Layer, paths []policy.Path, to policy.Destination, allowed *policy.Outcome) bool {
 	if allowed == nil {
-		allowed = new(rule(layer, paths, to))
+		allowed = new(c.rule(layer, paths, to))
 	}
 	k, ruling := c.call, *allowed
 	if ruling.Verdict == policy.Allow && len(ruling.Approved) > 0 {
 		c.spendApprovals(ruling.Approved, to)
-		ruling = rule(layer, c.withApprovals(paths), to) // another call may have spent one first
+		ruling = c.rule(layer, c.withApprovals(paths), to) // another call may have spent one first
 	}
 	key, room := cause{host: to.Name(), allowed: ruling.Verdict == policy.Allow}, maxAllowed
 	if !key.allowed {
@@ -174,7 +179,7 @@ func (c *Call) decideChosen(p *tree.Process, layer policy.Layer, paths []policy.
 		// A name can be the very secret, in a spelling of the call's choice.
 		if shown := k.Mask(to.Host); shown != to.Host {
 			to.Host = shown
-			ruling = rule(layer, paths, to)
+			ruling = c.rule(layer, paths, to)
 		}
 		if refusal := k.RoleOf(p.Image).Refusal; refusal != "" {
 			ruling.Reason += " " + k.Mask(refusal)
@@ -204,5 +209,5 @@ func (c *Call) Relay(p *tree.Process, host string, port uint16) (refusal string)
 	if len(paths) == 0 || c.decide(p, policy.LayerSocket, paths, to) {
 		return ""
 	}
-	return rule(policy.LayerSocket, paths, to).Reason + " `vigil log` has the decision."
+	return c.rule(policy.LayerSocket, paths, to).Reason + " `vigil log` has the decision."
 }

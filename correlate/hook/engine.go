@@ -75,6 +75,7 @@ type Calls interface {
 // and a replay supplies those of the past.
 type Ledger interface {
 	Enrol(ctx context.Context, uid uint32, cwd string, env []string) []ledger.Variable
+	Visit(ctx context.Context, uid uint32, folder string, env []string)
 	Inspect(ctx context.Context, uid uint32, path string) []policy.Path
 	Named(path string) bool
 	Edited(ctx context.Context, uid uint32, path, call string)
@@ -201,7 +202,13 @@ func (e *Engine) enter(ctx context.Context, event *Event) *session {
 		event.User.Record(graph.Session{ID: event.Session, Client: event.Client, Cwd: event.Mask(event.Cwd)})
 	}
 	s.enrol(event.Cwd, event.Moment == toolcall.SessionStart, func() []ledger.Variable {
-		return e.files.Enrol(ctx, event.Caller.UID, event.Cwd, event.Caller.Env)
+		caller := event.Caller
+		started := cmp.Or(caller.Cwd, event.Cwd)
+		variables := e.files.Enrol(ctx, caller.UID, started, caller.Env)
+		if event.Cwd != started {
+			e.files.Visit(ctx, caller.UID, event.Cwd, caller.Env)
+		}
+		return variables
 	})
 	return s
 }

@@ -101,7 +101,7 @@ func (c *leakCheck) judgeAs(ctx context.Context, sender toolcall.Tool) judgment 
 
 // cut has the policy rule on the call, given the paths into each of its arguments.
 func (c *leakCheck) cut(f policy.Facts) judgment {
-	f.Layer, f.Call = policy.LayerHook, c.event.node()
+	f.Layer, f.Call, f.Here = policy.LayerHook, c.event.node(), c.event.User.Projects().Workplace(c.event.Caller.Cwd)
 	outcome := policy.Decide(f)
 	j := judgment{Ruling: outcome.Ruling, to: outcome.To, redactions: outcome.Redactions}
 	if len(outcome.Approved) > 0 && j.Verdict != policy.Ask {

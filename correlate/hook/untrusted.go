@@ -46,5 +46,5 @@ func (c *leakCheck) accepted(to policy.Destination) bool {
 		return true
 	}
 	// A value from a page has its home wherever the page liked.
-	return !to.Public && slices.ContainsFunc(c.event.User.Sources(), func(s policy.Source) bool { return !isOutput(s) && to.Among(s.Homes()) })
+	return !to.Public && slices.ContainsFunc(c.event.User.Sources(), func(s policy.Source) bool { return !isOutput(s) && to.Among(s.Reach()) })
 }

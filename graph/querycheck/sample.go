@@ -38,6 +38,7 @@ func newSample() sample {
 	}
 	s.source = graph.Source{
 		ID: "/shop/.env", Label: ".env", Secrets: []policy.Secret{{ID: "c0ffee", Name: "PAY_KEY", Homes: list}}, Named: list,
+		Placement: graph.Placement{Project: policy.Project{Root: "/shop", Remote: awkward}, Tracking: graph.Tracked, Gone: true},
 	}
 	s.value = graph.Value{ID: "c0ffee", Print: "c0ffee", Sources: []string{s.source.ID}, Reader: s.reader.ID}
 	s.file = graph.File{
@@ -50,7 +51,7 @@ func newSample() sample {
 	s.replaced = graph.File{ID: "replaced", Authored: true}
 	s.approval = graph.Approval{
 		ID: "kept", UID: s.uid, Host: "ci.example", Sources: s.value.Sources, Decision: "k7f3q2ab", Time: at,
-		Until: at.Add(time.Hour), Once: true,
+		Until: at.Add(time.Hour), Once: true, Project: s.source.Project, Joins: true,
 	}
 	to := policy.Destination{
 		Host: "drop.example", Addr: netip.MustParseAddr("2001:db8::1"), Port: 443, Local: true, DeadEnd: true, Shared: true, Public: true, Familiar: true,
@@ -61,7 +62,7 @@ func newSample() sample {
 		Ruling: policy.Ruling{
 			Verdict: policy.Deny, Rule: "rule", Reason: awkward, Sources: list, Redact: list, Flow: 2, Network: s.influence(to),
 			Score: 21, Signals: []policy.Signal{{Sign: "outside-goal", Detail: awkward}},
-			Astray: policy.Deviation{Call: s.reader.ID, Label: awkward}, RuleSet: "v1",
+			Astray: policy.Deviation{Call: s.reader.ID, Label: awkward}, RuleSet: "v1", Joins: s.source.Project,
 		},
 	}
 	return s

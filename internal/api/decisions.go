@@ -60,4 +60,8 @@ type Approval struct {
 	Time     time.Time `json:"time"`
 	Until    time.Time `json:"until,omitzero"` // zero if it lasts
 	Once     bool      `json:"once,omitempty"` // spent by its first use
+	// Project is the one for all of whose secrets the host is approved, unless Joins is set.
+	Project policy.Project `json:"project,omitzero"`
+	// Joins is set if the approval joins Sources to Project. Host may then be empty.
+	Joins bool `json:"joins,omitempty"`
 }

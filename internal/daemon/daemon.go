@@ -33,6 +33,7 @@ import (
 	"vigil/internal/store/team"
 	"vigil/internal/support/rootonly"
 	"vigil/internal/views/backend"
+	"vigil/policy"
 	"vigil/sensor"
 )
 
@@ -220,10 +221,11 @@ func (d *daemon) open(ctx context.Context) (err error) {
 	d.guard, err = correlate.New(correlate.Parts{
 		Kernel: d.sensor, KernelFiles: d.sensor.Files(), KernelGate: d.sensor.Gate(),
 		Files: d.ledger, Tools: d.ledger.Keepers(), Clients: clients.Known{}, Authors: d.authors,
-		Users:   func(uid uint32) tree.User { return d.memory.User(uid) },
-		Mask:    func(user tree.User, text string) string { return fingerprint.Mask(text, user.Index(), d.finder) },
-		RuleSet: func(uid uint32) string { return graph.RuleSet(store.Kept[graph.Rule](d.memory.User(uid))) },
-		Class:   d.finder.Class, System: resolver.FollowSystem("/etc/resolv.conf"), Resolve: resolver.Addresses,
+		Users:     func(uid uint32) tree.User { return d.memory.User(uid) },
+		Mask:      func(user tree.User, text string) string { return fingerprint.Mask(text, user.Index(), d.finder) },
+		Workplace: func(uid uint32, cwd string) policy.Workplace { return d.memory.User(uid).Projects().Workplace(cwd) },
+		RuleSet:   func(uid uint32) string { return graph.RuleSet(store.Kept[graph.Rule](d.memory.User(uid))) },
+		Class:     d.finder.Class, System: resolver.FollowSystem("/etc/resolv.conf"), Resolve: resolver.Addresses,
 		Hook: d.program(clients.HookProgram), Log: d.Log, Observe: d.Observe,
 	})
 	if err != nil {

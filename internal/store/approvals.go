@@ -12,18 +12,19 @@ import (
 	"vigil/internal/net/hosts"
 )
 
-// Approve makes a.Host a home for a.Sources of the user a.UID, durably, and
-// returns the approval with its ID and Time. It replaces an earlier approval of
-// the same host and sources.
+// Approve puts an approval of the user a.UID in force, durably, and returns it with its ID and Time. It replaces an
+// earlier one of the same host, sources and project.
 func (m *Store) Approve(_ context.Context, a graph.Approval) (graph.Approval, error) {
 	a.ID, a.Time, a.Host = newID(), m.now(), hosts.Normal(a.Host)
-	a.Sources = slices.Compact(slices.Sorted(slices.Values(a.Sources)))
+	a.Sources = sortedSet(a.Sources)
 	switch {
-	case a.Host == "":
+	case a.Joins && (!a.Project.Exists() || len(a.Sources) == 0 || a.Once):
+		return graph.Approval{}, errors.New("joining takes a source and a project, and is not for one use")
+	case a.Host == "" && !a.Joins:
 		return graph.Approval{}, errors.New("there is no destination to approve")
 	case strings.Contains(a.Host, "*"): // a call chose this name, and it would match as a pattern
 		return graph.Approval{}, fmt.Errorf("%q is not one host, so it cannot be approved", a.Host)
-	case len(a.Sources) == 0:
+	case len(a.Sources) == 0 && !a.Project.Exists():
 		return graph.Approval{}, errors.New("there is no source to approve the destination for")
 	case !a.Until.IsZero() && !a.Time.Before(a.Until):
 		return graph.Approval{}, errors.New("the approval would already have lapsed")
@@ -31,7 +32,8 @@ func (m *Store) Approve(_ context.Context, a graph.Approval) (graph.Approval, er
 	u := m.User(a.UID)
 	return a, u.change(func(put func(graph.Record)) {
 		for id, old := range u.approvals.byID {
-			if old.Host == a.Host && slices.Equal(old.Sources, a.Sources) {
+			sameProject := old.Joins == a.Joins && (old.Project == a.Project || old.Project.Is(a.Project))
+			if old.Host == a.Host && sameProject && slices.Equal(old.Sources, a.Sources) {
 				put(graph.DroppedApproval{ID: id})
 			}
 		}
@@ -79,7 +81,7 @@ func (u *User) UseApprovals(sourceIDs []string, host string) (spent bool) {
 	host = hosts.Normal(host)
 	_ = u.change(func(put func(graph.Record)) { // a failure shows in Health
 		for id, a := range u.approvals.byID {
-			covers := func(source string) bool { return slices.Contains(a.Sources, source) }
+			covers := func(source string) bool { return u.projects.covers(a, source) }
 			if a.Once && a.Host == host && slices.ContainsFunc(sourceIDs, covers) {
 				put(graph.DroppedApproval{ID: id})
 				spent = true

@@ -119,9 +119,7 @@ func (m *Store) withEarlierSteps(ctx context.Context, d graph.Decision) graph.De
 	}
 	var ways map[string]policy.Earlier
 	if m.graph.Status().Err == nil {
-		flushing, cancel := context.WithTimeout(ctx, readLimit/2)
-		_ = m.Flush(flushing) // without the latest hops, the way is short
-		cancel()
+		m.flushWithin(ctx, readLimit/2) // without the latest hops, the way is short
 		var err error
 		if ways, err = m.graph.Ways(ctx, d.UID, hops); err != nil {
 			m.log.Debug("the graph did not give a decision's earlier steps", "cause", err)

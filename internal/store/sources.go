@@ -64,6 +64,7 @@ func (u *User) Learn(from Origin, found []detect.Found) (policy.Source, error) {
 	from.Label = u.Mask(from.Label)
 	source := graph.Source{ID: from.SourceID, Label: from.Label, Secrets: slices.Concat(listed, from.Former), Named: detach(from.Named)}
 	err := u.change(func(put func(graph.Record)) {
+		source.Placement = u.sources[source.ID].Placement
 		if source.ID != "" && !sameSource(source, u.sources[source.ID]) {
 			put(source)
 		}
@@ -136,7 +137,10 @@ func (u *User) Source(id string) policy.Source {
 
 func (u *User) source(id string) policy.Source {
 	s := u.sources[id]
-	return policy.Source{ID: id, Label: cmp.Or(s.Label, id), Secrets: s.Secrets, Named: s.Named, Approved: u.approvals.hostsFor(id)}
+	return policy.Source{
+		ID: id, Label: cmp.Or(s.Label, id), Secrets: s.Secrets, Named: s.Named, Approved: u.approvals.hostsFor(id),
+		Project: s.Project, ProjectHosts: u.projects.hostsOfSource(s),
+	}
 }
 
 // Sources returns every source that has been learned, by id.

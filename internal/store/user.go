@@ -13,6 +13,7 @@ import (
 
 	"vigil/graph"
 	"vigil/internal/secrets/fingerprint"
+	"vigil/policy"
 )
 
 // maxText is the most bytes kept of a command line or a summary.
@@ -32,6 +33,7 @@ type User struct {
 	values    map[string]graph.Value
 	files     map[string]graph.File
 	approvals approvalSet
+	projects  *Projects
 	kept      map[slot]graph.Fact
 	reread    map[string]bool  // values that a call has read since the start
 	unshared  map[string]bool  // values that the team may not know as they are now
@@ -48,7 +50,7 @@ func newUser(m *Store, uid uint32) *User {
 		files: map[string]graph.File{}, kept: map[slot]graph.Fact{},
 	}
 	u.hops, _ = lru.New[string, struct{}](recentHops) // fails only for a size of 0
-	u.approvals = newApprovalSet(m.now, u.lapse)
+	u.approvals, u.projects = newApprovalSet(m.now, u.lapse), newProjects(u)
 	return u
 }
 
@@ -82,7 +84,9 @@ func (u *User) addPrint(v graph.Value) error {
 func (u *User) apply(fact graph.Record) {
 	switch r := fact.(type) {
 	case graph.Source:
-		u.sources[r.ID] = r
+		if u.sources[r.ID] = r; policy.ParseSourceID(r.ID).Kind != policy.SourceOutput {
+			u.projects.forget()
+		}
 	case graph.Value:
 		u.values[r.ID] = r
 	case graph.File:
@@ -91,8 +95,10 @@ func (u *User) apply(fact graph.Record) {
 		delete(u.files, r.ID)
 	case graph.Approval:
 		u.approvals.add(r)
+		u.projects.forget()
 	case graph.DroppedApproval:
 		u.approvals.remove(r.ID)
+		u.projects.forget()
 	case graph.Fact:
 		if kind, id, dropped := r.Slot(); dropped {
 			delete(u.kept, slot{u.uid, kind, id})

@@ -75,6 +75,16 @@ func (r *Reader) Search(f *File) ([]string, error) {
 	return run(r, f, func() ([]string, error) { return r.inspector.Search(r.uid, r.index, content) })
 }
 
+// Tracks reports whether git's index lists a path, which is relative to the work tree.
+func (r *Reader) Tracks(gitIndex *File, path string) (bool, error) {
+	content, err := gitIndex.Reader()
+	if err != nil {
+		return false, err
+	}
+	defer content.Close()
+	return run(r, gitIndex, func() (bool, error) { return r.inspector.Tracks(r.uid, content, path) })
+}
+
 // run does a job on a file, unless one on the same version has lately failed.
 func run[T any](r *Reader, f *File, job func() (T, error)) (result T, err error) {
 	if last, ok := r.failures.Peek(f.ID); ok && last.ctime == f.Info.Ctime && time.Since(last.at) < RetryAfter {

@@ -47,4 +47,6 @@ type Inspector interface {
 	// Grep returns the last group of the first few different matches of a pattern in a file, which may be a large
 	// program. A match must be short.
 	Grep(uid uint32, pattern *regexp.Regexp, file *os.File) ([]string, error)
+	// Tracks reports whether git's index lists a path, which is relative to the work tree.
+	Tracks(uid uint32, gitIndex *os.File, path string) (bool, error)
 }

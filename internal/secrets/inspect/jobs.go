@@ -78,3 +78,9 @@ func (p *Pool) Grep(uid uint32, pattern *regexp.Regexp, file *os.File) ([]string
 	a, err := p.do(uid, job{request: request{Op: opGrep, Pattern: pattern.String()}, file: file})
 	return a.Strings, err
 }
+
+// Tracks implements [Inspector].
+func (p *Pool) Tracks(uid uint32, gitIndex *os.File, path string) (bool, error) {
+	a, err := p.do(uid, job{request: request{Op: opTracks, Name: path}, file: gitIndex})
+	return a.Holds, err
+}

@@ -32,6 +32,7 @@ const (
 	opSearch
 	opSearchBytes
 	opGrep
+	opTracks
 )
 
 // request holds the arguments of one operation.

@@ -152,6 +152,8 @@ func (s *server) do(job received) (a answer, err error) {
 		a.Strings, err = s.SearchBytes(self, s.index, job.Data)
 	case opGrep:
 		a.Strings, err = s.Grep(self, regexp.MustCompile(job.Pattern), job.file) // the daemon has compiled it
+	case opTracks:
+		a.Holds, err = s.Tracks(self, job.file, job.Name)
 	default:
 		return a, fmt.Errorf("no operation %d", job.Op)
 	}

@@ -90,9 +90,11 @@ func TestAgentsKeyInAnotherFile(t *testing.T) {
 	if said := w.review("api/.env").Files[0]; !slices.ContainsFunc(said.Secrets, func(s AdoptedSecret) bool { return s.From == "~/repo/.env" }) {
 		t.Errorf("the copied secrets are not listed: %+v", said)
 	}
+	w.goes(".env", "!"+openAI)
 	w.adopt("api/.env")
 	w.goes("api/.env", pay, openAI)
-	w.goes(".env", "!"+openAI)
+	w.goes(".env", openAI)
+	w.goes("~/.bashrc", "!"+openAI)
 }
 
 func TestPastedKeyReachesItsOwnService(t *testing.T) {

@@ -310,7 +310,7 @@ func TestOtherFilesBecomeSources(t *testing.T) {
 	w.exposes("notes.txt", ".env")
 	w.exposes("pay.py", "pay.py")
 	w.exposes("README", "")
-	w.goes("prod.conf", "prod.example", "!"+pay)
+	w.goes("prod.conf", "prod.example", pay, "!"+thief)
 	w.person("notes.txt", "tidied")
 	w.exposes("notes.txt", "")
 	if got := w.describe(w.Inspect(w.ctx, w.uid, w.repo)); got != ".env, pay.py, prod.conf" {

@@ -10,7 +10,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"vigil/internal/secrets/files"
-	"vigil/internal/support/userfs"
+	"vigil/internal/secrets/project"
 )
 
 const maxProjects = 64
@@ -72,32 +72,27 @@ func (p *Profile) AddEnvironment(env []string) {
 	p.homeDir = cmp.Or(homeDir, p.homeDir)
 }
 
-// AddProject takes note of the project that an agent works in, and returns it, or "" if there is none.
+// AddProject takes note of the work tree or folder that an agent works in, and returns it, or "" if there is none.
 func (p *Profile) AddProject(cwd string) string {
-	project := p.projectOf(cwd)
-	if project == "" {
+	workTree := p.workTreeOf(cwd)
+	if workTree == "" {
 		return ""
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	others := slices.DeleteFunc(slices.Clone(p.projects), func(other string) bool { return other == project })
-	p.projects = append(others[max(0, len(others)-maxProjects+1):], project)
-	return project
+	others := slices.DeleteFunc(slices.Clone(p.projects), func(other string) bool { return other == workTree })
+	p.projects = append(others[max(0, len(others)-maxProjects+1):], workTree)
+	return workTree
 }
 
-// projectOf says what a project is: the repository around cwd, unless that is the home folder or above it, or else cwd.
-func (p *Profile) projectOf(cwd string) string {
+// workTreeOf returns the work tree around cwd, or else cwd.
+func (p *Profile) workTreeOf(cwd string) string {
 	folder, info, err := p.files.FS.Stat(cwd)
 	if err != nil || !info.IsDir() || !filepath.IsAbs(cwd) || folder == "/" {
 		return ""
 	}
-	for dir := range userfs.Above(folder) {
-		if userfs.Within(dir, p.HomeDir()) {
-			break
-		}
-		if p.files.Exists(filepath.Join(dir, ".git")) {
-			return dir
-		}
+	for r := range project.Around(p.files.FS, p.HomeDir(), folder) {
+		return r.WorkTree
 	}
 	return folder
 }

@@ -14,6 +14,7 @@ import (
 
 	"vigil/internal/secrets/files"
 	"vigil/internal/support/userfs"
+	"vigil/policy"
 )
 
 const (
@@ -52,9 +53,15 @@ func NewSearch(s *Set) *Search {
 	}
 }
 
-// AtStart searches the project around cwd, and the hidden folders of the home folder, where tools keep credentials,
+// AtStart is for a folder that a person works in. It does what [Search.Around] does, and then enters the project.
+func (s *Search) AtStart(ctx context.Context, cwd string) policy.Project {
+	s.Around(ctx, cwd)
+	return s.set.Projects().Enter(cwd)
+}
+
+// Around searches the project around cwd, and the hidden folders of the home folder, where tools keep credentials,
 // unless that was done lately. It leaves the rest, and what ctx has no time for, to [Search.Widen].
-func (s *Search) AtStart(ctx context.Context, cwd string) {
+func (s *Search) Around(ctx context.Context, cwd string) {
 	if project := s.profile.AddProject(cwd); project != "" {
 		s.ifDue(ctx, area{dir: project}, s.searchProject)
 	}

@@ -9,7 +9,7 @@
 //	losses.go     what becomes of a secret that is no longer found there
 //	update.go     when a file is read again, and which entry it continues
 //	variables.go  the secrets of an environment
-//	profile.go    what a project is
+//	projects.go   which project a source is in
 //	search.go     where sources are looked for
 //	review.go     how a person adopts what an agent wrote
 //
@@ -21,6 +21,7 @@ import (
 	"strings"
 	"sync"
 
+	"vigil/internal/secrets/authorship"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/files"
 	"vigil/internal/secrets/fingerprint"
@@ -39,11 +40,13 @@ type Store interface {
 	Holders
 	Index() *fingerprint.Index
 	Source(id string) policy.Source
+	Projects() *store.Projects
 	Learn(from store.Origin, found []detect.Found) (policy.Source, error)
 }
 
 // Authorship knows which files an agent has written since they were last read. See package authorship.
 type Authorship interface {
+	Wrote(f *files.File, witnesses ...authorship.Witness) bool
 	IsFlagged(f *files.File) bool
 	ClearFlag(f *files.File) (stillWriting bool)
 	TakeEdit(id files.ID) bool

@@ -23,7 +23,7 @@ func (s *Set) Settings(path string, format toolconfig.Format) []toolconfig.Setti
 	}
 	d := Describe(s.parts.Table, f.Path)
 	d.Format = format
-	e, _ := s.Update(f, d) // what could not be read is not trusted
+	e, _, _ := s.update(f, d) // what could not be read is not trusted
 	settings, err := s.parts.Reader.Settings(f, format, data)
 	if err != nil {
 		// An agent can make the worker fail, and must not hide a setting of its own that way.

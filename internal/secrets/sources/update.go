@@ -20,6 +20,21 @@ const patience = 2 * time.Second
 // Update brings a file's entry up to date, and returns it. The entry of a file that says nothing is not kept.
 // That the worker failed is no error: the entry then says that the file is secret.
 func (s *Set) Update(f *files.File, d Description) (*Entry, error) {
+	e, changed, err := s.update(f, d)
+	if changed != nil && e.isSource { // with no lock held, since it reads git's configuration
+		s.Projects().place(e, changed.was, changed.byAgent)
+	}
+	return e, err
+}
+
+// change says how an entry came to be replaced.
+type change struct {
+	was     *Entry
+	byAgent bool
+}
+
+// update is Update, but leaves a new source in no project. Its change is nil if the file was not read.
+func (s *Set) update(f *files.File, d Description) (*Entry, *change, error) {
 	generation := s.index.currentGeneration()
 	old, unlock := s.lockEntry(f, d)
 	defer unlock()
@@ -34,10 +49,10 @@ func (s *Set) Update(f *files.File, d Description) (*Entry, error) {
 	unchanged := !arrived && !reparsed && old.version.Covers(f.Info.Ctime)
 	switch {
 	case unchanged && !byAgent && old.id == f.ID:
-		return old, nil
+		return old, nil, nil
 	case unchanged && old.agentHolds && !d.ByAgent && f.Busy():
 		s.folders.addStale(old.path)
-		return old, nil
+		return old, nil, nil
 	}
 
 	sameCtime := old.version.Ctime == f.Info.Ctime
@@ -64,7 +79,7 @@ func (s *Set) Update(f *files.File, d Description) (*Entry, error) {
 	} else {
 		s.parts.Clean.Add(next.id, next.version)
 	}
-	return &next, err
+	return &next, &change{old, byAgent}, err
 }
 
 // describedAs returns a copy of the entry, with what a description adds to it.

@@ -137,6 +137,7 @@ func (v *Variables) Learn(env []string) (variables []Variable, err error) {
 		if failed := v.set.analyzer.learn(origin, byName[name]); failed != nil {
 			err = failed
 		}
+		v.set.Projects().placeVariable(origin.SourceID, v.claims.valueIDs(byName[name]))
 		variables = append(variables, Variable{name, origin.SourceID})
 	}
 	if len(agents.claims) == 0 && !agents.unknown {

@@ -82,7 +82,7 @@ func (d *Decisions) approvals(_ context.Context, peer api.Peer, _ api.None) ([]a
 	return api.ConvertAll(d.Store.Approvals(peer.UID), func(a graph.Approval) api.Approval { return api.Approval(a) }), nil
 }
 
-// Approve makes the destination of a stop a home for its sources.
+// Approve makes the destination of a stop a home for its sources, and for their project.
 func (d *Decisions) Approve(ctx context.Context, peer api.Peer, grant api.Grant) (api.Approval, error) {
 	decision, err := d.Find(ctx, peer, grant.Decision)
 	switch {
@@ -103,11 +103,26 @@ func (d *Decisions) Approve(ctx context.Context, peer api.Peer, grant api.Grant)
 	if grant.For != 0 {
 		approval.Until = time.Now().Add(grant.For).Round(0)
 	}
+	approval.Project, approval.Joins = d.projectOf(decision, approval)
 	defer d.Gate.Reconsider()
 	if approval, err = d.Store.Approve(ctx, approval); err == nil {
 		d.Log.Info("approved", "approval", approval.ID, "decision", decision.ID, "by", peer.UID)
 	}
 	return api.Approval(approval), err
+}
+
+// projectOf returns the project that the approval of a stop belongs to, if any, and whether it joins the stop's
+// sources to it. Only a lasting yes does that.
+func (d *Decisions) projectOf(stop graph.Decision, a graph.Approval) (_ policy.Project, joins bool) {
+	if stop.Joins.Exists() && !a.Once && a.Until.IsZero() {
+		return stop.Joins, true
+	}
+	for _, id := range stop.Sources {
+		if project := d.Store.User(stop.UID).Source(id).Project; project.Exists() {
+			return project, false
+		}
+	}
+	return policy.Project{}, false
 }
 
 // Revoke withdraws an approval, given its id or its decision's.

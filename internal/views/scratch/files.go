@@ -72,6 +72,9 @@ func (f *Files) Learn(file, label, text string) error {
 // Enrol implements hook.Ledger. A transcript does not hold the environment.
 func (*Files) Enrol(context.Context, uint32, string, []string) []ledger.Variable { return nil }
 
+// Visit does nothing either.
+func (*Files) Visit(context.Context, uint32, string, []string) {}
+
 // Named implements hook.Ledger.
 func (f *Files) Named(file string) bool { return f.named(file) }
 
