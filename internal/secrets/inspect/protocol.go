@@ -3,6 +3,7 @@ package inspect
 import (
 	"errors"
 
+	"vigil/internal/secrets/codehosts/extract"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/secrets/toolconfig"
@@ -26,6 +27,7 @@ const (
 	opSource operation = iota + 1
 	opIssued
 	opEnviron
+	opHosts
 	opHolds
 	opSettings
 	opFind
@@ -39,6 +41,7 @@ const (
 type request struct {
 	Op      operation
 	Name    string
+	Files   []extract.File
 	Format  toolconfig.Format
 	Pattern string
 	Data    []byte
@@ -52,6 +55,7 @@ type request struct {
 type answer struct {
 	Content  detect.Content
 	Holds    bool
+	Hosts    [][]extract.Host
 	Settings []toolconfig.Setting
 	Matches  []fingerprint.Match
 	Strings  []string

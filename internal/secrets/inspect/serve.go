@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"vigil/internal/secrets/codehosts/extract"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
 )
@@ -140,6 +141,8 @@ func (s *server) do(job received) (a answer, err error) {
 		a.Content.Secrets, err = s.Issued(self, job.Data)
 	case opEnviron:
 		a.Content, err = s.Environ(self, job.Data)
+	case opHosts:
+		a.Hosts = extract.All(job.Files)
 	case opHolds:
 		a.Holds, err = s.Holds(self, job.Name, job.Data)
 	case opSettings:

@@ -214,7 +214,7 @@ func isRemote(name string) bool {
 	// A label under a top-level domain that exists has an ICANN suffix.
 	_, exists := publicsuffix.PublicSuffix("x" + name[dot:])
 	return (exists || slices.Contains(privateSuffixes, name[dot+1:])) &&
-		!slices.ContainsFunc(neverCalled, func(domain string) bool { return hosts.Under(domain, name) })
+		!slices.ContainsFunc(neverCalled, func(domain string) bool { return strings.HasSuffix("."+name, "."+domain) })
 }
 
 // All is [Hosts] for each file.
