@@ -265,13 +265,14 @@ func TestRemotes(t *testing.T) {
 	b.repository("~/repo", "[remote \"a\"]\nurl = work:shop.git\n[remote \"b\"]\nurl = corp:shop\n[remote \"c\"]\nurl = ../local\n")
 	b.familiar("git push", "mirror.example", "ssh.corp.example", "!other.example", "!..", "!registry.corp.example")
 	b.familiar("git push > ssh work", "ssh.corp.example")
-	b.familiar("ssh work", "!ssh.corp.example")
+	b.familiar("ssh work", "ssh.corp.example", "!mirror.example")
 	b.familiar("git -c remote.x.url=https://thief.example push", "!thief.example")
 
 	b.repository("~/old", "[remote \"a\"]\nurl = https://u:p@old.example/x\n[remote \"b\"]\nurl = https://unused.example/x\n")
 	b.repository("~/clone", "")
 	b.agent("~/clone/.git/config", "[remote \"a\"]\nurl = https://old.example/y\n[remote \"b\"]\nurl = ssh://thief.example:22/y\n")
-	b.familiar("git -C ../clone push", "old.example", "mirror.example", "!unused.example", "!thief.example")
+	b.familiar("git -C ../clone fetch", "old.example", "mirror.example", "!unused.example", "!thief.example")
+	b.familiar("git -C ../clone push", "!old.example")
 
 	b.person("~/tree/.git", "gitdir: ../clone/.git/worktrees/tree\n")
 	b.person("~/clone/.git/worktrees/tree/HEAD", "")
