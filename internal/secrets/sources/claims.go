@@ -14,6 +14,7 @@ import (
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/secrets/toolconfig"
+	"vigil/internal/support/userfs"
 )
 
 // A claim is one thing that a file says: a host, a secret, a secret's home, a setting or a variable. Each is credited
@@ -33,6 +34,9 @@ const (
 const maxTainted = 1 << 14
 
 var assignment = regexp.MustCompile(`([A-Za-z_]\w*)(?:=|"\s*:)|set\s+(?:-\w+\s+)+(\w+)`)
+
+// templateName matches the name of a file that is meant to be copied and filled in.
+var templateName = regexp.MustCompile(`(?i)(^|[._-])(example|sample|template|tmpl|tpl|dist|defaults?)($|[._-])`)
 
 func valueClaim(valueID string) string { return valuePrefix + valueID }
 
@@ -162,7 +166,11 @@ func (a *analyzer) credit(e *Entry, claims set[string], by writer) {
 		copyable := strings.HasPrefix(claim, hostPrefix) || strings.HasPrefix(claim, valuePrefix)
 		return !copyable || !inTemplate()(claim)
 	}
+	awaited := a.hostsAwaitingPerson(e, by)
 	for claim := range claims {
+		if awaited[claim] && !e.trusted[claim] && !copiedHosts[claim] {
+			continue
+		}
 		var credited bool
 		taint := a.claims.taintOf(claim)
 		if id, host, isHome := parseHomeClaim(claim); isHome {
@@ -178,6 +186,31 @@ func (a *analyzer) credit(e *Entry, claims set[string], by writer) {
 		}
 	}
 	e.trusted, e.tainted = trusted, tainted
+}
+
+// hostsAwaitingPerson returns the claims of the hosts that an agent may copy from a person's template into a file with no
+// secret of the person's. They are credited to nobody, and so become homes only when a person writes the file.
+func (a *analyzer) hostsAwaitingPerson(e *Entry, by writer) set[string] {
+	if !by.isAgent && !by.wasAgent {
+		return nil
+	}
+	for claim := range e.trusted {
+		if strings.HasPrefix(claim, valuePrefix) {
+			return nil
+		}
+	}
+	hosts := set[string]{}
+	for _, other := range a.index.all() {
+		if other.key == e.key || !templateName.MatchString(filepath.Base(other.name)) || !userfs.Within(filepath.Dir(other.path), e.path) {
+			continue
+		}
+		for claim := range other.trusted {
+			if strings.HasPrefix(claim, hostPrefix) {
+				hosts[claim] = true
+			}
+		}
+	}
+	return hosts
 }
 
 // agentsClaimsIn returns a test for the hosts and secrets that agents have written in the files of dir. People copy
