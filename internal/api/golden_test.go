@@ -21,7 +21,8 @@ func TestWireFormat(t *testing.T) {
 	const golden = "testdata/wire.golden"
 	var lines []string
 	for _, route := range []interface{ samples(*testing.T) []string }{
-		Status, Log, Why, Approve, Approvals, Revoke, Secrets, Forget, Review, Adopt, Judge, Begin, SetContract, Contracts,
+		Status, Log, Why, Approve, Approvals, Revoke, Secrets, Forget, Review, Adopt,
+		CheckProject, FileHosts, Allow, RevokeHost, Judge, Begin, SetContract, Contracts,
 		Relay, Spot, Thaw, Canaries, ListCheckpoints, DescribeUndo, PlanUndo, UndoCopy, SaveBeforeUndo,
 		Check, PinTools, Changes, AcceptTools, Trust, Credentials, ListRules, TryRule, WithdrawRule, InstallScripts, Brief,
 		Query, Metrics, OpenPage, ClosePage,

@@ -25,6 +25,7 @@ import (
 	"vigil/internal/guards/rules"
 	"vigil/internal/net/resolver"
 	"vigil/internal/secrets/authorship"
+	"vigil/internal/secrets/codehosts"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/secrets/inspect"
@@ -73,6 +74,7 @@ type daemon struct {
 	inspector *inspect.Pool
 	authors   *authorship.Log
 	ledger    *ledger.Ledger
+	code      *codehosts.Index
 	guard     *correlate.Correlator
 	hooks     *hook.Engine
 	rules     *rules.Book
@@ -218,9 +220,10 @@ func (d *daemon) open(ctx context.Context) (err error) {
 	if err := d.ledger.Restore(ctx); err != nil {
 		return fmt.Errorf("watching the known sources and derived files again: %w", err)
 	}
+	d.code = codehosts.Open(codehosts.Parts{Account: d.ledger.CodeAccount, Extract: d.inspector.Hosts, Authors: d.authors})
 	d.guard, err = correlate.New(correlate.Parts{
 		Kernel: d.sensor, KernelFiles: d.sensor.Files(), KernelGate: d.sensor.Gate(),
-		Files: d.ledger, Tools: d.ledger.Keepers(), Clients: clients.Known{}, Authors: d.authors,
+		Files: agentsFiles{d.ledger, d.code}, Tools: d.ledger.Keepers(), Clients: clients.Known{}, Authors: d.authors,
 		Users:     func(uid uint32) tree.User { return d.memory.User(uid) },
 		Mask:      func(user tree.User, text string) string { return fingerprint.Mask(text, user.Index(), d.finder) },
 		Workplace: func(uid uint32, cwd string) policy.Workplace { return d.memory.User(uid).Projects().Workplace(cwd) },
@@ -286,6 +289,9 @@ func (d *daemon) checkPrograms() error {
 func (d *daemon) close() (err error) {
 	if d.rules != nil {
 		err = d.rules.Close()
+	}
+	if d.code != nil {
+		d.code.Close()
 	}
 	if d.inspector != nil {
 		d.inspector.Close()

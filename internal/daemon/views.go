@@ -19,7 +19,7 @@ func (d *daemon) openViews() {
 	d.decisions = &backend.Decisions{Store: d.memory, Gate: d.guard, Log: d.Log}
 	d.status = &backend.Status{
 		Sensor: d.sensor, Correlator: d.guard, Store: d.memory, Since: d.since, Cgroup: d.Cgroup, Observe: d.Observe,
-		MachineWarnings: []func() []health.Warning{d.ledger.Warnings, d.config.Warnings},
+		MachineWarnings: []func() []health.Warning{d.ledger.Warnings, d.code.Warnings, d.config.Warnings},
 		UserWarnings:    d.userWarnings,
 	}
 }
@@ -38,6 +38,7 @@ func (d *daemon) userWarnings(ctx context.Context, peer api.Peer) []health.Warni
 // viewsPart serves the vigil command, and the page of `vigil ui`. It opens no port until someone asks.
 func (d *daemon) viewsPart() part {
 	secrets := &backend.Secrets{Store: d.memory, Ledger: d.ledger, Gate: d.guard, Log: d.Log}
+	projects := &backend.Projects{Store: d.memory, Ledger: d.ledger, Code: d.code, Class: d.finder.Class, Gate: d.guard, Log: d.Log}
 	queries := &backend.Queries{Store: d.memory, Graph: d.graph}
 	page := web.New(web.Daemon{
 		Memory: d.memory, Graph: d.graph, Finder: d.finder, Log: d.Log,
@@ -45,7 +46,7 @@ func (d *daemon) viewsPart() part {
 		Dialer: d.sensor.Dialer, UnderAgent: d.guard.UnderAgent,
 	})
 	return part{
-		routes: slices.Concat(d.status.Routes(), d.decisions.Routes(), secrets.Routes(), queries.Routes(), page.Routes()),
+		routes: slices.Concat(d.status.Routes(), d.decisions.Routes(), secrets.Routes(), projects.Routes(), queries.Routes(), page.Routes()),
 		run:    page.Run,
 	}
 }

@@ -322,13 +322,13 @@ func keyOf(id ID) []byte {
 	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(nil, id.Ino), id.Gen)
 }
 
-func encode[T entry | meta](value T) []byte {
-	data, _ := binary.Append(nil, binary.BigEndian, value) // both types have a fixed size
+func encode[T entry | meta | Credit](value T) []byte {
+	data, _ := binary.Append(nil, binary.BigEndian, value) // each type has a fixed size
 	return data
 }
 
 // decode gives the zero value for no data.
-func decode[T entry | meta](data []byte) (value T) {
+func decode[T entry | meta | Credit](data []byte) (value T) {
 	_, _ = binary.Decode(data, binary.BigEndian, &value)
 	return value
 }

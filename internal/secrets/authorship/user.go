@@ -36,9 +36,12 @@ func (u *User) Wrote(f *files.File, witnesses ...Witness) bool {
 	if f.Written || slices.ContainsFunc(witnesses, func(w Witness) bool { return w.AgentWrote(f) }) {
 		return true
 	}
-	return u.log.Wrote(File{
-		ID: ID(f.ID), Born: time.Unix(0, f.Info.Btime), Changed: time.Unix(0, f.Info.Ctime), InMemory: f.InMemory(),
-	})
+	return u.log.Wrote(Describe(f))
+}
+
+// Describe returns what the log needs to know of an open file.
+func Describe(f *files.File) File {
+	return File{ID: ID(f.ID), Born: time.Unix(0, f.Info.Btime), Changed: time.Unix(0, f.Info.Ctime), InMemory: f.InMemory()}
 }
 
 // IsFlagged reports whether the kernel's flag is set now. One that cannot be read counts as set.

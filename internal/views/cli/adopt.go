@@ -3,7 +3,7 @@ package cli
 import (
 	"bufio"
 	"context"
-	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -25,21 +25,67 @@ func (e *env) adopt(ctx context.Context, path string, yes bool) error {
 	if err != nil {
 		return err
 	}
-	if len(listed.Files)+listed.CodeCount == 0 {
+	printAdoption(e.Stdout, listed)
+	allowing, err := e.offerFile(ctx, path)
+	if err != nil {
+		return err
+	}
+	adopts := len(listed.Files)+listed.CodeCount > 0
+	if !adopts && len(allowing.Hosts) == 0 {
 		printf(e.Stdout, "Nothing in %s is held to be an agent's, so there is nothing to adopt.\n", listed.Path)
 		return nil
 	}
-	printAdoption(e.Stdout, listed)
 	if !yes {
-		if stdin, ok := e.Stdin.(*os.File); !ok || !term.IsTerminal(int(stdin.Fd())) {
-			return errors.New("nothing was adopted: there is no terminal to ask in; give --yes to adopt what is listed")
-		}
-		printf(e.Stdout, "Count all this as your own? [y/N] ")
-		answer, _ := bufio.NewReader(e.Stdin).ReadString('\n') // no answer is a no
-		if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
-			return errors.New("nothing was adopted")
+		if err := e.confirm("Count all this as your own?", "adopted", "adopt"); err != nil {
+			return err
 		}
 	}
+	if adopts {
+		if err := e.adoptListed(ctx, path, listed); err != nil {
+			return err
+		}
+	}
+	if len(allowing.Hosts) == 0 {
+		return nil
+	}
+	return e.send(ctx, allowing)
+}
+
+// offerFile lists the hosts that one of the project's files names, and returns the request that approves them.
+func (e *env) offerFile(ctx context.Context, path string) (api.Allowing, error) {
+	place, err := e.place()
+	if err != nil {
+		return api.Allowing{}, err
+	}
+	if path, err = filepath.EvalSymlinks(path); err != nil {
+		return api.Allowing{}, err
+	}
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return api.Allowing{}, err
+	}
+	outlook, err := api.FileHosts.Do(ctx, e.client(), api.FileInProject{Place: place, Path: path})
+	if err != nil {
+		return api.Allowing{}, err
+	}
+	hosts, err := offer(e.Stdout, outlook, "The file")
+	// Adopting a source makes its hosts homes, which last only while it names them.
+	return api.Allowing{Checking: api.Checking{Place: place}, Hosts: hosts, OnlyIfNeeded: true}, err
+}
+
+// confirm asks a question in the terminal, and fails unless the answer is yes. done and verb say what a yes does.
+func (e *env) confirm(question, done, verb string) error {
+	if stdin, ok := e.Stdin.(*os.File); !ok || !term.IsTerminal(int(stdin.Fd())) {
+		return fmt.Errorf("nothing was %s: there is no terminal to ask in; give --yes to %s what is listed", done, verb)
+	}
+	printf(e.Stdout, "%s [y/N] ", question)
+	answer, _ := bufio.NewReader(e.Stdin).ReadString('\n') // no answer is a no
+	if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
+		return fmt.Errorf("nothing was %s", done)
+	}
+	return nil
+}
+
+func (e *env) adoptListed(ctx context.Context, path string, listed api.Adoption) error {
 	if _, err := api.Adopt.Do(ctx, e.client(), api.Adopting{Path: path, Version: listed.Version}); err != nil {
 		return err
 	}

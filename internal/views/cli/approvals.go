@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"strings"
+	"cmp"
 
 	"github.com/spf13/cobra"
 
@@ -22,13 +22,17 @@ func approvalsCommand(e *env) *cobra.Command {
 			case asJSON:
 				return printJSONLines(e.Stdout, approvals)
 			case len(approvals) == 0:
-				printf(e.Stderr, "No approvals. After a stop, `vigil approve ID` makes its destination a home.\n")
+				printf(e.Stderr, "No approvals. `vigil check` says what a project needs, and after a stop `vigil approve ID` says yes to it.\n")
 				return nil
 			}
 			table := newTable(e.Stdout)
-			printf(table, "ID\tHOST\tLASTS\tSOURCES\n")
+			printf(table, "ID\tHOST\tLASTS\tPROJECT\tSOURCES\n")
 			for _, a := range approvals {
-				printf(table, "%s\t%s\t%s\t%s%s\n", a.ID, a.Host, lasting(a), strings.Join(a.Sources, ", "), whose(a.UID))
+				sources := cmp.Or(sourceNames(a), "all of the project's")
+				if a.Joins {
+					sources += ", joined to it"
+				}
+				printf(table, "%s\t%s\t%s\t%s\t%s%s\n", a.ID, cmp.Or(a.Host, "-"), lasting(a), cmp.Or(a.Project.Root, "-"), sources, whose(a.UID))
 			}
 			return table.Flush()
 		},

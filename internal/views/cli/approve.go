@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"context"
 	"errors"
-	"strings"
+	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -10,59 +12,94 @@ import (
 	"vigil/policy"
 )
 
+// approveFlags are the flags of `vigil approve`.
+type approveFlags struct {
+	once, fromCode, yes bool
+	lasts               time.Duration
+	from                string
+	join                []string
+}
+
 func approveCommand(e *env) *cobra.Command {
-	var (
-		grant api.Grant
-		from  string
-		yes   bool
-	)
+	var flags approveFlags
 	cmd := &cobra.Command{
-		Use:   "approve {ID | --from FILE}",
-		Short: "Make a stop's destination a home for its sources, or adopt what an agent wrote",
-		Long: "Make a stop's destination a home for its sources, until you revoke it.\n" +
+		Use:   "approve {ID | HOST… | --from-code | --join NAME | --from FILE}",
+		Short: "Say yes to a stop, approve hosts for this project, or adopt what an agent wrote",
+		Long: "With an id, make a stop's destination a home for its sources and their project, until you revoke it.\n" +
 			"A call that waits for approval may then run once, with exactly the same arguments.\n\n" +
+			"With hosts or URLs, do so ahead of time for the project in the working folder.\n" +
+			"With --from-code, list the hosts that your own code there names, ask, and approve them.\n" +
+			"With --join, make an exported variable or a file from elsewhere one of the project's secrets.\n\n" +
 			"With --from, list the hosts, keys, settings and code that agents wrote in a file or a folder,\n" +
-			"ask, and count them as your own from then on.\n\n" +
+			"ask, and count them as your own from then on. The hosts in one file of the project are approved too.\n\n" +
 			"It is for their owner or root, and never works from under an agent.",
-		Example: "  vigil approve 7k2m9qxd\n  vigil approve --for 1h 7k2m9qxd\n  vigil approve --from .env\n  vigil approve --from .venv",
+		Example: "  vigil approve 7k2m9qxd\n  vigil approve --for 1h api.maps.example\n" +
+			"  vigil approve --from-code --join OPENAI_API_KEY --join ~/.netrc\n  vigil approve --from .env",
 		Args: func(cmd *cobra.Command, args []string) error {
-			switch given := cmd.Flags().Changed; {
-			case !given("from") && yes:
-				return usageError(cmd, errors.New("--yes goes with --from"))
-			case !given("from"):
-				return takes(1, 1, "the id of a decision, from `vigil log`")(cmd, args)
-			case from == "" || len(args) > 0 || given("once") || given("for"):
-				return usageError(cmd, errors.New("--from takes one file or folder, and no id, --once or --for"))
+			if mistake := flags.mistake(args, cmd.Flags().Changed); mistake != "" {
+				return usageError(cmd, errors.New(mistake))
 			}
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if from != "" {
-				return e.adopt(cmd.Context(), from, yes)
+			switch {
+			case flags.from != "":
+				return e.adopt(cmd.Context(), flags.from, flags.yes)
+			case len(args) == 1 && !isHost(args[0]):
+				return e.approveStop(cmd.Context(), api.Grant{Decision: args[0], Once: flags.once, For: flags.lasts})
 			}
-			if cmd.Flags().Changed("for") && grant.For <= 0 {
-				return usageError(cmd, errors.New("--for takes a time to come, such as 30m or 8h"))
-			}
-			grant.Decision = args[0]
-			a, err := api.Approve.Do(cmd.Context(), e.client(), grant)
-			if err != nil {
-				return err
-			}
-			if policy.IsExact(a.Sources) {
-				printf(e.Stdout, "The call in %s may now run %s, with exactly the same arguments%s.\nUndo it with `vigil revoke %s`.\n",
-					a.Decision, lasting(a), whose(a.UID), a.ID)
-				return nil
-			}
-			printf(e.Stdout, "Secrets from %s may now go to %s, %s%s.\nUndo it with `vigil revoke %s`.\n",
-				strings.Join(a.Sources, ", "), a.Host, lasting(a), whose(a.UID), a.ID)
-			return nil
+			return e.allow(cmd.Context(), args, flags)
 		},
 	}
-	cmd.Flags().BoolVar(&grant.Once, "once", false, "for the next use only")
-	cmd.Flags().DurationVar(&grant.For, "for", 0, "for this long, such as 30m or 8h")
-	cmd.Flags().StringVar(&from, "from", "", "adopt what agents wrote in this `file` or folder")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "with --from, adopt without asking")
+	cmd.Flags().BoolVar(&flags.once, "once", false, "for the next use only")
+	cmd.Flags().DurationVar(&flags.lasts, "for", 0, "for this long, such as 30m or 8h")
+	cmd.Flags().BoolVar(&flags.fromCode, "from-code", false, "approve the hosts that your code in this project names")
+	cmd.Flags().StringArrayVar(&flags.join, "join", nil, "join this variable or file to the project's secrets, by its `name`")
+	cmd.Flags().StringVar(&flags.from, "from", "", "adopt what agents wrote in this `file` or folder")
+	cmd.Flags().BoolVarP(&flags.yes, "yes", "y", false, "with --from-code or --from, do not ask")
 	return cmd
+}
+
+// mistake says what is wrong with the flags and arguments, or "".
+func (f *approveFlags) mistake(args []string, given func(flag string) bool) string {
+	forProject := f.fromCode || len(f.join) > 0
+	hasID := slices.ContainsFunc(args, func(arg string) bool { return !isHost(arg) })
+	switch {
+	case given("from") && (f.from == "" || len(args) > 0 || given("once") || given("for") || forProject):
+		return "--from takes one file or folder, and no id, host or other flag but --yes"
+	case given("from"):
+		return ""
+	case f.yes && !forProject:
+		return "--yes goes with --from or --from-code"
+	case given("for") && f.lasts <= 0:
+		return "--for takes a time to come, such as 30m or 8h"
+	case f.once && len(f.join) > 0:
+		return "--join lasts until it is revoked, or --for a time, and is not for one use"
+	case len(args) == 0 && !forProject:
+		return "approve takes the id of a decision, from `vigil log`, or hosts"
+	case hasID && (len(args) > 1 || forProject):
+		return "an id is approved by itself; give a host that has no dot with its port, as db:5432"
+	}
+	return ""
+}
+
+func (e *env) approveStop(ctx context.Context, grant api.Grant) error {
+	a, err := api.Approve.Do(ctx, e.client(), grant)
+	switch {
+	case err != nil:
+		return err
+	case policy.IsExact(a.Sources):
+		printf(e.Stdout, "The call in %s may now run %s, with exactly the same arguments%s.\n", a.Decision, lasting(a), whose(a.UID))
+	default:
+		printf(e.Stdout, "Secrets from %s may now go to %s, %s%s.\n", sourceNames(a), a.Host, lasting(a), whose(a.UID))
+	}
+	if a.Joins {
+		printf(e.Stdout, "They are joined to %s, and may go wherever its secrets may.\n", a.Project.Root)
+	} else if a.Project.Exists() {
+		printf(e.Stdout, "So may the other secrets of %s.\n", a.Project.Root)
+	}
+	printf(e.Stdout, "Undo it with `vigil revoke %s`.\n", a.ID)
+	return nil
 }
 
 // lasting says how long an approval holds.

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"strings"
+	"context"
 
 	"github.com/spf13/cobra"
 
@@ -11,21 +11,40 @@ import (
 
 func revokeCommand(e *env) *cobra.Command {
 	return &cobra.Command{
-		Use:   "revoke ID",
+		Use:   "revoke {ID | HOST}",
 		Short: "Withdraw an approval",
-		Long:  "Withdraw an approval, by its own id or by that of the decision it answered.",
-		Args:  takes(1, 1, "the id of an approval, from `vigil approvals`"),
+		Long: "Withdraw an approval, by its own id or by that of the decision it answered.\n" +
+			"With a host, withdraw its approvals for the project in the working folder, and those for no project.",
+		Args: takes(1, 1, "the id of an approval, from `vigil approvals`, or a host"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			a, err := api.Revoke.Do(cmd.Context(), e.client(), args[0])
-			if err != nil {
-				return err
+			revoked, err := e.revoke(cmd.Context(), args[0])
+			for _, a := range revoked {
+				if policy.IsExact(a.Sources) {
+					printf(e.Stdout, "Revoked %s, which let the call in %s run once%s.\n", a.ID, a.Decision, whose(a.UID))
+				} else {
+					printf(e.Stdout, "Revoked %s, which let %s%s.\n", a.ID, effect(a), whose(a.UID))
+				}
 			}
-			if policy.IsExact(a.Sources) {
-				printf(e.Stdout, "Revoked %s, which let the call in %s run once%s.\n", a.ID, a.Decision, whose(a.UID))
-				return nil
-			}
-			printf(e.Stdout, "Revoked %s, which let secrets from %s go to %s%s.\n", a.ID, strings.Join(a.Sources, ", "), a.Host, whose(a.UID))
-			return nil
+			return err
 		},
 	}
+}
+
+func (e *env) revoke(ctx context.Context, arg string) ([]api.Approval, error) {
+	if !isHost(arg) {
+		a, err := api.Revoke.Do(ctx, e.client(), arg)
+		if err != nil {
+			return nil, err
+		}
+		return []api.Approval{a}, nil
+	}
+	host, err := parseHost(arg)
+	if err != nil {
+		return nil, err
+	}
+	place, err := e.place()
+	if err != nil {
+		return nil, err
+	}
+	return api.RevokeHost.Do(ctx, e.client(), api.Withdrawal{Place: place, Host: host})
 }

@@ -63,7 +63,7 @@ func Command(p Process) *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Every day:", statusCommand, setupCommand, logCommand, whyCommand, approveCommand)
+	group("Every day:", statusCommand, setupCommand, checkCommand, logCommand, whyCommand, approveCommand)
 	group("Secrets and where they may go:", secretsCommand, approvalsCommand, revokeCommand, forgetCommand)
 	group("Other agents:", runCommand, mcpCommand, gatewayCommand)
 	group("Tighter bounds:", contractCommand, rulesCommand, adviseCommand)

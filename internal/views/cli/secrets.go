@@ -67,6 +67,14 @@ func printSource(w io.Writer, source api.Source, owner string) {
 	if len(source.Approved) > 0 {
 		printf(w, "  (approved)\t%s\n", strings.Join(source.Approved, ", "))
 	}
+	if source.Project.Exists() {
+		printf(w, "  (project)\t%s\n", source.Project.Root)
+	} else if source.ProjectHosts != nil {
+		printf(w, "  (project)\tjoined to one, as `vigil approvals` shows\n")
+	}
+	if source.ProjectHosts != nil && len(source.ProjectHosts.Approved) > 0 {
+		printf(w, "  (approved for the project)\t%s\n", strings.Join(source.ProjectHosts.Approved, ", "))
+	}
 	printf(w, "\n")
 }
 

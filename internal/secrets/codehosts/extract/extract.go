@@ -87,7 +87,7 @@ func Hosts(f File) []Host {
 func read(f File) (string, *syntax) {
 	switch f.Form {
 	case LooseObject:
-		return decode(looseObject(f.Data)), prose
+		return Decode(looseObject(f.Data)), prose
 	case Pack:
 		return string(packedObjects(f.Data)), prose
 	case InProject, Chosen:
@@ -96,10 +96,11 @@ func read(f File) (string, *syntax) {
 	if s == nil && (f.Form == Chosen || bytes.HasPrefix(f.Data, []byte("#!"))) {
 		s = settings
 	}
-	return decode(f.Data), s
+	return Decode(f.Data), s
 }
 
-func decode(data []byte) string {
+// Decode returns the text of a file, which is UTF-8 unless it starts with a byte order mark.
+func Decode(data []byte) string {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // what is damaged is replaced
 	return string(text)
 }
@@ -213,8 +214,7 @@ func isRemote(name string) bool {
 	}
 	// A label under a top-level domain that exists has an ICANN suffix.
 	_, exists := publicsuffix.PublicSuffix("x" + name[dot:])
-	return (exists || slices.Contains(privateSuffixes, name[dot+1:])) &&
-		!slices.ContainsFunc(neverCalled, func(domain string) bool { return strings.HasSuffix("."+name, "."+domain) })
+	return (exists || slices.Contains(privateSuffixes, name[dot+1:])) && !slices.Contains(neverCalled, hosts.Registered(name))
 }
 
 // All is [Hosts] for each file.

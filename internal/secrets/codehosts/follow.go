@@ -1,0 +1,279 @@
+package codehosts
+
+import (
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+
+	"vigil/internal/secrets/codehosts/extract"
+	"vigil/internal/secrets/files"
+)
+
+const (
+	// maxFolders bounds the project folders that are followed for a user, and maxWatched the watches in each.
+	maxFolders, maxWatched = 8, 512
+	// startWait is how long an agent's start waits for a scan, which then goes on beside it.
+	startWait = 500 * time.Millisecond
+	// Scans that nobody waits for take one part in share of the time, once they have used up a burst.
+	share, burst = 20, 250 * time.Millisecond
+)
+
+// user is one user's part of the index.
+type user struct {
+	Account
+	uid   uint32
+	index *Index
+	// unseenSince is when agents first did something that no scan has followed, in Unix nanoseconds, or 0.
+	unseenSince atomic.Int64
+	crediting   sync.Mutex
+
+	mu      sync.Mutex
+	folders []*folder          // the latest last
+	watches map[string]*folder // by watched folder
+	written []files.ID         // by agents, anywhere, and yet to be read
+	// active is set if agents have done something since catchUp last began a round, and due if anything has happened.
+	active, due bool
+	running     bool      // catchUp is
+	rested      time.Time // when catchUp may go on
+}
+
+func (x *Index) user(uid uint32) *user {
+	if u := x.knownUser(uid); u != nil {
+		return u
+	}
+	account := x.parts.Account(uid)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.users[uid] == nil {
+		x.users[uid] = &user{Account: account, uid: uid, index: x, watches: map[string]*folder{}}
+	}
+	return x.users[uid]
+}
+
+func (x *Index) knownUser(uid uint32) *user {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.users[uid]
+}
+
+// AgentStarts scans the project around an agent's folder, so that what is there by now is not taken for the agent's.
+func (x *Index) AgentStarts(ctx context.Context, uid uint32, cwd string) {
+	u := x.user(uid)
+	project, ok := u.ProjectOf(cwd)
+	if !ok {
+		return
+	}
+	f := u.folderOf(project, true)
+	if !f.scanning.TryLock() {
+		return
+	}
+	if f.watched.Load() && !f.changed.Load() {
+		f.scanning.Unlock()
+		return
+	}
+	ctx, done := context.WithTimeout(ctx, startWait)
+	x.work.Go(func() {
+		defer done()
+		defer f.scanning.Unlock()
+		_ = u.scan(f) // shown by Warnings
+	})
+	<-ctx.Done()
+}
+
+// AgentWrote notes that an agent or a call has opened a file for writing. It does no I/O.
+func (x *Index) AgentWrote(uid uint32, id files.ID) {
+	if u := x.knownUser(uid); u != nil {
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		if len(u.written) < maxWritten {
+			u.written = append(u.written, id)
+		}
+		u.noteActivity()
+	}
+}
+
+// CallEnded notes that a call has ended. The kernel reports only the first write of a file, so it may have changed any.
+// It does no I/O.
+func (x *Index) CallEnded(uid uint32) {
+	if u := x.knownUser(uid); u != nil {
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		u.noteActivity()
+	}
+}
+
+// noteActivity and wake are called with u.mu held.
+func (u *user) noteActivity() {
+	u.unseenSince.CompareAndSwap(0, time.Now().UnixNano())
+	u.active = true
+	u.wake()
+}
+
+func (u *user) wake() {
+	if u.due = true; !u.running && u.index.life.Err() == nil {
+		u.running = true
+		u.index.work.Go(u.catchUp)
+	}
+}
+
+// catchUp scans what may have changed, until nothing more has happened.
+func (u *user) catchUp() {
+	for {
+		select {
+		case <-u.index.life.Done():
+			return
+		case <-time.After(time.Until(u.rested)):
+		}
+		began := time.Now()
+		u.mu.Lock()
+		folders, active := slices.Clone(u.folders), u.active
+		written := u.written[:min(len(u.written), writtenAtOnce)]
+		u.written, u.active, u.due = u.written[len(written):], false, len(written) < len(u.written)
+		u.mu.Unlock()
+
+		for _, f := range folders {
+			if f.changed.Load() || active && !f.watched.Load() {
+				u.scanOrDrop(f)
+			}
+		}
+		busy := u.readWritten(written, folders)
+		if earliest := began.Add(-share * burst); u.rested.Before(earliest) {
+			u.rested = earliest
+		}
+		u.rested = u.rested.Add(share * time.Since(began))
+
+		u.mu.Lock()
+		u.written = append(u.written, busy...)
+		if u.active {
+			u.unseenSince.Store(began.UnixNano())
+		} else {
+			u.unseenSince.Store(0)
+		}
+		u.running = u.due
+		more := u.due
+		u.mu.Unlock()
+		if !more {
+			return
+		}
+	}
+}
+
+func (u *user) scanOrDrop(f *folder) {
+	if !u.Files.Exists(f.project.Root) {
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		u.drop(f)
+		return
+	}
+	f.scanning.Lock()
+	defer f.scanning.Unlock()
+	if u.scan(f) != nil { // shown by Warnings
+		f.changed.Store(true)
+	}
+}
+
+// folderOf returns what is known of a project's folder, and follows it from now on if there is room. Only an agent's
+// start makes room, since an agent can ask for any number of listings.
+func (u *user) folderOf(project Project, makeRoom bool) *folder {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	f := &folder{project: project}
+	if i := slices.IndexFunc(u.folders, func(f *folder) bool { return f.project.Root == project.Root }); i < 0 {
+		if len(u.folders) == maxFolders && !makeRoom {
+			return f
+		} else if len(u.folders) == maxFolders {
+			u.drop(u.folders[0])
+		}
+	} else if u.folders[i].project == project {
+		f = u.folders[i]
+		u.folders = slices.Delete(u.folders, i, i+1)
+	} else {
+		u.drop(u.folders[i])
+	}
+	u.folders = append(u.folders, f)
+	return f
+}
+
+// drop ends the following of a folder. The caller holds u.mu.
+func (u *user) drop(f *folder) {
+	u.folders = slices.DeleteFunc(u.folders, func(other *folder) bool { return other == f })
+	for dir, owner := range u.watches {
+		if owner == f {
+			delete(u.watches, dir)
+			_ = u.index.watcher.Remove(dir) // it fails for one that is gone
+		}
+	}
+}
+
+// watch has the first of a project's folders watched.
+func (u *user) watch(f *folder, dirs []string) {
+	all := u.index.watcher != nil && len(dirs) <= maxWatched
+	for _, dir := range dirs[:min(len(dirs), maxWatched)] {
+		u.mu.Lock()
+		isNew := u.index.watcher != nil && u.watches[dir] == nil && slices.Contains(u.folders, f)
+		if isNew {
+			u.watches[dir] = f
+		}
+		u.mu.Unlock()
+		if !isNew {
+			continue
+		}
+		// It may have changed between its listing and now.
+		f.changed.Store(true)
+		err := u.index.watcher.Add(dir)
+		u.mu.Lock()
+		if err != nil {
+			all = false
+			delete(u.watches, dir)
+		} else {
+			u.wake()
+		}
+		u.mu.Unlock()
+	}
+	f.watched.Store(all)
+}
+
+// listen has a folder scanned when anyone changes it, so that a person is credited before an agent edits the same file.
+func (x *Index) listen() {
+	for {
+		var event fsnotify.Event // stays empty if some were lost
+		var open bool
+		select {
+		case event, open = <-x.watcher.Events:
+		case _, open = <-x.watcher.Errors:
+		}
+		if !open {
+			return
+		}
+		// A log that grows is no reason to scan. What is made or renamed may be a folder.
+		if event.Op == fsnotify.Chmod || event.Op == fsnotify.Write && !extract.Reads(filepath.Base(event.Name)) {
+			continue
+		}
+		x.mu.Lock()
+		users := slices.Collect(maps.Values(x.users))
+		x.mu.Unlock()
+		for _, u := range users {
+			u.notice(event)
+		}
+	}
+}
+
+func (u *user) notice(event fsnotify.Event) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, f := range u.folders {
+		if event.Name == "" || u.watches[filepath.Dir(event.Name)] == f || event.Name == f.project.Root {
+			f.changed.Store(true)
+			u.wake()
+		}
+	}
+	if event.Has(fsnotify.Remove) || event.Has(fsnotify.Rename) {
+		delete(u.watches, event.Name) // its watch has ended
+	}
+}
