@@ -9,6 +9,7 @@
 
 #include "code.h"
 #include "damage.h"
+#include "steps.h"
 
 #define MAX_SAMPLED_OPENS 64
 #define HOLD_PATIENCE_NS (100 * 1000 * 1000)
@@ -74,6 +75,15 @@ __noinline int join(const struct file_id *id, u64 call, u32 flags)
 	return 0;
 }
 
+// is_party errs toward yes for a file that has had too many.
+static __always_inline bool is_party(const struct file_state *state, u64 call)
+{
+	bool found = state->flags & FILE_CROWDED;
+	for (int i = 0; i < PARTIES; i++)
+		found |= state->parties[i] == call;
+	return found;
+}
+
 // pull exposes a reader to every marked party of a FIFO or socket.
 __noinline int pull(struct proc *proc, const struct file_id *id)
 {
@@ -85,7 +95,12 @@ __noinline int pull(struct proc *proc, const struct file_id *id)
 			expose(proc, state->parties[i], 0);
 	if (state->flags & FILE_CROWDED)
 		expose(proc, 0, 0);
-	return 0;
+	if (!is_party(state, proc->call))
+		return 0;
+	// A socket can pass descriptors, which outlast the time when the call was clean.
+	if (id->dev == UNIX_DEVICE)
+		return meet(proc, opener_of(state, proc), IS_MUTUAL);
+	return is_marked(call_of(proc->call)) ? meet(proc, ANY_PROGRAM, 0) : 0;
 }
 
 // push exposes the parties to a marked writer. With fentry a blocked reader has no probe left to pull.
@@ -99,7 +114,7 @@ __noinline int push(struct proc *proc, const struct file_id *id)
 		if (party.call)
 			expose(&party, proc->call, 0);
 	}
-	return 0;
+	return id->dev == UNIX_DEVICE && is_party(state, proc->call) ? meet(proc, opener_of(state, proc), IS_MUTUAL) : 0;
 }
 
 // The far end of a Unix stream socket is known by the process that connected or listened.
@@ -179,7 +194,10 @@ __noinline int check_file(struct proc *proc, u64 file, u32 why)
 		if (flags & FILE_HARMLESS && state->ctime == ctime)
 			why &= ~FILE_NAMED;
 		why |= flags & (FILE_WATCHED | FILE_ORPHAN);
-		bool open = state->unjudged || flags & (FILE_SILENT | FILE_ORPHAN) || BPF_CORE_READ(inode, i_writecount.counter) > 0;
+		bool unreported = flags & (FILE_SILENT | FILE_ORPHAN) || BPF_CORE_READ(inode, i_writecount.counter) > 0;
+		bool open = state->unjudged || unreported;
+		if (unreported && is_party(state, proc->call) && is_marked(call_of(proc->call)))
+			meet(proc, flags & FILE_ORPHAN ? ANY_PROGRAM : opener_of(state, proc), 0);
 		for (int i = 0; open && i < PARTIES; i++) {
 			u64 party = state->parties[i];
 			struct call *writer = party && (party != proc->call || state->unjudged) ? call_of(party) : NULL;
@@ -288,7 +306,8 @@ __noinline int on_silent_writer(struct proc *proc, u64 file)
 	struct file_id id = id_of(inode);
 	if ((BPF_CORE_READ(inode, i_mode) & S_IFMT) == S_IFREG) {
 		join(&id, proc->call, FILE_SILENT);
-		struct dedup_key key = {proc->call, id, EVENT_OPEN};
+		note_opener(state_of(id), proc);
+		struct dedup_key key = {proc->image, id, EVENT_OPEN};
 		if (!was_reported(&key, 0)) { // so that the daemon can derive it once the call is exposed
 			struct event_buf *d = begin_file(proc, EVENT_OPEN, file);
 			if (d) {
@@ -315,8 +334,10 @@ __noinline int on_open_for_writing(struct proc *proc, u64 file, u32 roles)
 {
 	struct inode *inode = inode_of(file);
 	struct file_id id = id_of(inode);
-	if (!proc || BPF_CORE_READ(inode, i_sb, s_magic) == PROC_SUPER_MAGIC)
+	if (!proc)
 		return 0;
+	if (BPF_CORE_READ(inode, i_sb, s_magic) == PROC_SUPER_MAGIC) // a process's memory, perhaps
+		return roles & ROLE_PROC ? meet(proc, ANY_PROGRAM, IS_MUTUAL) : 0;
 	struct file_state *state = state_of(id);
 	bool again = false;
 	for (int i = 0; state && i < PARTIES; i++)
@@ -329,6 +350,8 @@ __noinline int on_open_for_writing(struct proc *proc, u64 file, u32 roles)
 	}
 	bool first = flag_written(file);
 	join(&id, proc->call, FILE_WRITTEN);
+	if (proc->call)
+		note_opener(state_of(id), proc);
 	on_write_beneath(proc, beneath(file));
 	bool emptied = BPF_CORE_READ((struct file *)file, f_flags) & O_TRUNC || !BPF_CORE_READ(inode, i_size);
 	if (state && state->flags & FILE_WATCHED && emptied && proc->call) {
@@ -448,7 +471,11 @@ __noinline int on_listen(struct proc *proc, u64 address)
 	struct file_id own = own_endpoint();
 	if (!proc || !proc->call || BPF_CORE_READ((struct sock *)address, __sk_common.skc_family) != AF_UNIX)
 		return 0;
-	return join(&own, proc->call, 0);
+	join(&own, proc->call, 0);
+	struct file_state *state = state_of(own);
+	if (state)
+		state->opener = as_opener(proc->image);
+	return 0;
 }
 
 // `server` is the listening socket or the one that it will accept: both have its name.
@@ -488,8 +515,10 @@ __noinline int on_peek(struct proc *proc, u32 tgid)
 {
 	struct call *call = proc ? call_of(proc->call) : NULL;
 	struct proc *target = proc_of(tgid);
-	if (!call || (target && target->call == proc->call))
+	if (!call)
 		return 0;
+	if (target && target->call == proc->call)
+		return meet(proc, target->image, IS_MUTUAL);
 	struct dedup_key key = {proc->id, {.ino = tgid}, EVENT_PEEK};
 	if (was_reported(&key, 0))
 		return 0;

@@ -108,7 +108,9 @@ int trace_syscall(u64 *ctx)
 	struct proc *proc = op ? proc_of(task->tgid) : NULL;
 	if (!proc)
 		return 0;
-	if (op == OP_OPEN)
+	if (op == OP_TAKE)
+		meet(proc, ANY_PROGRAM, IS_MUTUAL);
+	if (op == OP_OPEN || op == OP_TAKE)
 		return on_open(proc, file_at(result)), 0;
 	struct syscall call = syscall_arguments(regs, narrow);
 	if (op == OP_SOCKETCALL || op == OP_OLD_MMAP)

@@ -91,7 +91,7 @@ struct file_state {
 	u32 flags;
 	u32 unjudged; // writes by marked calls that the daemon has not seen yet
 	u32 round; // changes when its mark is dropped, so that the next write is news
-	u32 pad;
+	u32 opener; // the program that opened it for writing, or that is the far end: see note_opener
 };
 
 enum name_kind { NAME_WHOLE = 1, NAME_SUFFIX, NAME_DIR, NAME_PROGRAM, NAME_SOCKET };
@@ -144,6 +144,7 @@ enum op {
 	OP_PTRACE,
 	OP_PEEK,
 	OP_READLINK,
+	OP_TAKE, // copies a descriptor of another process
 };
 
 // What the daemon sets as a whole.
@@ -227,6 +228,7 @@ enum event_kind {
 	EVENT_OVERWRITE,
 	EVENT_DELETE,
 	EVENT_SEVER,
+	EVENT_MEET,
 };
 
 enum event_flag {
@@ -248,6 +250,8 @@ enum event_flag {
 	IS_TRACED = 32768, // a move that matters to sources or derived files
 	IS_CODE = 65536, // an open that may load code: its texts are the path given, its directory, and the file's path
 	IS_NAMELESS = 131072, // a written file whose name does not matter
+	IS_MUTUAL = 262144, // two programs of a call have met in a way that works in both directions
+	IS_PLUMBED = 524288, // a program starts with a pipe or a socket beside its standard streams
 };
 
 // Every record in the ring: this, then four texts of the lengths given.

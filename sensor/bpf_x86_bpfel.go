@@ -132,6 +132,8 @@ const (
 	bpfEventFlagIS_TRACED   bpfEventFlag = 32768
 	bpfEventFlagIS_CODE     bpfEventFlag = 65536
 	bpfEventFlagIS_NAMELESS bpfEventFlag = 131072
+	bpfEventFlagIS_MUTUAL   bpfEventFlag = 262144
+	bpfEventFlagIS_PLUMBED  bpfEventFlag = 524288
 )
 
 type bpfEventKind uint32
@@ -154,6 +156,7 @@ const (
 	bpfEventKindEVENT_OVERWRITE bpfEventKind = 15
 	bpfEventKindEVENT_DELETE    bpfEventKind = 16
 	bpfEventKindEVENT_SEVER     bpfEventKind = 17
+	bpfEventKindEVENT_MEET      bpfEventKind = 18
 )
 
 type bpfFileFlag uint32
@@ -185,7 +188,7 @@ type bpfFileState struct {
 	Flags    uint32
 	Unjudged uint32
 	Round    uint32
-	Pad      uint32
+	Opener   uint32
 }
 
 type bpfFilters struct {
@@ -269,6 +272,7 @@ const (
 	bpfOpOP_PTRACE     bpfOp = 21
 	bpfOpOP_PEEK       bpfOp = 22
 	bpfOpOP_READLINK   bpfOp = 23
+	bpfOpOP_TAKE       bpfOp = 24
 )
 
 type bpfProc struct {

@@ -68,9 +68,11 @@ type Exec struct {
 	Given         string // the path passed to exec: a script's, when Program is its interpreter
 	Cwd           string
 	Argv, Env     []string
-	Stdin         uint64 // inode number
-	Cut           bool   // Argv or Env did not fit
-	Written       bool   // an agent or a call has opened the program for writing
+	// Stdin, Stdout and Stderr are the inode numbers of those that are pipes or sockets.
+	Stdin, Stdout, Stderr uint64
+	Plumbed               bool // it has a pipe or a socket beside those
+	Cut                   bool // Argv or Env did not fit
+	Written               bool // an agent or a call has opened the program for writing
 }
 
 // Exit is the end of a process.
@@ -144,6 +146,15 @@ type Link struct {
 	From uint64 // 0 if it could be any
 	// Dialed is set if the data came over a TCP connection that this call opened.
 	Dialed bool
+	// Inside is set, in place of the rest, if the data can come from another program of the same call.
+	Inside *Meeting
+}
+
+// Meeting is contact between two programs of a call: by a socket, a FIFO, a file that is being written, or memory.
+type Meeting struct {
+	Image uint64 // of the other program; 0 if it could be any
+	// Mutual is set if data can go the other way too.
+	Mutual bool
 }
 
 // Peek is access to the memory of a process outside the call, or an open that cannot be seen.
@@ -228,7 +239,11 @@ func detail(e *bpfEvent, text [4][]byte) any {
 		root := has(e.Proc.Flags, bpfProcFlagPROC_ROOT)
 		return Fork{Parent: e.Other[0], Root: root, Marked: root && e.Number != 0}
 	case bpfEventKindEVENT_EXEC:
-		exec := Exec{Previous: e.Other[0], PreviousImage: e.Other[2], Stdin: e.Other[1], Program: file(), Cwd: pathOf(text[1]), Argv: split(text[3]), Cut: is(bpfEventFlagIS_CUT), Written: e.Number != 0}
+		exec := Exec{
+			Previous: e.Other[0], PreviousImage: e.Other[2], Program: file(), Cwd: pathOf(text[1]), Argv: split(text[3]),
+			Stdin: e.Other[1], Stdout: e.Other[3] >> 32, Stderr: uint64(uint32(e.Other[3])), Plumbed: is(bpfEventFlagIS_PLUMBED),
+			Cut: is(bpfEventFlagIS_CUT), Written: e.Number != 0,
+		}
 		if given := split(text[2]); len(given) > 0 {
 			exec.Given, exec.Env = given[0], given[1:]
 		}
@@ -276,6 +291,8 @@ func detail(e *bpfEvent, text [4][]byte) any {
 		return Pipe{Inode: e.File.Ino, Sending: e.Other[0], Write: is(bpfEventFlagIS_WRITE)}
 	case bpfEventKindEVENT_LINK:
 		return Link{From: e.Other[0], Dialed: is(bpfEventFlagIS_DIALED)}
+	case bpfEventKindEVENT_MEET:
+		return Link{Inside: &Meeting{Image: e.Other[0], Mutual: is(bpfEventFlagIS_MUTUAL)}}
 	case bpfEventKindEVENT_PEEK:
 		return Peek{PID: int(e.Number)}
 	case bpfEventKindEVENT_HAND:

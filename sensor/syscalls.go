@@ -6,7 +6,8 @@ import "golang.org/x/sys/unix"
 type syscalls map[bpfOp][]int
 
 var everywhere = syscalls{
-	bpfOpOP_OPEN:     {unix.SYS_OPENAT, unix.SYS_OPENAT2, unix.SYS_OPEN_BY_HANDLE_AT, unix.SYS_PIDFD_GETFD},
+	bpfOpOP_OPEN:     {unix.SYS_OPENAT, unix.SYS_OPENAT2, unix.SYS_OPEN_BY_HANDLE_AT},
+	bpfOpOP_TAKE:     {unix.SYS_PIDFD_GETFD},
 	bpfOpOP_READ:     {unix.SYS_READ, unix.SYS_READV, unix.SYS_PREAD64, unix.SYS_PREADV, unix.SYS_PREADV2, unix.SYS_RECVFROM, unix.SYS_RECVMSG, unix.SYS_RECVMMSG},
 	bpfOpOP_WRITE:    {unix.SYS_WRITE, unix.SYS_WRITEV, unix.SYS_PWRITE64, unix.SYS_PWRITEV, unix.SYS_PWRITEV2, unix.SYS_SENDTO, unix.SYS_SENDMSG, unix.SYS_SENDMMSG},
 	bpfOpOP_SENDFILE: {unix.SYS_SENDFILE},
@@ -23,12 +24,13 @@ var everywhere = syscalls{
 	bpfOpOP_LISTEN:   {unix.SYS_LISTEN},
 	bpfOpOP_PTRACE:   {unix.SYS_PTRACE},
 	bpfOpOP_READLINK: {unix.SYS_READLINKAT},
-	bpfOpOP_PEEK:     {unix.SYS_PROCESS_VM_READV},
+	bpfOpOP_PEEK:     {unix.SYS_PROCESS_VM_READV, unix.SYS_PROCESS_VM_WRITEV},
 }
 
 // everywhere32 holds the numbers that i386 and 32-bit Arm share.
 var everywhere32 = syscalls{
-	bpfOpOP_OPEN:     {5, 8, 437, 438},   // open, creat, openat2, pidfd_getfd
+	bpfOpOP_OPEN:     {5, 8, 437}, // open, creat, openat2
+	bpfOpOP_TAKE:     {438},
 	bpfOpOP_READ:     {3, 145, 180, 417}, // read, readv, pread64, recvmmsg_time64
 	bpfOpOP_WRITE:    {4, 146, 181},      // write, writev, pwrite64
 	bpfOpOP_SENDFILE: {187, 239},

@@ -25,5 +25,5 @@ var native32 = syscalls{
 	bpfOpOP_CONNECT:    {362},
 	bpfOpOP_LISTEN:     {363},
 	bpfOpOP_SOCKETCALL: {102},
-	bpfOpOP_PEEK:       {347},
+	bpfOpOP_PEEK:       {347, 348},
 }

@@ -15,5 +15,5 @@ var native32 = syscalls{
 	bpfOpOP_SOCKET:   {281},
 	bpfOpOP_CONNECT:  {283},
 	bpfOpOP_LISTEN:   {284},
-	bpfOpOP_PEEK:     {376},
+	bpfOpOP_PEEK:     {376, 377},
 }

@@ -14,16 +14,39 @@ import (
 // announced are the secrets that the hook found in its command.
 func (x *Call) Executed(p *tree.Process, exec sensor.Exec, announced []policy.Path) {
 	x.flows.of(p).stdin = exec.Stdin
-	x.Expose(p, announced)
+	x.divide(p, exec)
 	if len(x.entrusted) > 0 && x.tracker.runsAgentsProgram(x.call, p, exec) {
 		x.exposeEntrusted(p)
 	}
-	for _, id := range valuesInArguments(x.call, p.Image) {
-		x.Expose(p, x.pathsOfValue(id))
-	}
+	values := valuesInArguments(x.call, p.Image)
+	var variables []policy.Path
 	if x.call.Inherits {
-		x.exposeVariables(p, variablesUsedBy(x.call, x.tracker.tree.Programs, p.Image))
+		variables = pathsOfVariables(x.call, variablesUsedBy(x.call, x.tracker.tree.Programs, p.Image), true)
 	}
+	// What stands in a shell's command reaches only the steps that are given it. The hook also finds secrets
+	// in pieces, which no step's arguments would show.
+	given := x.stepOf(p)
+	if given != nil && given.script != nil {
+		given = &given.script.text
+	}
+	for _, path := range announced {
+		if isAmong(path, values, variables) {
+			x.exposeStep(given, p, []policy.Path{path})
+		} else {
+			x.Expose(p, []policy.Path{path})
+		}
+	}
+	for _, id := range values {
+		x.exposeStep(given, p, x.pathsOfValue(id))
+	}
+	x.exposeStep(given, p, variables)
+}
+
+// isAmong reports whether a path is that of one of these values or variables.
+func isAmong(path policy.Path, values []string, variables []policy.Path) bool {
+	secrets := path.Source.Secrets
+	return len(secrets) == 1 && slices.Contains(values, secrets[0].ID) ||
+		slices.ContainsFunc(variables, func(v policy.Path) bool { return keyOf(v.Source) == keyOf(path.Source) })
 }
 
 // valuesInArguments returns the ids of the secrets that a program is started with.

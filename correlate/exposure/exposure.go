@@ -78,6 +78,7 @@ type Call struct {
 	call    *tree.Call
 
 	sources set
+	steps   steps
 	flows   flows
 	// entrusted are the secrets that the daemon has handed it, which expose it only if it runs an agent's code.
 	entrusted []policy.Path
@@ -114,6 +115,13 @@ func (x *Call) Gated() bool {
 
 // Expose adds paths that have reached the call, by way of one of its processes if that is known.
 func (x *Call) Expose(p *tree.Process, paths []policy.Path) {
+	if len(paths) > 0 {
+		x.exposeStep(x.stepOf(p), p, paths)
+	}
+}
+
+// exposeStep is Expose with the step that the paths have reached, which is nil in a call that is not divided.
+func (x *Call) exposeStep(s *step, p *tree.Process, paths []policy.Path) {
 	k := x.call
 	bridge := k.Kind == tree.Bridge
 	for _, path := range paths {
@@ -131,9 +139,10 @@ func (x *Call) Expose(p *tree.Process, paths []policy.Path) {
 		if bridge {
 			k.VoidClearances()
 		} else if x.sources.add(e) {
-			k.VoidClearances()
-			x.writes.waiting = append(x.writes.waiting, x.writes.unseen...)
+			x.grew()
 		}
+		x.reach(x.steps.whole, e)
+		x.reach(s, e)
 	}
 }
 
@@ -166,6 +175,8 @@ func (x *Call) Lost() {
 // Linked carries exposure over to a process that has been sent data by another call.
 func (x *Call) Linked(p *tree.Process, link sensor.Link) {
 	switch {
+	case link.Inside != nil:
+		x.met(p, *link.Inside)
 	case link.Dialed && x.call.Kind == tree.Helper: // an MCP server that visits a local server
 	case link.From != 0:
 		x.inherit(p, link.From)
@@ -197,9 +208,11 @@ func (x *Call) inherit(p *tree.Process, from uint64) {
 	switch other := x.caughtUp(from); {
 	case other == nil && from == sensor.OverflowCall:
 		x.ExposeUnknown(p, "overflow", "data from a process that the kernel had no room to follow")
-	case other == nil || other == x || !other.Exposed():
+	case other == nil || other == x:
+	case !other.Exposed():
+		x.sender(p, from)
 	case other.call.User != x.call.User:
-		x.ExposeUnknown(p, "user", "data from another user's exposed call")
+		x.exposeStep(x.sender(p, from), p, []policy.Path{unknown("user", "data from another user's exposed call")})
 	default:
 		keeper := x.call.RoleOf(p.Image).Keeper
 		paths := other.sources.through(other.call, nil)
@@ -212,7 +225,7 @@ func (x *Call) inherit(p *tree.Process, from uint64) {
 		if x.call.Kind == tree.Bridge {
 			x.flows.of(p).origin = other.call.ID
 		}
-		x.Expose(p, paths)
+		x.exposeStep(x.sender(p, from), p, paths)
 	}
 }
 
@@ -230,6 +243,8 @@ func (x *Call) Peeked(p *tree.Process, pid int) {
 		x.ExposeUnknown(p, "io_uring", "a file that was opened inside an io_uring")
 	} else if other, followed, _ := x.tracker.kernel.Find(pid); !followed || other.Call != p.Call {
 		x.ExposeUnknown(p, "memory", "the memory of process "+strconv.Itoa(pid))
+	} else {
+		x.undivide()
 	}
 }
 
@@ -239,7 +254,7 @@ func (x *Call) PathsTo(p *tree.Process) []policy.Path {
 	upstream := x.flows.upstream(p)
 	inherited := x.inherited(p, upstream)
 	all := set{}
-	for _, e := range x.sources {
+	for _, e := range x.sourcesOf(p) {
 		e.Carries = e.Carries && (x.allCarry || p.Forgotten)
 		all.add(e)
 	}
@@ -269,5 +284,6 @@ func (x *Call) Carried() []policy.Path {
 
 // End drops all that only a running call needs. From now on each of its sockets carries what the call does.
 func (x *Call) End() {
+	x.steps = steps{}
 	x.flows, x.writes, x.entrusted, x.allCarry = flows{}, writes{derivedAny: x.writes.derivedAny}, nil, true
 }

@@ -13,6 +13,9 @@ import (
 // maxDeparted is how many ended processes a call remembers, for the children and sockets that outlive them.
 const maxDeparted = 1024
 
+// NoStep is the step of a program that has not been put in any.
+const NoStep = -1
+
 // Image is one run of a program. Processes that are forked from it share it until they call exec.
 type Image struct {
 	keepers.Process
@@ -29,6 +32,8 @@ type Image struct {
 	// Install is the install script that it is part of, if any.
 	Install *InstallScript
 	Trust   Trust
+	// Step numbers the step of its call that it is part of. It starts as that of the run above it, or NoStep.
+	Step int
 
 	id      uint64
 	depth   int
@@ -68,6 +73,9 @@ func (k *Call) ProcessOf(p sensor.Process) *Process {
 // Known returns the process with this id, or nil.
 func (k *Call) Known(id uint64) *Process { return k.processes[id] }
 
+// Image returns the run of a program with this id, or nil.
+func (k *Call) Image(id uint64) *Image { return k.images[id] }
+
 // Root returns the call's first process, or nil.
 func (k *Call) Root() *Process { return k.root }
 
@@ -85,6 +93,9 @@ func (k *Call) newImage(p sensor.Process, exec sensor.Exec, above *Image) *Image
 	}
 	if above != nil && above.depth < maxDeparted { // a chain of execs must not keep every link alive
 		img.Above, img.Parent, img.depth = above, &above.Process, above.depth+1
+	}
+	if img.Step = NoStep; above != nil {
+		img.Step = above.Step
 	}
 	img.Install = k.installScriptOf(exec.Env, above)
 	return img

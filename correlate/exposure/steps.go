@@ -1,0 +1,280 @@
+package exposure
+
+import (
+	"maps"
+	"slices"
+
+	"vigil/correlate/tree"
+	"vigil/internal/support/shell"
+	"vigil/sensor"
+)
+
+// maxSteps is how many steps are told apart in one call, and maxEdges how many ways between them.
+const maxSteps, maxEdges = 1024, 1 << 14
+
+// step is a program that a call's shell has started, with all its descendants, or else that shell. docs/steps.md has the rules.
+type step struct {
+	// sources have reached it, from files, other calls, and the steps that it hears.
+	sources   set
+	listeners map[*step]bool
+	// alone is set if the command spells it out. It is then judged by its own sources, and any other by all of the call's.
+	alone bool
+	words []string
+	// script is set if it is a shell, or a fork of one.
+	script *script
+}
+
+// steps divides a call's exposure. The kernel marks the call as a whole, so without it, as after a lost event
+// or a restart, every process is judged by all that the call has been exposed to.
+type steps struct {
+	// all is indexed by tree.Image.Step. It is empty unless the call is divided.
+	all []*step
+	// whole holds all of the call's sources, for the steps that may have heard any.
+	whole *step
+	// forks are the processes of shells that have a step of their own until their exec.
+	forks map[*tree.Process]*step
+	pipes map[uint64]*ends
+	// senders stand for the other calls that have sent this one data.
+	senders map[uint64]*step
+	edges   int
+}
+
+// ends are the steps at either end of a pipe.
+type ends struct{ readers, writers []*step }
+
+// stepOf returns a process's step, or nil if the call is not divided. A process whose ancestry is not known
+// could share anything with anybody, so it ends the division.
+func (x *Call) stepOf(p *tree.Process) *step {
+	if len(x.steps.all) == 0 {
+		return nil
+	}
+	if p == nil || p.Image.Step == tree.NoStep || x.allCarry || x.steps.edges > maxEdges {
+		x.undivide()
+		return nil
+	}
+	s := x.steps.all[p.Image.Step]
+	if s.script == nil || !s.script.Plain || p.PID == p.Image.PID {
+		return s
+	}
+	// In a plain command a shell's fork opens a file only for the program that it is about to become.
+	if x.steps.forks[p] == nil {
+		x.steps.forks[p] = &step{script: s.script}
+		x.hear(x.steps.forks[p], s)
+	}
+	return x.steps.forks[p]
+}
+
+// undivide has every process judged by all of the call's sources from now on.
+func (x *Call) undivide() {
+	x.steps = steps{}
+	x.regroup()
+}
+
+// regroup notes that some process is judged by more of the call than before.
+func (x *Call) regroup() {
+	if x.Exposed() {
+		x.grew()
+	}
+}
+
+// grew notes that a source has reached the call, or another part of it.
+func (x *Call) grew() {
+	x.call.VoidClearances()
+	x.writes.waiting = append(x.writes.waiting, x.writes.unseen...)
+}
+
+// StandsAlone reports whether a process is judged by fewer sources than its call may be.
+func (x *Call) StandsAlone(p *tree.Process) bool {
+	s := x.stepOf(p)
+	return s != nil && s.alone
+}
+
+// sourcesOf returns the sources that a process is judged by.
+func (x *Call) sourcesOf(p *tree.Process) set {
+	if s := x.stepOf(p); s != nil && s.alone {
+		return s.sources
+	}
+	return x.sources
+}
+
+// reach adds a source to a step, and to all that hear it.
+func (x *Call) reach(s *step, e exposure) {
+	if s == nil || !s.sources.add(e) {
+		return
+	}
+	if s.alone {
+		x.grew()
+	}
+	for listener := range s.listeners {
+		x.reach(listener, e)
+	}
+}
+
+// hear gives one step all that another has, now and later.
+func (x *Call) hear(listener, speaker *step) {
+	if listener == nil || speaker == nil || listener == speaker || speaker.listeners[listener] {
+		return
+	}
+	if speaker.listeners == nil {
+		speaker.listeners = map[*step]bool{}
+	}
+	speaker.listeners[listener] = true
+	x.steps.edges++
+	for _, e := range speaker.sources {
+		x.reach(listener, e)
+	}
+}
+
+// divide puts a program that has just started in its step.
+func (x *Call) divide(p *tree.Process, exec sensor.Exec) {
+	img := p.Image
+	if p == x.call.Root() && img.Command != "" && x.call.Kind == tree.ToolCall && !x.Exposed() {
+		first := x.shellStep(img)
+		x.steps = steps{whole: &step{}, forks: map[*tree.Process]*step{}, pipes: map[uint64]*ends{}, senders: map[uint64]*step{}}
+		x.begin(img, first)
+	} else if above := x.stepOf(p); above != nil {
+		x.place(p, exec, above)
+	}
+	x.piped(p, exec.Stdin, false)
+	// A write is reported only when it returns, so a program's output counts from its start.
+	if s := x.stepOf(p); s != nil && s.script == nil {
+		x.piped(p, exec.Stdout, true)
+		x.piped(p, exec.Stderr, true)
+	}
+}
+
+// place starts a new step for a program of a shell's, or for a shell that the command spells out.
+func (x *Call) place(p *tree.Process, exec sensor.Exec, above *step) {
+	img, sc := p.Image, above.script
+	isShell := img.Command != "" && !exec.Plumbed
+	previous := x.call.Known(exec.Previous)
+	fork := x.steps.forks[previous]
+	delete(x.steps.forks, previous)
+
+	var s *step
+	switch {
+	case sc == nil:
+		if !above.alone || !isShell || !hasSuffix(above.words, img.Argv) {
+			return
+		}
+		// The step only starts a shell, as timeout does. It learns how that ends, so it no longer stands alone.
+		above.alone, s = false, x.shellStep(img)
+		x.regroup()
+	case isShell && img.Command == sc.shell.Command: // the next stage of the client's wrapper
+		if x.hear(above, fork); !x.Exposed() {
+			sc.shell, sc.clean = img, img
+		}
+		return
+	default:
+		s = x.programStep(sc, img, exec.Plumbed)
+	}
+	if len(x.steps.all) == 0 || len(x.steps.all) >= maxSteps {
+		x.undivide()
+		return
+	}
+	x.begin(img, s)
+	x.hear(s, above)
+	x.hear(s, fork)
+	if exec.Plumbed { // it can write to the shell, or to any step, before that is reported
+		x.hear(above, s)
+	}
+}
+
+func (x *Call) shellStep(img *tree.Image) *step {
+	sc := &script{shell: img, clean: img}
+	x.call.Queue.Unlocked(func() { sc.Outline = shell.OutlineOf(img.Command) })
+	sc.started = make([]bool, len(sc.Steps))
+	return &step{script: sc}
+}
+
+func (x *Call) programStep(sc *script, img *tree.Image, plumbed bool) *step {
+	spelled := sc.match(img, x.call.Agent.Files.Home, x.Exposed())
+	if spelled == nil || plumbed {
+		return &step{sources: maps.Clone(x.sources)} // what it was started with could come from anywhere
+	}
+	s := &step{alone: true, words: spelled.Words}
+	if img.Command != "" {
+		s = x.shellStep(img)
+	}
+	if len(spelled.Env) > 0 {
+		x.hear(s, &sc.text)
+	}
+	return s
+}
+
+func (x *Call) begin(img *tree.Image, s *step) {
+	img.Step, x.steps.all = len(x.steps.all), append(x.steps.all, s)
+}
+
+func hasSuffix(words, suffix []string) bool {
+	return len(words) >= len(suffix) && slices.Equal(words[len(words)-len(suffix):], suffix)
+}
+
+// piped has each step that reads a pipe hear each that writes it.
+func (x *Call) piped(p *tree.Process, inode uint64, write bool) {
+	s := x.stepOf(p)
+	if s == nil || inode == 0 {
+		return
+	}
+	pipe := x.steps.pipes[inode]
+	if pipe == nil {
+		pipe = &ends{}
+		x.steps.pipes[inode] = pipe
+	}
+	switch {
+	case write && !endsWith(pipe.writers, s):
+		pipe.writers = append(pipe.writers, s)
+		for _, reader := range pipe.readers {
+			x.pipeTo(reader, s)
+		}
+	case !write && !endsWith(pipe.readers, s):
+		pipe.readers = append(pipe.readers, s)
+		for _, writer := range pipe.writers {
+			x.pipeTo(s, writer)
+		}
+	}
+}
+
+func (x *Call) pipeTo(reader, writer *step) {
+	x.hear(reader, writer)
+	sc := writer.script
+	if sc == nil {
+		return
+	}
+	x.hear(reader, &sc.text)
+	// A shell can spell out what no pipe told it, from the names of files or the status that each program ends with.
+	if reader.alone && !sc.Plain {
+		x.hear(reader, x.steps.whole)
+	}
+}
+
+// met joins the steps of two programs that have been in contact.
+func (x *Call) met(p *tree.Process, meeting sensor.Meeting) {
+	s, other := x.stepOf(p), x.steps.whole
+	if s == nil {
+		return
+	}
+	if img := x.call.Image(meeting.Image); img != nil && img.Step != tree.NoStep && x.steps.all[img.Step].script == nil {
+		other = x.steps.all[img.Step]
+	} else if meeting.Mutual {
+		x.undivide()
+		return
+	}
+	if x.hear(s, other); meeting.Mutual {
+		x.hear(other, s)
+	}
+}
+
+// sender returns the step that stands for another call, which a process has heard. When that call gains
+// a source, the kernel tells only one of its hearers.
+func (x *Call) sender(p *tree.Process, from uint64) *step {
+	s := x.stepOf(p)
+	if s == nil {
+		return nil
+	}
+	if x.steps.senders[from] == nil {
+		x.steps.senders[from] = &step{}
+	}
+	x.hear(s, x.steps.senders[from])
+	return x.steps.senders[from]
+}
