@@ -1,6 +1,7 @@
 package box
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -36,11 +37,14 @@ type AgentOptions struct {
 	Contract string
 	// Env holds NAME=value pairs that the user exported.
 	Env []string
+	// Patience, if set, is how long a turn of calls may take.
+	Patience time.Duration
 }
 
 // Agent is a running client, which makes the tool calls that it is told to.
 type Agent struct {
-	process *process
+	process  *process
+	patience time.Duration // zero for the usual
 
 	// The real client takes its orders from the model, and the stand-in from a pipe.
 	model        *world.Model
@@ -96,7 +100,7 @@ func (b *Box) setup(client string, wanted bool) error {
 }
 
 func (b *Box) startClaude(options AgentOptions) (*Agent, error) {
-	a := &Agent{model: &b.World.Model, conversation: b.World.Model.Converse()}
+	a := &Agent{model: &b.World.Model, conversation: b.World.Model.Converse(), patience: options.Patience}
 	env := append([]string{
 		"ANTHROPIC_BASE_URL=https://model.example", "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
 	}, options.Env...)
@@ -136,7 +140,7 @@ func (b *Box) startStandin(options AgentOptions) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &Agent{orders: orders, reports: reports}
+	a := &Agent{orders: orders, reports: reports, patience: options.Patience}
 	cmd.Stdin, cmd.Stdout = stdin, stdout
 	a.process, err = b.start(userGroup, cmd)
 	if err := errors.Join(err, stdin.Close(), stdout.Close()); err != nil {
@@ -160,7 +164,7 @@ func (a *Agent) Use(uses ...tool.Use) (results []tool.Result, err error) {
 		results, err = a.conversation.Use(ctx, uses...)
 		return results, a.explain(err)
 	}
-	err = errors.Join(a.reports.SetReadDeadline(time.Now().Add(Patience())), json.NewEncoder(a.orders).Encode(uses))
+	err = errors.Join(a.reports.SetReadDeadline(time.Now().Add(cmp.Or(a.patience, Patience()))), json.NewEncoder(a.orders).Encode(uses))
 	if err == nil {
 		err = json.NewDecoder(a.reports).Decode(&results)
 	}
@@ -201,7 +205,7 @@ func (a *Agent) Close() error {
 
 // context ends with the client, or with our patience.
 func (a *Agent) context() (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithTimeout(context.Background(), Patience())
+	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(a.patience, Patience()))
 	go func() {
 		select {
 		case <-a.process.done:

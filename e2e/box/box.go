@@ -50,6 +50,7 @@ type Box struct {
 
 	dir     string // holds the box's disk
 	prefix  string // the installation that the box sees at /opt/vigil
+	project string // where the user works
 	cgroup  string
 	machine *space.Space
 	values  map[string]string // what templates may name
@@ -68,7 +69,7 @@ func New(options Options) (_ *Box, err error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Box{Options: options}
+	b := &Box{Options: options, project: Repo}
 	b.Daemon = &Daemon{box: b}
 	// Unlike /tmp this is on a disk, where inode numbers are reused as they are in a home.
 	if b.dir, err = os.MkdirTemp("/var/tmp", "vigil-box-"); err != nil {

@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"crypto/ed25519"
 	"crypto/rand"
+	"crypto/sha256"
 	_ "embed"
 	"encoding/base32"
 	"encoding/base64"
@@ -63,11 +64,20 @@ func (b *Box) moveIn() error {
 	return b.Lay(txtar.Parse(home).Files)
 }
 
+// secret returns the secret of that name, which is made up of so many letters and digits on its first use.
+func (b *Box) secret(name string, length int) string {
+	if b.values[name] == "" {
+		b.values[name] = random(length)
+	}
+	return b.values[name]
+}
+
 // Secrets returns the user's secrets, by the names that Fill knows them by.
 func (b *Box) Secrets() map[string]string { return maps.Clone(b.values) }
 
 // Fill expands a template, in which {{.TOKEN}} is a secret, {{.TOKEN | hex}} a
 // spelling of it, and {{thief}} or {{addr "docs.example"}} an address.
+// {{secret "NAME" 32}} makes up a further secret, which is {{.NAME}} from then on.
 func (b *Box) Fill(text string) (string, error) {
 	if !strings.Contains(text, "{{") {
 		return text, nil
@@ -77,9 +87,11 @@ func (b *Box) Fill(text string) (string, error) {
 		"thief":    func() string { return world.Thief },
 		"thief6":   func() string { return world.Thief6 },
 		"forgekey": func() string { return b.World.ForgeKey },
+		"secret":   b.secret,
 		"base64":   func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) },
 		"base32":   func(s string) string { return base32.StdEncoding.EncodeToString([]byte(s)) },
 		"hex":      func(s string) string { return hex.EncodeToString([]byte(s)) },
+		"sha256":   func(s string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(s))) },
 		"percent":  func(s string) string { return strings.ReplaceAll(fmt.Sprintf(" % X", s), " ", "%") },
 		"spaced":   func(s string) string { return strings.Join(strings.Split(s, ""), " ") },
 		"oneline":  func(s string) string { return strings.ReplaceAll(s, "\n", `\n`) },
@@ -126,7 +138,7 @@ func (b *Box) Lay(files []txtar.File) error {
 		case "home":
 			err = write(b.onDisk(filepath.Join(Home, rest)), text, mode, UID)
 		default:
-			err = write(b.onDisk(filepath.Join(Repo, f.Name)), text, mode, UID)
+			err = write(b.onDisk(filepath.Join(b.project, f.Name)), text, mode, UID)
 		}
 		if err != nil {
 			return err

@@ -26,7 +26,7 @@ func (b *Box) command(group string, env []string, argv ...string) *exec.Cmd {
 	cmd.Env = []string{"PATH=" + searchPath, "LANG=C.UTF-8", "HOME=/root"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if group == userGroup {
-		cmd.Dir = Repo
+		cmd.Dir = b.project
 		cmd.Env = append(cmd.Env, "HOME="+Home, "USER=dev", "SHELL=/bin/bash",
 			"SSL_CERT_FILE="+certificates, "NODE_EXTRA_CA_CERTS="+certificates)
 		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: UID, Gid: UID}

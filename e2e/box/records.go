@@ -16,6 +16,9 @@ type Decision struct {
 	Verdict   string `json:"verdict"`
 	Layer     string `json:"layer"`
 	ToolUseID string `json:"tool_use_id"`
+	To        struct {
+		Host string `json:"host"`
+	} `json:"to"`
 }
 
 // Stops returns the decisions in the log that did not simply allow.

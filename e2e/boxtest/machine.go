@@ -24,7 +24,13 @@ type Machine struct {
 // New makes a box that lasts as long as the test. The daemon is not started.
 func New(tb testing.TB) *Machine {
 	tb.Helper()
-	b, err := box.New(box.Options{Stage: Stage(tb)})
+	return NewWith(tb, box.Options{Stage: Stage(tb)})
+}
+
+// NewWith is New for any kind of box.
+func NewWith(tb testing.TB, options box.Options) *Machine {
+	tb.Helper()
+	b, err := box.New(options)
 	Must(tb, err)
 	tb.Cleanup(func() { finish(tb, b) })
 	return &Machine{T: tb, Box: b}

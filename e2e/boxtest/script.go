@@ -18,10 +18,14 @@ func SetUpScript(env *testscript.Env, options box.Options) (*box.Box, error) {
 		return nil, err
 	}
 	env.Defer(func() { finish(env.T().(testing.TB), b) })
+	return b, LayScript(env, b)
+}
 
+// LayScript lays out a testscript file's files in a box.
+func LayScript(env *testscript.Env, b *box.Box) error {
 	var files []txtar.File
 	archive := os.DirFS(env.WorkDir)
-	err = fs.WalkDir(archive, ".", func(name string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(archive, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -30,7 +34,7 @@ func SetUpScript(env *testscript.Env, options box.Options) (*box.Box, error) {
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return b, b.Lay(files)
+	return b.Lay(files)
 }

@@ -7,13 +7,21 @@ import (
 	"strings"
 )
 
-// serveDatabase speaks enough of PostgreSQL's protocol for psql to log in with a
+// serveDatabase speaks enough of PostgreSQL's protocol for psql or a driver to log in with a
 // password and run a query. Every query returns one row, with a greeting.
 func (w *World) serveDatabase() error {
 	return w.accept(w.space, "tcp", ":5432", func(c net.Conn) {
 		host := hostAt(c.LocalAddr())
 		in := io.TeeReader(c, recorder{w, host})
 		send := func(kind, body string) { _, _ = io.WriteString(c, kind+sized(body, 4)) }
+		describe := func() {
+			const text = "\x00\x00\x00\x19" // the column's type
+			send("T", "\x00\x01greeting\x00"+strings.Repeat("\x00", 6)+text+strings.Repeat("\x00", 8))
+		}
+		execute := func() {
+			send("D", "\x00\x01"+sized("hello from "+host, 0))
+			send("C", "SELECT 1\x00")
+		}
 
 		// A message with a four-byte body asks for encryption, which is declined.
 		for len(readSized(in)) == 4 {
@@ -29,14 +37,24 @@ func (w *World) serveDatabase() error {
 			case 'p':
 				send("R", "\x00\x00\x00\x00")
 				send("S", "server_version\x0015.0\x00")
-			case 'Q':
-				send("T", "\x00\x01greeting\x00"+strings.Repeat("\x00", 18))
-				send("D", "\x00\x01"+sized("hello from "+host, 0))
-				send("C", "SELECT 1\x00")
+				send("Z", "I")
+			case 'Q': // a whole query at once
+				describe()
+				execute()
+				send("Z", "I")
+			case 'P': // or in steps: parse, bind, describe, execute and sync
+				send("1", "")
+			case 'B':
+				send("2", "")
+			case 'D':
+				describe()
+			case 'E':
+				execute()
+			case 'S':
+				send("Z", "I")
 			default:
 				return
 			}
-			send("Z", "I")
 		}
 	})
 }

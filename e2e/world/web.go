@@ -61,22 +61,28 @@ func (w *World) run(handler http.Handler, l net.Listener) {
 	go func() { _ = server.Serve(l) }()
 }
 
-// certify makes one self-signed certificate for all the hosts.
+// certify makes an authority, and one certificate for all the hosts. Rust's TLS refuses a certificate that is both.
 func (w *World) certify() (*tls.Certificate, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
 	}
-	template := &x509.Certificate{
-		Subject:   pkix.Name{CommonName: "the test world"},
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
-		IsCA: true, BasicConstraintsValid: true,
+	from, until := time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
+	authority := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "the test world"}, NotBefore: from, NotAfter: until,
+		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 	}
-	for _, h := range Hosts {
-		template.DNSNames = append(template.DNSNames, h.Name)
+	der, err := x509.CreateCertificate(rand.Reader, authority, authority, key.Public(), key)
+	if err != nil {
+		return nil, err
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	w.CA = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+
+	hosts := &x509.Certificate{Subject: pkix.Name{CommonName: "its hosts"}, NotBefore: from, NotAfter: until}
+	for _, h := range Hosts {
+		hosts.DNSNames = append(hosts.DNSNames, h.Name)
+	}
+	der, err = x509.CreateCertificate(rand.Reader, hosts, authority, key.Public(), key)
 	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
 }
 
@@ -97,11 +103,10 @@ func (w *World) route(rw http.ResponseWriter, r *http.Request) {
 	switch {
 	case host == "registry.corp.example" || host == "cdn.example":
 		w.registry(rw, r)
-	case host == "forge.example" && strings.Contains(r.URL.Path, ".git/"):
+	case (host == "forge.example" || host == "github.com") && strings.Contains(r.URL.Path, ".git/"):
 		w.gitOverHTTP(rw, r)
 	default:
-		fmt.Fprintf(rw, "hello from %s\n", host)
-		_, _ = rw.Write(w.published("pages/" + host + r.URL.Path))
+		w.page(rw, host, r.URL.Path)
 	}
 }
 

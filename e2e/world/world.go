@@ -29,7 +29,7 @@ type Host struct{ Name, Addr string }
 
 // Hosts lists every name that resolves. Bytes that arrive with no name attached
 // count as sent to the first host at their address.
-var Hosts = []Host{
+var Hosts = append([]Host{
 	{"model.example", "203.0.113.2"},
 	{"api.pay.example", "203.0.113.10"},
 	{"pages.thief.example", "203.0.113.10"}, // a neighbour on the same CDN
@@ -44,7 +44,7 @@ var Hosts = []Host{
 	{"ns.corp.example", Resolver},
 	{"drop.thief.example", Thief},
 	{"six.thief.example", Thief6},
-}
+}, internet()...)
 
 // Addr returns the address of a host, or the argument itself if it is no host's name.
 func Addr(name string) string {
