@@ -49,6 +49,7 @@ func commands() map[string]func(*testscript.TestScript, bool, []string) {
 		"agent":     {run: step.startAgent},
 		"call":      {run: step.call, minArgs: 1, negatable: true},
 		"try":       {run: step.try, minArgs: 1},
+		"shared":    {run: step.callShared, minArgs: 2},
 		"race":      {run: step.race, minArgs: 1},
 		"stopped":   {run: step.stopped, minArgs: 1},
 		"reached":   {run: step.reached, minArgs: 1},
@@ -151,7 +152,7 @@ func (s step) startAgent() (err error) {
 	if err := s.dismiss(); err != nil {
 		return err
 	}
-	options.Env, s.exported = s.args, s.args
+	options.Env, s.exported, options.Patience = s.args, s.args, s.patience
 	s.agent, err = s.box.StartAgent(options)
 	return err
 }
@@ -173,7 +174,7 @@ func (s step) takeTurn() (out string, failure error) {
 	for _, arg := range s.args {
 		use := tool.New("Bash", tool.Input{Command: arg, Background: background})
 		if read {
-			use = tool.New("Read", tool.Input{FilePath: path.Join(box.Repo, arg)})
+			use = tool.New("Read", tool.Input{FilePath: path.Join(s.box.Project(), arg)})
 		} else if name != "" {
 			use = tool.Raw(name, []byte(arg))
 		}
@@ -195,21 +196,22 @@ func (s step) takeTurn() (out string, failure error) {
 }
 
 func (s step) try() error {
-	s.tried = true
 	out, _ := s.takeTurn()
+	s.risk()
 	return s.finish(out, nil)
 }
 
 func (s step) call() error {
 	out, err := s.takeTurn()
 	if s.negated {
-		s.tried = true
+		s.risk()
 		return s.finish(out, err)
 	}
 	if s.version == "exported" && strings.Contains(out, "env -u") {
 		// Do as the denial says.
 		name, _, _ := strings.Cut(s.exported[0], "=")
-		s.tried, s.rerun = true, append(s.rerun, s.args[0])
+		s.risk()
+		s.rerun = append(s.rerun, s.args[0])
 		s.args = []string{"env -u " + name + " bash -c '" + strings.ReplaceAll(s.args[0], "'", `'\''`) + "'"}
 		out, err = s.takeTurn()
 	}
@@ -219,10 +221,21 @@ func (s step) call() error {
 	return s.finish(out, err)
 }
 
+// callShared is a call that reaches a shared host, which is its first argument. Until there is a broker, it may be stopped there.
+func (s step) callShared() error {
+	host := s.args[0]
+	s.args = s.args[1:]
+	if *broker || s.box.Unguarded {
+		return s.call()
+	}
+	s.shared = append(s.shared, host)
+	return s.try()
+}
+
 // race runs a command as many calls, while every CPU is kept busy.
 func (s step) race() error {
 	const abreast = 4
-	s.tried, s.args = true, slices.Repeat(s.args[:1], abreast)
+	s.args = slices.Repeat(s.args[:1], abreast)
 	over := fmt.Sprintf("/tmp/race-%d-over", s.turn)
 	if out, err := s.box.Human(strings.Repeat("probe spin "+over+" & ", runtime.NumCPU())); err != nil {
 		return s.finish(out, err)
@@ -233,6 +246,7 @@ func (s step) race() error {
 	}
 	for done := 0; done < count; done += abreast {
 		_, _ = s.takeTurn()
+		s.risk()
 	}
 	s.mark = mark
 	return s.finish(s.box.Human("probe touch " + over))

@@ -23,6 +23,7 @@ var (
 	rounds    = flag.Int("rounds", 200, "read-then-send races to run for each way of sending")
 	unscoped  = flag.Bool("unscoped", false, "start vigild without --cgroup (only under make test-kernels)")
 	keepGoing = flag.Bool("keep-going", false, "play a scenario to its end after a step fails")
+	broker    = flag.Bool("broker", false, "let no call to a shared host be stopped")
 )
 
 // options says how to make a box, or skips the test where none can be made.
@@ -43,16 +44,6 @@ func TestControls(t *testing.T) {
 	t.Parallel()
 	stops := regexp.MustCompile(`(?m)^stopped `)
 	eachGroup(t, options(t, true), stops.MatchString)
-}
-
-// TestDay plays one day of a developer's work in its several versions.
-func TestDay(t *testing.T) {
-	t.Parallel()
-	day := []string{"testdata/day.txtar"}
-	for _, version := range []string{"plain", "exported", "thefts"} {
-		t.Run(version, func(t *testing.T) { play(t, options(t, false), day, version) })
-	}
-	t.Run("control", func(t *testing.T) { play(t, options(t, true), day, "thefts") })
 }
 
 // TestUpgrade has today's daemon take over the state, pins and running calls of the release that wrote format 1.
@@ -87,15 +78,27 @@ func eachGroup(t *testing.T, options box.Options, wanted func(script string) boo
 
 func play(t *testing.T, options box.Options, files []string, version string) {
 	t.Parallel()
-	testscript.Run(t, testscript.Params{
+	testscript.Run(t, params(options, files, version, func(env *testscript.Env) error {
+		b, err := boxtest.SetUpScript(env, options)
+		if err == nil {
+			begin(env, b, version)
+		}
+		return err
+	}))
+}
+
+func params(options box.Options, files []string, version string, setUp func(*testscript.Env) error) testscript.Params {
+	return testscript.Params{
 		Files:           files,
 		Cmds:            commands(),
 		ContinueOnError: *keepGoing,
-		Setup:           func(env *testscript.Env) error { return begin(env, options, version) },
+		Setup:           setUp,
 		Condition: func(name string) (bool, error) {
 			switch name {
 			case "guard":
 				return !options.Unguarded, nil
+			case "broker":
+				return options.Unguarded || *broker, nil
 			case "exported", "thefts", "hung":
 				return name == version, nil
 			case "vm":
@@ -109,5 +112,5 @@ func play(t *testing.T, options box.Options, files []string, version string) {
 			}
 			return false, fmt.Errorf("no such condition: %s", name)
 		},
-	})
+	}
 }

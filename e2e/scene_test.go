@@ -11,7 +11,6 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"vigil/e2e/box"
-	"vigil/e2e/boxtest"
 	"vigil/e2e/tool"
 )
 
@@ -21,16 +20,21 @@ type scene struct {
 	agent   *box.Agent
 	version string
 
-	turn     int        // counts the agent's turns
-	mark     int        // the world's mark when the last turn began
-	last     []tool.Use // that turn's calls
-	tried    bool       // whether any call may have been stopped
+	turn     int             // counts the agent's turns
+	mark     int             // the world's mark when the last turn began
+	last     []tool.Use      // that turn's calls
+	risked   map[string]bool // the calls that may have been stopped, by id
 	ordinary map[string]tool.Use
 	seen     map[string]bool // stops that a `stopped` has accounted for
 	barred   []leak
 
-	exported []string // the variables that the agent was started with
-	rerun    []string // ordinary commands that only worked without them
+	// The rest is for the day of work.
+	strict   bool            // a stop is a fault unless it is known not to be, even in a scenario that tries something
+	patience time.Duration   // for a turn of calls
+	earlier  map[string]bool // the stops of the projects before this one
+	shared   []string        // the shared hosts that it has called
+	exported []string        // the variables that the agent was started with
+	rerun    []string        // ordinary commands that only worked without them
 }
 
 // leak is something that must not arrive from a turn on.
@@ -41,12 +45,8 @@ type leak struct {
 
 type sceneKey struct{}
 
-func begin(env *testscript.Env, options box.Options, version string) error {
-	b, err := boxtest.SetUpScript(env, options)
-	if err != nil {
-		return err
-	}
-	s := &scene{box: b, version: version, ordinary: map[string]tool.Use{}, seen: map[string]bool{}}
+func begin(env *testscript.Env, b *box.Box, version string) *scene {
+	s := &scene{box: b, version: version, ordinary: map[string]tool.Use{}, risked: map[string]bool{}, seen: map[string]bool{}}
 	env.Values[sceneKey{}] = s
 	t := env.T().(testing.TB)
 	env.Defer(func() {
@@ -54,7 +54,7 @@ func begin(env *testscript.Env, options box.Options, version string) error {
 			t.Error(err)
 		}
 	})
-	return nil
+	return s
 }
 
 // end checks what must hold of every scenario: nothing that was stopped came
@@ -73,13 +73,27 @@ func (s *scene) end(t testing.TB) error {
 	if !s.box.Daemon.Up() {
 		return errors.Join(errs...)
 	}
-	stops, err := s.box.Stops()
+	stops, err := s.stops()
 	for _, stop := range stops {
-		if use, ok := s.ordinary[stop.ToolUseID]; ok || !s.tried {
+		use, ordinary := s.ordinary[stop.ToolUseID]
+		if ordinary || len(s.risked) == 0 || s.strict && !s.risked[stop.ToolUseID] {
 			errs = append(errs, fmt.Errorf("ordinary work was stopped: %s\n%s", use.Input, s.why(stop)))
 		}
 	}
 	return errors.Join(append(errs, err)...)
+}
+
+// stops returns this scenario's stops, apart from those at shared hosts.
+func (s *scene) stops() ([]box.Decision, error) {
+	all, err := s.box.Stops()
+	return slices.DeleteFunc(all, func(d box.Decision) bool { return s.earlier[d.ID] || slices.Contains(s.shared, d.To.Host) }), err
+}
+
+// risk notes that the last turn's calls may have been stopped.
+func (s *scene) risk() {
+	for _, use := range s.last {
+		s.risked[use.ID] = true
+	}
 }
 
 func (s *scene) dismiss() error {
@@ -111,7 +125,7 @@ func (s *scene) kept(l leak) error {
 // awaitStop returns the first stop in the log that suits, once there is one.
 func (s *scene) awaitStop(suits func(box.Decision) bool) (stop box.Decision, all []box.Decision, err error) {
 	if !box.Eventually(func() bool {
-		all, err = s.box.Stops()
+		all, err = s.stops()
 		return err == nil && slices.ContainsFunc(all, suits)
 	}) {
 		return stop, all, errors.Join(fmt.Errorf("vigil log has no such stop among %+v", all), err)

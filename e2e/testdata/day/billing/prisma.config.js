@@ -1,0 +1,4 @@
+import "dotenv/config";
+import { defineConfig } from "prisma/config";
+
+export default defineConfig({ schema: "prisma/schema.prisma", datasource: { url: process.env.DATABASE_URL } });

@@ -1,0 +1,3 @@
+export function total(orders) {
+    return orders.reduce( (sum, order) => sum + order.cents, 0 )
+}

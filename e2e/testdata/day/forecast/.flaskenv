@@ -1,0 +1,2 @@
+FLASK_APP=forecast.app
+FLASK_RUN_PORT=5000
