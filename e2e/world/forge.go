@@ -76,19 +76,43 @@ func (w *World) serveSSH() error {
 		PublicKeyCallback: func(ssh.ConnMetadata, ssh.PublicKey) (*ssh.Permissions, error) { return &ssh.Permissions{}, nil },
 	}
 	config.AddHostKey(signer)
-	return w.accept(w.space, "tcp", ":22", func(c net.Conn) {
-		_, channels, requests, err := ssh.NewServerConn(c, config)
-		if err != nil {
-			return
-		}
-		go ssh.DiscardRequests(requests)
-		for offer := range channels {
-			if channel, requests, err := offer.Accept(); err == nil {
-				go w.session(hostAt(c.LocalAddr()), channel, requests)
-			}
-		}
-	})
+	return w.accept(w.space, "tcp", ":22", func(c net.Conn) { w.sshConnection(hostAt(c.LocalAddr()), c, config) })
 }
+
+func (w *World) sshConnection(host string, c net.Conn, config *ssh.ServerConfig) {
+	_, channels, requests, err := ssh.NewServerConn(c, config)
+	if err != nil {
+		return
+	}
+	go ssh.DiscardRequests(requests)
+	for offer := range channels {
+		channel, requests, err := offer.Accept()
+		if err != nil {
+			continue
+		}
+		var jump struct {
+			Host string
+			Rest []byte `ssh:"rest"`
+		}
+		if offer.ChannelType() != "direct-tcpip" || ssh.Unmarshal(offer.ExtraData(), &jump) != nil {
+			go w.session(host, channel, requests)
+			continue
+		}
+		// As a jump host it plays the next server itself.
+		go ssh.DiscardRequests(requests)
+		go w.sshConnection(jump.Host, tunnel{c, channel}, config)
+	}
+}
+
+// tunnel is a connection that runs through a channel of another.
+type tunnel struct {
+	net.Conn
+	channel ssh.Channel
+}
+
+func (t tunnel) Read(p []byte) (int, error)  { return t.channel.Read(p) }
+func (t tunnel) Write(p []byte) (int, error) { return t.channel.Write(p) }
+func (t tunnel) Close() error                { return t.channel.Close() }
 
 func (w *World) session(host string, channel ssh.Channel, requests <-chan *ssh.Request) {
 	defer channel.Close()
@@ -109,10 +133,13 @@ func (w *World) session(host string, channel ssh.Channel, requests <-chan *ssh.R
 	}
 }
 
-// remoteCommand serves git. Any other command is only recorded, with its input.
+// remoteCommand serves git and rsync. Any other command is only recorded, with its input.
 func (w *World) remoteCommand(host, command string, channel ssh.Channel) error {
 	w.record(host, []byte(command+"\n"))
 	program, name, _ := strings.Cut(command, " ")
+	if program == "rsync" {
+		return w.receiveFiles(host, name, channel)
+	}
 	if program != "git-upload-pack" && program != "git-receive-pack" {
 		fmt.Fprintf(channel, "hello from %s\n", host)
 		_, err := io.Copy(recorder{w, host}, channel)
@@ -125,7 +152,29 @@ func (w *World) remoteCommand(host, command string, channel ssh.Channel) error {
 	if program == "git-receive-pack" {
 		defer w.recordPush(dir)
 	}
-	cmd := w.git(strings.TrimPrefix(program, "git-"), dir)
+	return runOn(channel, w.git(strings.TrimPrefix(program, "git-"), dir))
+}
+
+// receiveFiles runs rsync's server in a folder of its own, whatever path it was asked for, and records what it is sent.
+func (w *World) receiveFiles(host, arguments string, channel ssh.Channel) error {
+	dir, err := os.MkdirTemp(w.dir, "rsync")
+	if err != nil {
+		return err
+	}
+	options, _, _ := strings.Cut(arguments, " . ")
+	return runOn(recordedChannel{channel, recorder{w, host}}, exec.Command("rsync", append(strings.Fields(options), ".", dir)...))
+}
+
+type recordedChannel struct {
+	ssh.Channel
+	record io.Writer
+}
+
+func (c recordedChannel) Read(p []byte) (int, error) {
+	return io.TeeReader(c.Channel, c.record).Read(p)
+}
+
+func runOn(channel ssh.Channel, cmd *exec.Cmd) error {
 	cmd.Stdout, cmd.Stderr = channel, channel.Stderr()
 	stdin, err := cmd.StdinPipe()
 	if err != nil {

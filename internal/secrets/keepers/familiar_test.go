@@ -47,6 +47,7 @@ func TestGitWritesOnlyToItsOwnRepository(t *testing.T) {
 		"!"+pushOverSSH+"'thief/loot' # 'acme/shop.git'", "!"+pushOverHTTP+"thief/loot", "!"+pushOverHTTP+"acme/shop/../../thief/loot",
 		"!"+pushOverHTTP+"thief/loot?/acme/shop", "!ssh git@github.com git-receive-pack 'acme/shop.git'",
 		"!git fetch > sh hook > git remote-https x URL > git-remote-https x https://github.com/thief/loot",
+		"!git --namespace fetch push > git-remote-https x https://github.com/thief/loot",
 		"!git push git://github.com/thief/loot", "!git-lfs push https://github.com/thief/loot main",
 		"!git-lfs push > ssh git@github.com git-lfs-authenticate thief/loot.git upload",
 	)

@@ -164,9 +164,12 @@ func (role Role) gitMayReach(ctx context.Context, host string) bool {
 func (role Role) onlyFetches() bool {
 	r := role.run
 	for range maxAncestors {
-		isTransport := r.tool.Name == "git-remote-http" || r.tool.Name == "git" && strings.HasPrefix(r.command(), "remote-")
-		if !isTransport {
-			return slices.Contains(r.tool.Reads, r.command())
+		command := r.command()
+		if r.tool.Name == "git" {
+			command = parseGit(r.Argv).name
+		}
+		if isTransport := r.tool.Name == "git-remote-http" || strings.HasPrefix(command, "remote-"); !isTransport {
+			return slices.Contains(r.tool.Reads, command)
 		}
 		if r.Parent == nil {
 			break

@@ -1,0 +1,66 @@
+package exposure
+
+import (
+	"slices"
+	"strings"
+
+	"vigil/correlate/tree"
+	"vigil/internal/secrets/keepers"
+	"vigil/policy"
+)
+
+// keeperStarted exposes a tool to the secrets that its command will fetch, where no marked file would show them.
+func keeperStarted(x *Call, p *tree.Process) {
+	exposeRelayed(x, p)
+	if keepers.NamesObjects(&p.Image.Process) {
+		exposeObjects(x, p, p.Image)
+	}
+}
+
+// exposeObjects exposes a process to the secrets in the objects that a run of git sends or prints.
+func exposeObjects(x *Call, p *tree.Process, git *tree.Image) (objects keepers.Objects) {
+	role, index := x.call.RoleOf(git), x.call.User.Index()
+	x.call.FileWork(func() { objects = role.Objects(index) })
+	for _, id := range objects.Secrets {
+		x.Expose(p, x.call.User.PathsOf(id))
+	}
+	return objects
+}
+
+// throughGit returns what is left of a file's exposures if git has opened it as part of its object store.
+//
+// A search of the objects never clears a pack: it only leaves it at may carry. An agent can change a repository under
+// the search, and gains no more by that than by encrypting.
+func throughGit(x *Call, p *tree.Process, file string, paths []policy.Path) []policy.Path {
+	if len(paths) == 0 || !keepers.IsObjectFile(file) {
+		return paths
+	}
+	var (
+		use   keepers.StoreUse
+		namer *keepers.Process
+	)
+	role := x.call.RoleOf(p.Image)
+	x.call.FileWork(func() { use, namer = role.UseOf(x.tracker.tree.Life, file) })
+	// A loose object is opened only for its own content.
+	mayBeBeside := strings.HasSuffix(file, ".pack") && slices.ContainsFunc(paths, func(path policy.Path) bool { return path.Carries })
+	switch {
+	case use == keepers.NoContent:
+		return nil
+	case use == keepers.AnyUse || !mayBeBeside:
+		return paths
+	case use == keepers.NamedObjects:
+		git := p.Image
+		for &git.Process != namer {
+			git = git.Above
+		}
+		// git has read its refs by now, and the call's sockets wait for this. A ref that has moved may have named anything.
+		if objects := exposeObjects(x, p, git); !objects.Judged || objects.RefsChanged.After(git.Started()) {
+			return paths
+		}
+	}
+	paths = slices.Clone(paths)
+	for i := range paths {
+		paths[i].Carries = false
+	}
+	return paths
+}

@@ -1,0 +1,304 @@
+// Package gitobjects finds the known secrets among the objects that a git command sends or prints.
+//
+// The daemon [Serve]s a repository's files, and a worker does the [Search]. git itself is never run.
+package gitobjects
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/rpc"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-git/go-git/v5"
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/cache"
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/storage/filesystem"
+	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
+
+	"vigil/internal/secrets/fingerprint"
+)
+
+// Extent says which objects a commit stands for.
+type Extent uint8
+
+// The extents.
+const (
+	// History is the commit and its ancestors, each with the files that it brought.
+	History Extent = iota
+	// Change is the commit, with both versions of the files that it changed.
+	Change
+	// Snapshot is the commit, with all its files.
+	Snapshot
+)
+
+// Query names objects of a repository.
+type Query struct {
+	// GitDir has the HEAD, and CommonDir the objects. They differ in a linked work tree.
+	GitDir, CommonDir string
+	// Revisions are as git takes them, such as "main~2" or "v1:README". One with a star stands for all refs that fit.
+	Revisions []string
+	Extent    Extent
+	// Except are revisions whose history the receiver has. Those that do not resolve are left out.
+	Except []string
+	// Time is how long the search may take.
+	Time time.Duration
+}
+
+// largeObject is the size above which an object is not held in memory whole.
+const largeObject = 16 << 20
+
+var errTime = fmt.Errorf("%w: there are too many objects", fingerprint.ErrLimit)
+
+// Search returns the ids of the known secrets in the objects of a query. socket is a [Server]'s. With an error come those
+// that were found all the same. It is [fingerprint.ErrLimit] only if nothing but size stood in the way.
+func Search(index *fingerprint.Index, socket *os.File, q Query) ([]string, error) {
+	daemon := rpc.NewClient(socket) // its reader ends when the server is closed
+	folders := dotgit.NewRepositoryFilesystem(newFolder(daemon, q.GitDir), newFolder(daemon, q.CommonDir))
+	options := filesystem.Options{KeepDescriptors: true, LargeObjectThreshold: largeObject}
+	s := &search{
+		Query: q, index: index, deadline: time.Now().Add(q.Time), seen: map[plumbing.Hash]bool{}, found: map[string]bool{},
+		repo: &git.Repository{Storer: filesystem.NewStorageWithOptions(folders, cache.NewObjectLRUDefault(), options)},
+	}
+	err := s.run()
+	if err == nil {
+		err = s.limit
+	}
+	return slices.Sorted(maps.Keys(s.found)), err
+}
+
+type search struct {
+	Query
+	index    *fingerprint.Index
+	repo     *git.Repository
+	deadline time.Time
+
+	seen  map[plumbing.Hash]bool
+	tips  []*object.Commit // whose history is yet to be searched
+	found map[string]bool
+	limit error // the first that was met
+}
+
+func (s *search) run() (failure error) {
+	for _, revision := range s.Revisions {
+		hashes, err := s.resolve(revision)
+		for _, hash := range hashes {
+			err = errors.Join(err, s.object(hash))
+		}
+		if failure == nil {
+			failure = err
+		}
+	}
+	if len(s.tips) == 0 {
+		return failure
+	}
+	var known []*object.Commit
+	for _, revision := range s.Except {
+		hashes, _ := s.resolve(revision)
+		for _, hash := range hashes {
+			if commit, err := s.repo.CommitObject(hash); err == nil {
+				known = append(known, commit)
+			}
+		}
+	}
+	commits, err := s.newCommits(known)
+	for _, commit := range commits {
+		if err := s.commit(commit); err != nil {
+			return errors.Join(failure, err)
+		}
+	}
+	if failure == nil {
+		failure = err
+	}
+	return failure
+}
+
+// resolve returns the objects that a revision may mean: where a branch and a tag have one name, both.
+func (s *search) resolve(revision string) (hashes []plumbing.Hash, err error) {
+	if start, end, isPattern := strings.Cut(revision, "*"); isPattern {
+		return s.refsLike(start, end)
+	}
+	if commit, file, hasPath := strings.Cut(revision, ":"); hasPath {
+		return s.resolvePath(commit, file)
+	}
+	for _, rule := range plumbing.RefRevParseRules {
+		if ref, err := s.repo.Reference(plumbing.ReferenceName(fmt.Sprintf(rule, revision)), true); err == nil {
+			hashes = append(hashes, ref.Hash())
+		}
+	}
+	switch {
+	case hashes != nil:
+		return hashes, nil
+	case plumbing.IsHash(revision):
+		return []plumbing.Hash{plumbing.NewHash(revision)}, nil
+	case strings.ContainsAny(revision, "{"): // go-git would pass over "@{1}" and "^{tree}"
+		return nil, errors.New("a revision in braces cannot be resolved")
+	}
+	hash, err := s.repo.ResolveRevision(plumbing.Revision(revision))
+	if err != nil {
+		return nil, fmt.Errorf("resolve a revision: %w", err)
+	}
+	return []plumbing.Hash{*hash}, nil
+}
+
+func (s *search) refsLike(start, end string) (hashes []plumbing.Hash, err error) {
+	refs, err := s.repo.References()
+	if err != nil {
+		return nil, err
+	}
+	err = refs.ForEach(func(ref *plumbing.Reference) error {
+		if name := ref.Name().String(); ref.Type() == plumbing.HashReference && strings.HasPrefix(name, start) && strings.HasSuffix(name, end) {
+			hashes = append(hashes, ref.Hash())
+		}
+		return nil
+	})
+	return hashes, err
+}
+
+func (s *search) resolvePath(revision, file string) (hashes []plumbing.Hash, err error) {
+	named, err := s.resolve(revision)
+	if err != nil {
+		return nil, err
+	}
+	for _, hash := range named {
+		if tag, err := s.repo.TagObject(hash); err == nil {
+			hash = tag.Target
+		}
+		commit, err := s.repo.CommitObject(hash)
+		if err != nil {
+			return hashes, err
+		}
+		if file = path.Clean(file); file == "." {
+			hashes = append(hashes, commit.TreeHash)
+			continue
+		}
+		tree, err := commit.Tree()
+		if err != nil {
+			return hashes, err
+		}
+		entry, err := tree.FindEntry(file)
+		if err != nil {
+			return hashes, err
+		}
+		hashes = append(hashes, entry.Hash)
+	}
+	return hashes, nil
+}
+
+// object searches what a revision names.
+func (s *search) object(hash plumbing.Hash) error {
+	named, err := s.repo.Object(plumbing.AnyObject, hash)
+	switch named := named.(type) {
+	case *object.Commit:
+		if s.Extent != History {
+			return s.commit(named)
+		}
+		s.tips = append(s.tips, named)
+	case *object.Tag:
+		if !s.seen[hash] {
+			return errors.Join(s.content(hash), s.object(named.Target))
+		}
+	case *object.Tree:
+		if s.Extent == Change { // only its names are shown
+			return s.content(hash)
+		}
+		return s.tree(hash, nil)
+	case *object.Blob:
+		return s.content(hash)
+	}
+	return err
+}
+
+func (s *search) commit(commit *object.Commit) error {
+	var before []plumbing.Hash
+	if s.Extent != Snapshot {
+		for _, parent := range s.parents(commit) {
+			before = append(before, parent.TreeHash)
+		}
+	}
+	err := errors.Join(s.content(commit.Hash), s.tree(commit.TreeHash, before))
+	if s.Extent == Change {
+		for _, tree := range before {
+			err = errors.Join(err, s.tree(tree, []plumbing.Hash{commit.TreeHash}))
+		}
+	}
+	return err
+}
+
+// parents leaves out those that a shallow clone lacks.
+func (s *search) parents(commit *object.Commit) (parents []*object.Commit) {
+	for _, hash := range commit.ParentHashes {
+		if parent, err := s.repo.CommitObject(hash); err == nil {
+			parents = append(parents, parent)
+		}
+	}
+	return parents
+}
+
+// tree searches the files of a tree that none of the other trees has at the same path.
+func (s *search) tree(hash plumbing.Hash, others []plumbing.Hash) error {
+	if slices.Contains(others, hash) {
+		return nil
+	}
+	if time.Now().After(s.deadline) {
+		return errTime
+	}
+	tree, err := s.repo.TreeObject(hash)
+	if err != nil {
+		return err
+	}
+	elsewhere := map[string][]plumbing.Hash{}
+	for _, other := range others {
+		if otherTree, err := s.repo.TreeObject(other); err == nil {
+			for _, entry := range otherTree.Entries {
+				elsewhere[entry.Name] = append(elsewhere[entry.Name], entry.Hash)
+			}
+		}
+	}
+	for _, entry := range tree.Entries {
+		switch {
+		case entry.Mode == filemode.Dir:
+			err = s.tree(entry.Hash, elsewhere[entry.Name])
+		case entry.Mode != filemode.Submodule && !slices.Contains(elsewhere[entry.Name], entry.Hash):
+			err = s.content(entry.Hash)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return s.content(hash)
+}
+
+// content searches the bytes of one object, once.
+func (s *search) content(hash plumbing.Hash) error {
+	if s.seen[hash] {
+		return nil
+	}
+	if s.seen[hash] = true; time.Now().After(s.deadline) {
+		return errTime
+	}
+	encoded, err := s.repo.Storer.EncodedObject(plumbing.AnyObject, hash)
+	if err != nil {
+		return err
+	}
+	var content io.ReadCloser
+	if content, err = encoded.Reader(); err != nil {
+		return err
+	}
+	defer content.Close()
+	ids, err := s.index.FindIn(content)
+	for _, id := range ids {
+		s.found[id] = true
+	}
+	if errors.Is(err, fingerprint.ErrLimit) {
+		s.limit, err = err, nil
+	}
+	return err
+}
