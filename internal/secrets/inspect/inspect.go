@@ -25,6 +25,8 @@ var ErrFailed = errors.New("the content could not be inspected")
 // too. Those that take a file read it from its start; it must be open for reading, and the caller closes it. An index
 // must be that user's own.
 type Inspector interface {
+	Releases
+
 	// Source is [detect.Finder.Source]: the secrets and hosts of a file that goes by that name.
 	Source(uid uint32, name string, data []byte) (detect.Content, error)
 	// Issued is [detect.Finder.Issued]: the secrets that their format alone proves.

@@ -30,6 +30,8 @@ const (
 	opHosts
 	opHolds
 	opSettings
+	opListRelease
+	opGrepRelease
 	opFind
 	opSearch
 	opSearchBytes

@@ -147,6 +147,10 @@ func (s *server) do(job received) (a answer, err error) {
 		a.Holds, err = s.Holds(self, job.Name, job.Data)
 	case opSettings:
 		a.Settings, err = s.Settings(self, job.Format, job.Data)
+	case opListRelease:
+		a.Strings, err = s.ListRelease(self, job.Data)
+	case opGrepRelease:
+		a.Strings, err = s.GrepRelease(self, regexp.MustCompile(job.Pattern), job.Data) // the daemon has compiled it
 	case opFind:
 		a.Matches, err = s.Find(self, s.index, job.Data)
 	case opSearch:

@@ -96,6 +96,7 @@ func (a *account) agentWrote(f *files.File) bool { return a.authors.Wrote(f, a.s
 func (a *account) keepersUser() keepers.User {
 	return keepers.User{
 		FS: a.files.FS, Home: a.profile.HomeDir(), Projects: a.profile.Projects(), OnPath: a.profile.OnPath, Authors: keepersAuthors{a},
+		Class: a.labels.Finder.Class,
 	}
 }
 
