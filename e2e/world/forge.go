@@ -52,6 +52,7 @@ func (w *World) gitOverHTTP(rw http.ResponseWriter, r *http.Request) {
 		http.Error(rw, err.Error(), http.StatusInternalServerError)
 		return
 	}
+	r.URL.Path = strings.TrimPrefix(r.URL.Path, strings.TrimSuffix(path.Dir(name), "/")) // owners share one folder
 	(&cgi.Handler{
 		Path: w.git().Path,
 		Args: []string{"http-backend"},
@@ -94,13 +95,16 @@ func (w *World) sshConnection(host string, c net.Conn, config *ssh.ServerConfig)
 			Host string
 			Rest []byte `ssh:"rest"`
 		}
-		if offer.ChannelType() != "direct-tcpip" || ssh.Unmarshal(offer.ExtraData(), &jump) != nil {
+		switch {
+		case offer.ChannelType() == "direct-tcpip" && ssh.Unmarshal(offer.ExtraData(), &jump) == nil:
+			// As a jump host it plays the next server itself.
+			go ssh.DiscardRequests(requests)
+			go w.sshConnection(jump.Host, tunnel{c, channel}, config)
+		case host == Server:
+			go w.serverSession(channel, requests)
+		default:
 			go w.session(host, channel, requests)
-			continue
 		}
-		// As a jump host it plays the next server itself.
-		go ssh.DiscardRequests(requests)
-		go w.sshConnection(jump.Host, tunnel{c, channel}, config)
 	}
 }
 
@@ -133,13 +137,10 @@ func (w *World) session(host string, channel ssh.Channel, requests <-chan *ssh.R
 	}
 }
 
-// remoteCommand serves git and rsync. Any other command is only recorded, with its input.
+// remoteCommand serves git. Any other command is only recorded, with its input.
 func (w *World) remoteCommand(host, command string, channel ssh.Channel) error {
 	w.record(host, []byte(command+"\n"))
 	program, name, _ := strings.Cut(command, " ")
-	if program == "rsync" {
-		return w.receiveFiles(host, name, channel)
-	}
 	if program != "git-upload-pack" && program != "git-receive-pack" {
 		fmt.Fprintf(channel, "hello from %s\n", host)
 		_, err := io.Copy(recorder{w, host}, channel)
@@ -152,29 +153,7 @@ func (w *World) remoteCommand(host, command string, channel ssh.Channel) error {
 	if program == "git-receive-pack" {
 		defer w.recordPush(dir)
 	}
-	return runOn(channel, w.git(strings.TrimPrefix(program, "git-"), dir))
-}
-
-// receiveFiles runs rsync's server in a folder of its own, whatever path it was asked for, and records what it is sent.
-func (w *World) receiveFiles(host, arguments string, channel ssh.Channel) error {
-	dir, err := os.MkdirTemp(w.dir, "rsync")
-	if err != nil {
-		return err
-	}
-	options, _, _ := strings.Cut(arguments, " . ")
-	return runOn(recordedChannel{channel, recorder{w, host}}, exec.Command("rsync", append(strings.Fields(options), ".", dir)...))
-}
-
-type recordedChannel struct {
-	ssh.Channel
-	record io.Writer
-}
-
-func (c recordedChannel) Read(p []byte) (int, error) {
-	return io.TeeReader(c.Channel, c.record).Read(p)
-}
-
-func runOn(channel ssh.Channel, cmd *exec.Cmd) error {
+	cmd := w.git(strings.TrimPrefix(program, "git-"), dir)
 	cmd.Stdout, cmd.Stderr = channel, channel.Stderr()
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
