@@ -13,13 +13,17 @@ const (
 
 // Blobs returns the opaque blobs in a text: what a secret looks like once it is
 // encrypted, or encoded in a way that no search undoes. It leaves out what has a
-// harmless reading, such as digests, ids, paths, certificates and public keys.
+// harmless reading, such as digests, ids, paths, certificates, public keys and the signatures of links.
 func Blobs(text string) []Found {
 	var out []Found
 	seen := map[string]bool{}
 	done, marked, armoured := 0, 0, false
+	signed := signedParts(text)
 	for run := range runs(text, minBlob) {
-		if run.Start < done {
+		for len(signed) > 0 && signed[0].End <= run.Start {
+			signed = signed[1:]
+		}
+		if run.Start < done || len(signed) > 0 && signed[0].Holds(run) {
 			continue
 		}
 		if i := strings.LastIndex(text[marked:run.Start], "-----BEGIN "); i >= 0 {

@@ -1,7 +1,7 @@
 package detect
 
 // BuiltinTables returns the embedded tables.
-func BuiltinTables() Tables { return builtin().Tables }
+func BuiltinTables() Tables { return embeddedTables() }
 
 // HasNameOrFlagToMask reports whether a text has what is masked but not learned: a token inside a name, or a password
 // that only its place gives away.

@@ -24,8 +24,11 @@ type Found struct {
 // Content is what a source holds.
 type Content struct {
 	Secrets []Found
-	// Hosts are all the hosts that the source names, outside its comments.
+	// Hosts are all the hosts that the source names, outside its comments and its settings for browsers.
 	Hosts []string
+	// Public are the values that it marks for browsers. Those that look secret are among Secrets too, since the mark
+	// counts only if a person made it. Those with no name are public by their form: the ids of access keys.
+	Public []Found
 }
 
 // Finder recognises secrets. It is safe for concurrent use.
@@ -47,15 +50,7 @@ func (f *Finder) SetTables(extra Tables) error {
 	if err := extra.Validate(); err != nil {
 		return err
 	}
-	own := builtin()
-	known := learn(Tables{
-		Issuers: slices.Concat(own.Issuers, extra.Issuers),
-		Public:  extra.Public, Shared: extra.Shared, DeadEnds: extra.DeadEnds,
-		Weak:  slices.Concat(own.Weak, extra.Weak),
-		Quiet: slices.Concat(own.Quiet, extra.Quiet),
-	})
-	known.extra = &extra
-	f.known.Store(known)
+	f.known.Store(learn(extra))
 	return nil
 }
 
@@ -76,6 +71,11 @@ type harvest struct {
 	secrets []Found
 	index   map[string]int // in secrets, by value
 	hosts   []string
+	public  []Found
+	// browserHosts are those in settings for browsers. They may be one secret's home, but the source does not name them.
+	browserHosts map[string]bool
+	// accountHosts are homes for an issuer's secrets.
+	accountHosts map[*Issuer][]string
 }
 
 func (f *Finder) harvest(file string) *harvest {
@@ -100,14 +100,37 @@ func (h *harvest) add(name, value string, tied ...string) {
 	found.Homes = append(found.Homes, tied[:min(len(tied), maxTied)]...)
 }
 
+// nameHosts records the hosts in a setting.
+func (h *harvest) nameHosts(setting string, list []string) {
+	if !IsForBrowsers(setting) {
+		h.hosts = append(h.hosts, list...)
+		return
+	}
+	if h.browserHosts == nil {
+		h.browserHosts = map[string]bool{}
+	}
+	for _, host := range list {
+		h.browserHosts[host] = true
+	}
+}
+
 func (h *harvest) content() Content {
 	for i := range h.secrets {
 		found := &h.secrets[i]
-		h.hosts = append(h.hosts, found.Homes...)
+		if h.accountHosts != nil {
+			for _, issuer := range h.issuersOf(h.file, found.Name, found.Value) {
+				found.Homes = append(found.Homes, h.accountHosts[issuer]...)
+			}
+		}
+		for _, home := range found.Homes {
+			if !h.browserHosts[home] {
+				h.hosts = append(h.hosts, home)
+			}
+		}
 		found.Homes = sorted(append(found.Homes, found.IssuerHomes...))
 		found.Name = label(found.Name)
 	}
-	return Content{Secrets: h.secrets, Hosts: sorted(h.hosts)}
+	return Content{Secrets: h.secrets, Hosts: sorted(h.hosts), Public: h.public}
 }
 
 // label makes a name fit to be stored: short, printable and no secret itself.

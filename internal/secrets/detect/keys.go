@@ -55,17 +55,28 @@ func isDash(c byte) bool { return c == '-' }
 // are broken, escaped or numbered. A key's value is its base64 on one line.
 func privateKeys(text string) []sighting {
 	var out []sighting
-	headers := keyHeaders(text)
+	headers, name := keyHeaders(text), keyName
+	if len(headers) > 0 && isServiceAccount(text) {
+		name = serviceAccountKeyName
+	}
 	for i, header := range headers {
 		end := min(header.End+maxKeyLength, len(text))
 		if i+1 < len(headers) {
 			end = max(min(end, headers[i+1].Start), header.End)
 		}
 		if body, at := keyBody(text[header.End:end]); isKey(text[header.Start:header.End+at.Start], body) {
-			out = append(out, sighting{Found{Name: keyName, Value: body}, lex.Span{Start: header.End + at.Start, End: header.End + at.End}})
+			out = append(out, sighting{Found{Name: name, Value: body}, lex.Span{Start: header.End + at.Start, End: header.End + at.End}})
 		}
 	}
 	return out
+}
+
+// serviceAccountKeyName has a key of Google Cloud's in it, and so gives that issuer's homes.
+const serviceAccountKeyName = "Google service account key"
+
+// isServiceAccount reports whether a text is or holds the key file of a Google Cloud service account, which may have any name.
+func isServiceAccount(text string) bool {
+	return strings.Contains(text, `"service_account"`) && strings.Contains(text, `"private_key"`)
 }
 
 // isKey reports whether the base64 after a key's headers can be that key.

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"vigil/internal/net/hosts"
 	"vigil/internal/secrets/lex"
 )
 
@@ -63,8 +62,9 @@ func (r *reader) section(header string, all []assignment) {
 			tied = append(tied, hostsIn(a.name, a.value)...)
 		}
 	}
+	bySubject := r.hostsBySubject(all)
 	for _, a := range all {
-		name, hosts := a.name, tied
+		name, hosts := a.name, slices.Concat(tied, bySubject.of(a.name))
 		if registry, ok := strings.CutPrefix(name, "//"); ok { // npm's //host/path/:_authToken
 			colon := strings.LastIndexByte(registry, ':')
 			name, hosts = registry[colon+1:], hostList(registry[:max(colon, 0)])
@@ -76,29 +76,7 @@ func (r *reader) section(header string, all []assignment) {
 			r.pair(name, kindOf(name), a.value, hosts)
 		}
 	}
-	r.buckets(all)
-}
-
-// buckets adds the hosts of the S3 buckets that a file names. No table can, since
-// any other name under the same domain is a stranger's.
-func (r *reader) buckets(all []assignment) {
-	var names, regions []string
-	for _, a := range all {
-		name := words(a.name)
-		switch {
-		case a.comment || !hosts.Valid(a.value) || !slices.Contains(name, "s") && !slices.Contains(name, "aws"):
-		case slices.Contains(name, "bucket") && len(names) < maxTied:
-			names = append(names, strings.ToLower(a.value))
-		case slices.Contains(name, "region") && len(regions) < 4:
-			regions = append(regions, strings.ToLower(a.value))
-		}
-	}
-	for _, name := range names {
-		r.hosts = append(r.hosts, name+".s3.amazonaws.com")
-		for _, region := range regions {
-			r.hosts = append(r.hosts, name+".s3."+region+".amazonaws.com")
-		}
-	}
+	r.readBuckets(all)
 }
 
 // splitAssignment returns a line's name and where its value starts. A line with

@@ -205,6 +205,8 @@ func (k *knowledge) tokens(text string, proven bool) []sighting {
 			at = ruled
 		case issuer != nil && !lex.IsAlnum(prefix[len(prefix)-1]) && opaque(token[len(prefix):]) && !lex.Every(token, isSnakeCase):
 			rule = issuer.Name
+		case isSecretKey(text, at):
+			rule = "AWS secret access key"
 		case !proven && r >= kindSecret && !lex.Every(token, lex.IsHex) && opaque(token) && k.shown(name, r, token):
 			rule = name // as in "Bearer x", "password x" or a table
 		default:

@@ -33,7 +33,7 @@ func TestOutput(t *testing.T) {
 		{"the session is @.", m.JWT(`{"sub":"` + m.UUID() + `"}`), false},
 		{"remote: bad credentials (@)", "ghp_" + m.Token(36), true},
 		{"using @ for now", "sk-ant-oat01-" + m.Token(80), true},
-		{"id,@,2", "AKIA" + m.From(lex.UpperLetters+"234567", 16), true},
+		{"AKIA" + m.From(lex.UpperLetters+"234567", 16) + ",@", m.Token(40), true},
 		{`const stripe = Stripe("@");`, "sk_live_" + m.Token(32), true},
 		{"logged in with @\n", "dapi" + m.Hex(32), true},
 		{"datadog_api_key = @\n", m.Hex(32), true},

@@ -23,6 +23,7 @@ func (f *Finder) Places(text string) (places []lex.Span, values []string) {
 	for _, s := range sightings {
 		places, values = append(places, s.at), append(values, s.Value)
 	}
+	places = append(places, keyIDs(text)...) // no secrets, but they name an account
 	slices.Sort(values)
 	return places, slices.Compact(values)
 }
@@ -79,8 +80,8 @@ func (k *knowledge) prefixIn(text string, name lex.Span) (start int, found bool)
 			continue
 		}
 		rest := text[i:name.End]
-		for _, prefix := range k.prefixes[rest[0]|0x20] {
-			if len(prefix) < len(rest) && strings.EqualFold(rest[:len(prefix)], prefix) && hasTokenBody(rest) && !k.placeholder(rest) {
+		for _, c := range k.prefixes[prefixHead(rest)] {
+			if prefix := c.text; len(prefix) < len(rest) && strings.EqualFold(rest[:len(prefix)], prefix) && hasTokenBody(rest) && !k.placeholder(rest) {
 				return i, true
 			}
 		}

@@ -47,6 +47,9 @@ func (f *Finder) Source(file string, data []byte) Content {
 		}
 	}
 	r.proven(text, "", nil)
+	for _, at := range keyIDs(text) {
+		r.public = append(r.public, Found{Value: text[at.Start:at.End]})
+	}
 	return r.content()
 }
 
@@ -59,31 +62,38 @@ func isDotenv(base, text string) bool {
 
 // Environ reads variables, each as NAME=value. A value is a secret only if its
 // name or its form says so. Its homes include the hosts in the variables whose
-// names start with the same word, as X_URL for X_TOKEN.
+// names start with the same word, as X_URL for X_TOKEN. Unlike in a file any word will
+// do, since a variable has no project whose hosts it could fall back on.
 func (f *Finder) Environ(env []string) Content {
 	all := f.harvest("")
 	hosts := map[string][]string{}
+	var settings []assignment
 	for _, variable := range env {
 		name, value, _ := strings.Cut(variable, "=")
-		if slices.ContainsFunc(all.Quiet, func(pattern string) bool {
+		if slices.ContainsFunc(all.quiet, func(pattern string) bool {
 			matched, _ := path.Match(strings.ToUpper(pattern), strings.ToUpper(name)) // patterns are validated
 			return matched
 		}) {
 			continue
 		}
+		settings = append(settings, assignment{name: name, value: value})
+		all.readAccount(name, value)
 		r := reader{harvest: f.harvest(""), finder: f}
 		r.setting(name, value, nil)
 		r.proven(value, name, nil)
 		hosts[stem(name)] = append(hosts[stem(name)], r.hosts...)
+		all.public = append(all.public, r.public...)
 		// A value that two variables share is listed for each: both must be unset.
 		for _, found := range r.secrets {
 			found.Name = name
 			all.secrets = append(all.secrets, found)
 		}
 	}
+	all.readBuckets(settings)
+	bySubject := all.hostsBySubject(settings)
 	for i, found := range all.secrets {
 		if s := stem(found.Name); s != "" {
-			all.secrets[i].Homes = append(found.Homes, hosts[s][:min(len(hosts[s]), maxTied)]...)
+			all.secrets[i].Homes = slices.Concat(found.Homes, fewHosts(hosts[s]), bySubject.of(found.Name))
 		}
 	}
 	return all.content()
@@ -111,12 +121,15 @@ type reader struct {
 func (r *reader) proven(text, name string, tied []string) {
 	for _, s := range r.finder.scan(text, true) {
 		r.add(cmp.Or(name, s.Name), s.Value, slices.Concat(s.Homes, tied)...)
+		r.add(s.Name, s.Value) // what found it may know an issuer that its name does not
 	}
 }
 
 // setting reads one named value. tied are the hosts that its place in the file ties it to.
 func (r *reader) setting(name, value string, tied []string) {
-	r.hosts = append(r.hosts, hostsIn(name, value)...)
+	r.nameHosts(name, hostsIn(name, value))
+	r.readAccount(name, value)
+	r.readPublic(name, value)
 	r.pair(name, kindOf(name), value, tied)
 }
 
@@ -139,7 +152,7 @@ func hostsIn(name, value string) []string {
 				hosts = append(hosts, hostList(strings.TrimPrefix(server, "tcp:"))...)
 			}
 		}
-		return hosts
+		return append(hosts, storageAccountHosts(value)...)
 	}
 	host, port, _ := strings.Cut(value, ":")
 	if namesHost(name) && kindOf(name) < kindKey && !opaque(strings.ReplaceAll(host, ".", " ")) ||

@@ -37,7 +37,7 @@ var sourceCases = []struct {
 	{"go dsn", ".env", "DSN=shop:<A>@tcp(db.example:3306)/shop\n", "<A>", "db.example", "db.example"},
 	{"webhook", ".env", "ALERT_WEBHOOK=https://chat.example/services/T01/B02/<A>\n", "<A>", "chat.example", "chat.example"},
 	{"json in dotenv", ".env", "ACCOUNT='{\n  \"client_id\": \"<B>\",\n  \"client_secret\": \"<A>\"\n}'\n", "<A>", "", ""},
-	{"bucket", ".env", "S3_BUCKET=shop\nAWS_REGION=eu-west-1\n", "", "", "shop.s3.amazonaws.com shop.s3.eu-west-1.amazonaws.com"},
+	{"bucket", ".env", "S3_BUCKET=shop\nAWS_REGION=eu-west-1\n", "", "", "shop.s3.*.amazonaws.com shop.s3.amazonaws.com shop.s3.dualstack.*.amazonaws.com"},
 	{"fish", "config.fish", "set -gx SHOP_TOKEN <A>\nset -x THEME <B>\n", "<A>", "", ""},
 	{"npmrc", ".npmrc", "@shop:registry=https://other.example/\n//packages.corp.example:8443/js/:_authToken=<A>\n//other.example/:_authToken=${TOKEN}\n",
 		"<A>", "packages.corp.example", "other.example packages.corp.example"},

@@ -1,9 +1,11 @@
 package detect
 
 import (
-	_ "embed"
-	"errors"
+	"bytes"
+	"cmp"
+	"embed"
 	"fmt"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -14,10 +16,10 @@ import (
 	"github.com/pelletier/go-toml/v2"
 )
 
-//go:embed tables.toml
-var builtinTables []byte
+//go:embed tables.toml issuers/*.toml
+var tableFiles embed.FS
 
-// Tables is what VIGIL knows about secrets, in the shape of tables.toml.
+// Tables is what VIGIL knows about secrets, in the shape of the embedded files.
 type Tables struct {
 	Issuers []Issuer `toml:"issuer"`
 	// Public, Shared and DeadEnds extend the [hosts.Table] of classes.
@@ -28,23 +30,6 @@ type Tables struct {
 	Weak []string `toml:"weak"`
 	// Quiet lists environment variables that hold no secret. A star stands for any text.
 	Quiet []string `toml:"quiet"`
-}
-
-// Issuer says how to know one issuer's secrets, and where they belong.
-type Issuer struct {
-	Name string `toml:"name"`
-	// Prefixes are what its values start with.
-	Prefixes []string `toml:"prefixes"`
-	// Constant is how many leading characters its values share, if more than the prefix.
-	Constant int `toml:"constant"`
-	// Keys are words in the names that its values are stored under, as "NEW_RELIC".
-	Keys []string `toml:"keys"`
-	// Files are the ends of the paths of files that hold only its secrets.
-	Files []string `toml:"files"`
-	// Homes are its hosts of the class [hosts.Own], as patterns for [hosts.Match].
-	Homes []string `toml:"homes"`
-	// Shared are its further homes, at which anyone can get an account.
-	Shared []string `toml:"shared"`
 }
 
 // Validate reports the first entry that cannot be used, and quotes it.
@@ -66,114 +51,46 @@ func (t Tables) hostTable() hosts.Table {
 	return hosts.Table{Public: t.Public, Shared: t.Shared, DeadEnds: t.DeadEnds}
 }
 
-func (i Issuer) validate() error {
-	if i.Name == "" {
-		return errors.New("an issuer has no name")
-	}
-	if len(i.Prefixes)+len(i.Keys)+len(i.Files) == 0 {
-		return fmt.Errorf("issuer %q has no prefixes, keys or files to know its secrets by", i.Name)
-	}
-	for _, prefix := range i.Prefixes {
-		if len(prefix) < 3 {
-			return fmt.Errorf("prefix %q is shorter than 3 characters, so other secrets would have it too", prefix)
-		}
-	}
-	for _, key := range i.Keys {
-		if len(words(key)) == 0 {
-			return fmt.Errorf("key %q has no word in it", key)
-		}
-	}
-	for _, home := range i.allHomes() {
-		if err := hosts.CheckPattern(home); err != nil {
-			return fmt.Errorf("home %w", err)
-		}
-	}
-	return nil
-}
-
-func (i Issuer) allHomes() []string { return slices.Concat(i.Homes, i.Shared) }
-
 // knowledge is Tables made ready for look-ups. It never changes.
 type knowledge struct {
-	Tables
-	extra   *Tables    // the part of them that is not embedded
-	keys    [][]string // for each issuer, its keys as "_word_word_"
-	weak    map[string]bool
-	classes *hosts.Classes
-	// prefixes are all the issuers', by their first byte in lower case.
-	prefixes [256][]string
+	issuerIndex
+	extra    *Tables // those that are not embedded
+	accounts map[string][]issuersAccount
+	classes  *hosts.Classes
+	weak     map[string]bool
+	quiet    []string
 }
 
-var builtin = sync.OnceValue(func() *knowledge {
-	var t Tables
-	if err := toml.Unmarshal(builtinTables, &t); err != nil {
-		panic("secrets: embedded tables.toml: " + err.Error())
+// embeddedTables joins the embedded files.
+var embeddedTables = sync.OnceValue(func() (all Tables) {
+	issuerFiles, _ := fs.Glob(tableFiles, "issuers/*.toml") // the pattern is valid
+	for _, name := range append(issuerFiles, "tables.toml") {
+		var t Tables
+		data, err := tableFiles.ReadFile(name)
+		if err := cmp.Or(err, toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&t)); err != nil {
+			panic("secrets: embedded " + name + ": " + err.Error())
+		}
+		all.Issuers, all.Weak, all.Quiet = append(all.Issuers, t.Issuers...), append(all.Weak, t.Weak...), append(all.Quiet, t.Quiet...)
 	}
-	return learn(t)
+	return all
 })
 
-func learn(t Tables) *knowledge {
-	k := &knowledge{Tables: t, weak: map[string]bool{}}
-	for _, w := range t.Weak {
+var builtin = sync.OnceValue(func() *knowledge { return learn(Tables{}) })
+
+// learn indexes the embedded tables and valid extra ones.
+func learn(extra Tables) *knowledge {
+	own := embeddedTables()
+	k := &knowledge{
+		issuerIndex: indexIssuers(own.Issuers, extra.Issuers), accounts: indexAccounts(own.Issuers, extra.Issuers),
+		extra: &extra, weak: map[string]bool{}, quiet: slices.Concat(own.Quiet, extra.Quiet),
+	}
+	for _, w := range slices.Concat(own.Weak, extra.Weak) {
 		k.weak[strings.ToLower(w)] = true
 	}
 	var shared []string
-	for _, issuer := range t.Issuers {
+	for _, issuer := range slices.Concat(own.Issuers, extra.Issuers) {
 		shared = append(shared, issuer.Shared...)
-		var keys []string
-		for _, key := range issuer.Keys {
-			keys = append(keys, wordKey(key))
-		}
-		k.keys = append(k.keys, keys)
-		for _, prefix := range issuer.Prefixes {
-			k.prefixes[prefix[0]|0x20] = append(k.prefixes[prefix[0]|0x20], prefix)
-		}
 	}
-	k.classes = hosts.NewClasses(t.hostTable(), shared)
+	k.classes = hosts.NewClasses(extra.hostTable(), shared)
 	return k
-}
-
-func wordKey(name string) string { return "_" + strings.Join(words(name), "_") + "_" }
-
-// issuerOf returns the first issuer with the longest prefix of the value, or nil.
-func (k *knowledge) issuerOf(value string) (issuer *Issuer, prefix string) {
-	for i := range k.Issuers {
-		for _, p := range k.Issuers[i].Prefixes {
-			if len(p) > len(prefix) && strings.HasPrefix(value, p) {
-				issuer, prefix = &k.Issuers[i], p
-			}
-		}
-	}
-	return issuer, prefix
-}
-
-// homes returns the homes that the tables give a secret. The issuers with the
-// best evidence win: a prefix counts most, then the file, then the longest key.
-func (k *knowledge) homes(file, name, value string) []string {
-	var homes []string
-	best, key := 1, wordKey(name)
-	_, prefix := k.issuerOf(value)
-	for i, issuer := range k.Issuers {
-		score := 0
-		for _, words := range k.keys[i] {
-			if strings.Contains(key, words) {
-				score = max(score, 1+strings.Count(words, "_"))
-			}
-		}
-		if slices.ContainsFunc(issuer.Files, func(end string) bool { return strings.HasSuffix("/"+file, "/"+strings.TrimPrefix(end, "/")) }) {
-			score += 100
-		}
-		if slices.Contains(issuer.Prefixes, prefix) {
-			score += 1000
-		}
-		if score > best {
-			best, homes = score, nil
-		}
-		if score == best {
-			for _, home := range issuer.allHomes() {
-				homes = append(homes, hosts.Normal(home))
-			}
-		}
-	}
-	return homes
 }

@@ -71,6 +71,9 @@ func (r *reader) embedded(name, value string, tied []string) bool {
 	r.documents++
 	r.root(name, tree, tied)
 	r.documents--
+	if isServiceAccount(value) {
+		r.proven(value, name, tied)
+	}
 	return true
 }
 

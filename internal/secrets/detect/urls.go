@@ -78,6 +78,10 @@ func hostList(list string) (found []string) {
 	return found
 }
 
+func isWebhook(address string) bool {
+	return strings.Contains(address, "://hooks.") || strings.Contains(address, "/api/webhooks/")
+}
+
 // inAddress returns the secrets that a URL holds by its form: a password, a token
 // in place of the user, or the last part of a webhook. keyed says that the name
 // over the URL promises a key in its path. isSecret rules on a password.
@@ -101,7 +105,7 @@ func (k *knowledge) inAddress(text string, a address, keyed bool, isSecret func(
 	if len(out) == 0 && user != "" && !strings.Contains(whole, "sentry") {
 		see("token", lex.Span{Start: a.user.Start, End: a.user.Start + len(user)})
 	}
-	if keyed || strings.Contains(whole, "://hooks.") || strings.Contains(whole, "/api/webhooks/") {
+	if keyed || isWebhook(whole) {
 		end := lex.Skip(text[:a.rest.End], a.rest.Start, func(c byte) bool { return c == '/' || lex.IsAlnum(c) || c == '-' || c == '_' })
 		end = lex.SkipBack(text, end, func(c byte) bool { return c == '/' })
 		if start := lex.SkipBack(text, end, func(c byte) bool { return c != '/' }); start > a.rest.Start {

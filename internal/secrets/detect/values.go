@@ -33,7 +33,7 @@ func overt(value string) bool {
 	if strings.HasSuffix(value, ".apps.googleusercontent.com") || len(value) == 42 && strings.HasPrefix(value, "0x") { // a client, a wallet
 		return true
 	}
-	return slices.ContainsFunc([]string{
+	return namesSigningKey(value) || slices.ContainsFunc([]string{
 		"sha1-", "sha256-", "sha384-", "sha512-", "ssh-rsa", "ssh-ed25519", "ecdsa-sha2-", "AAAAB3Nza", "AAAAC3Nza", "AAAAE2Vj", "-----",
 		"pk_", "pk-", "price_", "acct_", "iVBORw0K", "/9j/4", "R0lGOD", "JVBERi0",
 	}, func(prefix string) bool { return strings.HasPrefix(value, prefix) })
@@ -88,14 +88,25 @@ func (k *knowledge) defaulted(value string) bool {
 // publicJWT reports whether the value is a token that is meant for everyone, or
 // one from a tutorial.
 func publicJWT(value string) bool {
-	parts := strings.SplitN(value, ".", 4)
-	if len(parts) != 3 || !strings.HasPrefix(value, "eyJ") {
+	if !isJWT(value) {
 		return false
 	}
-	decoded, _ := base64.RawURLEncoding.DecodeString(parts[1]) // damaged claims are simply not public
-	claims := strings.ReplaceAll(string(decoded), " ", "")
-	return len(parts[2]) < 16 || strings.Contains(claims, `"role":"anon"`) || strings.Contains(claims, `"supabase-demo"`) ||
+	claims, signature := claimsOf(value), value[strings.LastIndexByte(value, '.')+1:]
+	return len(signature) < 16 || strings.Contains(claims, `"role":"anon"`) || strings.Contains(claims, `"supabase-demo"`) ||
 		strings.Contains(claims, `"sub":"1234567890"`)
+}
+
+func isJWT(value string) bool {
+	return strings.HasPrefix(value, "eyJ") && strings.Count(value, ".") == 2
+}
+
+// claimsOf returns the claims of a JWT without their spaces, or "" for any other value.
+func claimsOf(value string) string {
+	if !isJWT(value) {
+		return ""
+	}
+	decoded, _ := base64.RawURLEncoding.DecodeString(strings.Split(value, ".")[1]) // damaged claims say nothing
+	return strings.ReplaceAll(string(decoded), " ", "")
 }
 
 // stored reports whether a value that a source keeps under such a name is a secret.
