@@ -34,20 +34,36 @@ type Tables struct {
 	Installs     []string      `toml:"installs"`
 	Injects      Keys          `toml:"injects"`
 	Weakens      Keys          `toml:"weakens"`
-	Benign       []string      `toml:"benign"`
+	// Searches maps each variable that lists folders of code to a pattern for those in which loads are followed.
+	Searches map[string]string `toml:"searches"`
+	Benign   []string          `toml:"benign"`
 }
 
 // Tool is one program, or one part of a program. An entry with the name of an
 // earlier one adds to it.
 type Tool struct {
 	Name     string   `toml:"name"`
-	Role     string   `toml:"role"` // "keeper" if empty, "compiler" or "fetcher"
+	Role     string   `toml:"role"` // "keeper" if empty, "compiler", "fetcher" or "runner"
 	Like     string   `toml:"like"` // a tool whose configuration this one shares
 	Programs []string `toml:"programs"`
 	Modules  []string `toml:"modules"`
 	Commands []string `toml:"commands"`
 	Code     []string `toml:"code"`
 	Loads    []string `toml:"loads"`
+	// Mains are arguments, of which a run must have one. They tell apart the tools that one program runs.
+	Mains Keys `toml:"mains"`
+	// Via are scripts that start it, each with the first argument that asks for that.
+	Via []string `toml:"via"`
+	// Inline is a regular expression for an interpreter's arguments that run its first module. Its first group
+	// lists the archives that the module is imported from.
+	Inline string `toml:"inline"`
+
+	// These say which of an agent's files are genuine.
+	Templates []string          `toml:"templates"`
+	Packages  []Package         `toml:"packages"`
+	Bundled   []string          `toml:"bundled"`
+	Generated map[string]string `toml:"generated"`
+	Releases  Releases          `toml:"releases"`
 
 	Keeps     []string `toml:"keeps"`
 	HandsOver []string `toml:"hands_over"`
@@ -57,6 +73,10 @@ type Tool struct {
 	Serves    []string `toml:"serves"`
 	// SendsNoFiles is set if no argument can make the tool send or show a file.
 	SendsNoFiles bool `toml:"sends_no_files"`
+	// Sends are regular expressions for a "key=value" whose last group is a file to send.
+	Sends []string `toml:"sends"`
+	// Packs are the arguments and keys that make it copy a package's files.
+	Packs Keys `toml:"packs"`
 
 	Configs      []string          `toml:"configs"`
 	Format       toolconfig.Format `toml:"format"`
@@ -75,7 +95,12 @@ type Tool struct {
 	Replaces   Keys     `toml:"replaces"`
 	Default    string   `toml:"default"`
 	DefaultIn  []string `toml:"default_in"`
-	Probe      Probe    `toml:"probe"`
+	// DefaultPath is where the packages are at a registry that is given as a bare host.
+	DefaultPath string `toml:"default_path"`
+	// FetchedFrom finds the hosts that it downloads itself from, whatever registry is configured, in FetchedFromIn.
+	FetchedFrom   string   `toml:"fetched_from"`
+	FetchedFromIn []string `toml:"fetched_from_in"`
+	Probe         Probe    `toml:"probe"`
 
 	Abilities
 }
@@ -104,6 +129,7 @@ const (
 	roleKeeper   = "keeper"
 	roleCompiler = "compiler"
 	roleFetcher  = "fetcher"
+	roleRunner   = "runner"
 )
 
 // Catalog is the knowledge about programs, ready for use. It does no I/O, and is safe for concurrent use. The zero
@@ -119,6 +145,9 @@ type rules struct {
 	programs []string
 	configs  []config
 }
+
+// anchor is the start of a pattern that depends on a run.
+var anchor = regexp.MustCompile(`^[~^=.]/(\.\./)*`)
 
 type config struct {
 	pattern string
@@ -152,6 +181,7 @@ func compile(extra Tables) (*rules, error) {
 	r.Injects = append(r.Injects, extra.Injects...)
 	r.Weakens = append(r.Weakens, extra.Weakens...)
 	r.Benign = append(r.Benign, extra.Benign...)
+	maps.Copy(r.Searches, extra.Searches)
 	for _, tool := range extra.Tools {
 		if known := r.tool(tool.Name); known != nil {
 			known.extend(tool)
@@ -170,11 +200,15 @@ func compile(extra Tables) (*rules, error) {
 		if err := r.complete(tool); err != nil {
 			return nil, err
 		}
-		expressions = append(expressions, tool.Default, tool.Probe.Link)
-		globs = slices.Concat(globs, tool.Keeps, tool.HandsOver, tool.Configs, tool.Code, tool.Loads, tool.DefaultIn)
+		expressions = append(expressions, tool.Default, tool.Probe.Link, tool.Inline, tool.Releases.Version, tool.FetchedFrom)
+		expressions = slices.Concat(expressions, tool.Sends, tool.Templates)
+		globs = slices.Concat(globs, tool.Keeps, tool.HandsOver, tool.Configs, tool.Code, tool.Loads, tool.DefaultIn, tool.Bundled, tool.FetchedFromIn)
+		for _, pkg := range tool.Packages {
+			globs = append(append(globs, pkg.Roots...), pkg.Files)
+		}
 		r.programs = append(r.programs, tool.Programs...)
 		for _, file := range tool.Configs {
-			c := config{strings.TrimPrefix(strings.TrimPrefix(file, "~/"), "^/"), tool.formatOf(file)}
+			c := config{anchor.ReplaceAllString(file, ""), tool.formatOf(file)}
 			if !slices.Contains(r.configs, c) {
 				r.configs = append(r.configs, c)
 			}
@@ -219,10 +253,10 @@ func (r *rules) complete(tool *Tool) error {
 		return fmt.Errorf("the tool with the programs %q has no name", tool.Programs)
 	case len(tool.Programs)+len(tool.Modules) == 0:
 		return fmt.Errorf("the tool %q lists no programs", tool.Name)
-	case !slices.Contains([]string{roleKeeper, roleCompiler, roleFetcher}, tool.Role):
-		return fmt.Errorf("the role %q is not keeper, compiler or fetcher", tool.Role)
-	case !slices.Contains([]toolconfig.Format{"", toolconfig.Lines, toolconfig.SSH, toolconfig.TOML, toolconfig.YAML}, tool.Format):
-		return fmt.Errorf("the format %q is not lines, ssh, toml or yaml", tool.Format)
+	case !slices.Contains([]string{roleKeeper, roleCompiler, roleFetcher, roleRunner}, tool.Role):
+		return fmt.Errorf("the role %q is not keeper, compiler, fetcher or runner", tool.Role)
+	case !slices.Contains([]toolconfig.Format{"", toolconfig.Lines, toolconfig.SSH, toolconfig.TOML, toolconfig.YAML, toolconfig.XML, toolconfig.Script}, tool.Format):
+		return fmt.Errorf("the format %q is not lines, ssh, toml, yaml, xml or script", tool.Format)
 	}
 	for _, host := range tool.Familiar {
 		if hostOf(host) != strings.ToLower(host) {
@@ -254,6 +288,9 @@ func (t *Tool) share(o Tool) {
 	t.add(o.Abilities)
 	t.Format = cmp.Or(t.Format, o.Format)
 	t.Probe = cmp.Or(t.Probe, o.Probe)
+	t.Releases = cmp.Or(t.Releases, o.Releases)
+	t.FetchedFrom = cmp.Or(t.FetchedFrom, o.FetchedFrom)
+	t.FetchedFromIn = slices.Concat(t.FetchedFromIn, o.FetchedFromIn)
 	t.ShortValues += o.ShortValues
 	t.Abbreviates = t.Abbreviates || o.Abbreviates
 	if t.Relocates == nil {
@@ -270,6 +307,18 @@ func (t *Tool) extend(o Tool) {
 	t.Code = append(t.Code, o.Code...)
 	t.Loads = append(t.Loads, o.Loads...)
 	t.DefaultIn = append(t.DefaultIn, o.DefaultIn...)
+	t.Mains = append(t.Mains, o.Mains...)
+	t.Via = append(t.Via, o.Via...)
+	t.Packages = append(t.Packages, o.Packages...)
+	t.Bundled = append(t.Bundled, o.Bundled...)
+	t.Sends = append(t.Sends, o.Sends...)
+	t.Packs = append(t.Packs, o.Packs...)
+	t.Templates = append(t.Templates, o.Templates...)
+	t.Inline, t.DefaultPath = cmp.Or(o.Inline, t.Inline), cmp.Or(o.DefaultPath, t.DefaultPath)
+	if t.Generated == nil {
+		t.Generated = map[string]string{}
+	}
+	maps.Copy(t.Generated, o.Generated)
 	t.Keeps = append(t.Keeps, o.Keeps...)
 	t.HandsOver = append(t.HandsOver, o.HandsOver...)
 	t.Uses = append(t.Uses, o.Uses...)
@@ -287,8 +336,12 @@ func (t *Tool) formatOf(file string) toolconfig.Format {
 	switch path.Ext(file) {
 	case ".toml":
 		return toolconfig.TOML
-	case ".json", ".yaml", ".yml":
+	case ".json", ".yaml", ".yml", ".corepack":
 		return toolconfig.YAML
+	case ".xml":
+		return toolconfig.XML
+	case ".gradle", ".kts":
+		return toolconfig.Script
 	}
 	return cmp.Or(t.Format, toolconfig.Lines)
 }

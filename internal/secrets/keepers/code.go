@@ -30,7 +30,7 @@ const maxUnpacked = 1 << 18
 // Code returns a follower for a process, or nil if it claims to be no tool.
 func (t *Table) Code(p *Process) *Code {
 	r := t.recognise(p)
-	if r == nil {
+	if r == nil || r.tool.Role == roleRunner {
 		return nil
 	}
 	patterns := slices.Concat(r.tool.Loads, r.tool.Code)
@@ -40,6 +40,21 @@ func (t *Table) Code(p *Process) *Code {
 	c := &Code{run: r, intact: sync.OnceValue(r.intact)}
 	for _, pattern := range patterns {
 		c.places = append(c.places, r.places(pattern)...)
+	}
+	for _, path := range slices.Concat([]string{r.given, r.script}, r.archives) {
+		if path != "" {
+			c.places = append(c.places, userfs.Literal(filepath.Clean(path)))
+		}
+	}
+	for _, s := range r.variables() {
+		for _, dir := range r.followedIn(s) {
+			if r.injects(s) { // a library is reported as such, wherever it is
+				c.places = append(c.places, userfs.Literal(dir)+"/**")
+			}
+		}
+	}
+	if r.archives != nil { // they and their folder last only as long as it runs
+		c.intact()
 	}
 	isolated := slices.ContainsFunc(r.options, func(option string) bool { return strings.ContainsAny(option, "IP") })
 	if r.module != "" && !isolated { // Python then imports from the working directory
@@ -55,7 +70,18 @@ func (c *Code) Runs(path string) bool {
 
 // Refusal is the role of a run that has loaded an agent's file.
 func (c *Code) Refusal(path string) Role {
-	return c.run.refused(byAnAgent(path, whichItLoads))
+	return c.run.refused(byAnAgent(c.run, path, whichItLoads))
+}
+
+// Genuine reports whether a file that an agent wrote is all the same the tool's own.
+func (c *Code) Genuine(file Seen) bool { return c.run.originals.genuineAsSeen(file) }
+
+// Compiles notes that the run has read back a file that it unpacked. If that is genuine, so is its bytecode.
+func (c *Code) Compiles(file Seen) {
+	c.lastSource = ""
+	if c.run.originals.members(file.Path) != nil && c.Genuine(file) {
+		c.lastSource = file.Path
+	}
 }
 
 // Loaded notes that the run has loaded a file of the person's.
@@ -64,12 +90,12 @@ func (c *Code) Loaded(path string) { c.lastSource = path }
 // Wrote notes that the run has written a file, and reports whether that is its own bytecode,
 // which is as good as the code that it was compiled from.
 func (c *Code) Wrote(path string) (own bool) {
+	source := c.lastSource
+	c.lastSource = ""
 	if !c.IsBytecode(path) {
 		c.noteUnpacked(path)
 		return false
 	}
-	source := c.lastSource
-	c.lastSource = ""
 	// An installer can be made to write any file, so the bytecode must be the interpreter's doing.
 	if dir, name := filepath.Split(path); filepath.Base(dir) == "__pycache__" {
 		module, _, _ := strings.Cut(name, ".")
@@ -81,7 +107,7 @@ func (c *Code) Wrote(path string) (own bool) {
 }
 
 func (r *run) intact() bool {
-	return r.forged() == "" && !slices.ContainsFunc(r.variables(), func(s Setting) bool { return s.Agent && r.injects(s) && !r.benign(s) })
+	return forged(r) == "" && !slices.ContainsFunc(r.variables(), func(s Setting) bool { return s.Agent && r.injects(s) && !r.benign(s) })
 }
 
 // IsBytecode reports whether a file is in an interpreter's cache of compiled code.

@@ -14,11 +14,13 @@ import (
 // its default registry, and the registries are asked where their downloads are.
 func (role Role) Familiar(host string) bool {
 	r := role.run
-	if !role.Keeper || r == nil || r.says(r.tool.Publishes) {
+	if !role.HasFamiliarHosts() || r == nil || r.says(r.tool.Publishes) {
 		return false
 	}
 	ctx, host := context.Background(), hosts.Normal(host)
 	switch {
+	case role.Runner && isOpenToStrangers(r, host):
+		return false
 	case r.tool == &proxyTool:
 		return role.proxiesTo(ctx, host)
 	case r.tool.Name == "ssh":
@@ -63,9 +65,9 @@ func (role Role) registries() (urls []string) {
 		replaced = replaced || !s.Agent && role.run.tool.Replaces.Has(s.Key)
 	}
 	if !replaced {
-		urls = append(urls, role.table.defaults(role.run)...)
+		urls = append(urls, urlsIn(role.run, role.run.tool.Default, role.run.program(), role.run.tool.DefaultIn)...)
 	}
-	return urls
+	return append(urls, urlsIn(role.run, role.run.tool.FetchedFrom, "", role.run.tool.FetchedFromIn)...)
 }
 
 func byAgent(s Setting) bool { return s.Agent }
@@ -92,7 +94,7 @@ func (t *Table) Survey(ctx context.Context, uid uint32, cwd string, env []string
 // idle is a run of a tool with no arguments.
 func (t *Table) idle(uid uint32, name, cwd string, env []string) *run {
 	rules := t.rules.Load()
-	return &run{Process: &Process{UID: uid, Cwd: cwd, Env: env}, rules: rules, user: t.user(uid), tool: rules.tool(name)}
+	return &run{Process: &Process{UID: uid, Cwd: cwd, Env: env}, table: t, rules: rules, user: t.user(uid), tool: rules.tool(name)}
 }
 
 func (t *Table) sshSettings(ctx context.Context, uid uint32) []Setting {

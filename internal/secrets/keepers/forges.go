@@ -73,7 +73,7 @@ func (role Role) asksTheRealGit() bool {
 	for _, dir := range filepath.SplitList(r.getenv("PATH")) {
 		if exe, _, err := r.user.FS.Stat(r.abs(filepath.Join(dir, "git"))); err == nil {
 			git := role.table.recognise(&Process{UID: r.UID, Exe: exe, Cwd: r.Cwd, Argv: []string{"git"}})
-			return git != nil && git.tool.Name == "git" && git.forged() == ""
+			return git != nil && git.tool.Name == "git" && forged(git) == ""
 		}
 	}
 	return true

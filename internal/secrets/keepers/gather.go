@@ -45,7 +45,7 @@ func (r *run) gather(ctx context.Context) []Setting {
 		for key, name := range r.tool.Relocates {
 			if r.names(Keys{key}, s.Key) {
 				for _, path := range filepath.SplitList(s.Value) {
-					add(userfs.Literal(filepath.Join(r.abs(path), name)), s.Agent)
+					add(filepath.Join(userfs.Literal(r.abs(path)), name), s.Agent)
 				}
 			}
 		}
@@ -74,8 +74,22 @@ func (r *run) included(s Setting) string {
 }
 
 // places turns a pattern of the table into absolute ones. "~/" is the home, "^/" is the working directory
-// and each one above it, "./" is the program's folder, and "+/" is that and each one above it.
+// and each one above it, "./" is the program's folder, and "+/" is that and each one above it. "=/" is the
+// interpreter's folder, as it was named and as it is. "$(name)" is the file of that program on the person's PATH.
 func (r *run) places(pattern string) (places []string) {
+	if rest, ok := strings.CutPrefix(pattern, "=/"); ok {
+		for _, interpreter := range r.interpreterNames() {
+			places = append(places, filepath.Join(userfs.Literal(filepath.Dir(interpreter)), rest))
+		}
+		return places
+	}
+	if rest, ok := strings.CutPrefix(pattern, "$("); ok {
+		name, rest, _ := strings.Cut(rest, ")")
+		if program := r.onPersonsPath(name); program != "" {
+			places = append(places, filepath.Join(userfs.Literal(program), rest))
+		}
+		return places
+	}
 	if rest, ok := strings.CutPrefix(pattern, "./"); ok {
 		return []string{filepath.Join(userfs.Literal(r.programDir()), rest)}
 	}
@@ -107,6 +121,32 @@ func (r *run) places(pattern string) (places []string) {
 		}
 	}
 	return places
+}
+
+// interpreterNames returns the paths that the interpreter goes by. Python finds its virtual environment from a link.
+func (r *run) interpreterNames() []string {
+	if r.interpreter == nil {
+		return nil
+	}
+	names := []string{r.Exe}
+	for _, name := range []string{r.Script, r.Argv[0]} {
+		if strings.Contains(name, "/") && r.resolves(name, r.Exe) {
+			names = append(names, r.abs(name))
+		}
+	}
+	return names
+}
+
+// onPersonsPath returns the file of a program in a folder that the person had on their PATH, or "".
+func (r *run) onPersonsPath(name string) string {
+	for _, entry := range filepath.SplitList(r.getenv("PATH")) {
+		if dir, _, err := r.user.FS.Stat(entry); err == nil && r.user.OnPath(dir) {
+			if program, _, err := r.user.FS.Stat(filepath.Join(dir, name)); err == nil {
+				return program
+			}
+		}
+	}
+	return ""
 }
 
 // dirs are the directories that a run works in.

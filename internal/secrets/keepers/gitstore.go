@@ -176,7 +176,7 @@ func (role Role) mayReadAsText(path string, command gitCommand) bool {
 			return true
 		}
 	}
-	return r.handed(path) || r.hasLinkedLists(leadsThere)
+	return r.handed(path, false) || r.hasLinkedLists(leadsThere)
 }
 
 // hasLinkedLists reports whether one of the repository's own files, such as info/grafts, is a link that leads somewhere.

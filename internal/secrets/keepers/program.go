@@ -1,8 +1,6 @@
 package keepers
 
 import (
-	"cmp"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,14 +29,14 @@ type Process struct {
 const (
 	// maxCode bounds the files that one pattern of a tool's code covers.
 	maxCode = 10000
-	// linkAge is how long a user's link must have stood: one that is swapped
-	// after exec would make any script pass for the keeper it then points to.
+	// linkAge is how long a user's link must have stood where the time of the exec is not known, or is not enough.
 	linkAge = time.Minute
 )
 
 // run is a process that claims to be a tool.
 type run struct {
 	*Process
+	table *Table
 	rules *rules
 	user  User
 	tool  *Tool
@@ -50,16 +48,20 @@ type run struct {
 	script      string   // resolved
 	given       string   // the script as it was named
 	module      string
+	archives    []string // that the module is imported from
+
+	originals *originals
 }
 
 // recognise finds the tool that a process claims to be. For other programs it
 // does no I/O, beyond resolving an interpreter's script.
 func (t *Table) recognise(p *Process) *run {
 	rules := t.rules.Load()
-	if len(p.Argv) == 0 || !userfs.Matches(rules.programs, p.Exe) {
+	if len(p.Argv) == 0 || !userfs.Matches(rules.programs, unwrapped(p.Exe)) {
 		return nil
 	}
-	r := &run{Process: p, rules: rules, user: t.user(p.UID), args: p.Argv[1:]}
+	r := &run{Process: p, table: t, rules: rules, user: t.user(p.UID), args: p.Argv[1:]}
+	r.originals = &originals{run: r}
 	for i := range rules.Interpreters {
 		if userfs.Matches(rules.Interpreters[i].Programs, p.Exe) {
 			r.interpreter = &rules.Interpreters[i]
@@ -69,12 +71,60 @@ func (t *Table) recognise(p *Process) *run {
 	}
 	for i := range rules.Tools {
 		r.tool = &rules.Tools[i]
-		if (slices.Contains(r.tool.Modules, r.module) || userfs.Matches(r.tool.Programs, r.program())) &&
-			(r.tool.Commands == nil || slices.Contains(r.tool.Commands, r.command())) {
+		if runsInline(r) || runsVia(r) || runsTool(r) {
 			return r
 		}
 	}
 	return nil
+}
+
+// unwrapped returns the path that a program had before Nix put a wrapper in its place.
+func unwrapped(path string) string {
+	dir, name := filepath.Split(path)
+	for strings.HasPrefix(name, ".") && strings.HasSuffix(name, "-wrapped") {
+		name = strings.TrimSuffix(name[1:], "-wrapped")
+	}
+	return dir + name
+}
+
+func runsTool(r *run) bool {
+	return (slices.Contains(r.tool.Modules, r.module) || userfs.Matches(r.tool.Programs, unwrapped(r.program()))) &&
+		(r.tool.Commands == nil || slices.Contains(r.tool.Commands, r.command())) &&
+		(r.tool.Mains == nil || slices.ContainsFunc(r.args, r.tool.Mains.Has))
+}
+
+// runsVia reports whether the script is asked to start the tool, as in "corepack pnpm@10 install". If so, it leaves
+// only the tool's own arguments.
+func runsVia(r *run) bool {
+	if r.script == "" || len(r.args) == 0 {
+		return false
+	}
+	asked, _, _ := strings.Cut(r.args[0], "@")
+	for _, via := range r.tool.Via {
+		if script, first, _ := strings.Cut(via, " "); first == asked && userfs.Matches([]string{script}, r.script) {
+			r.args = r.args[1:]
+			return true
+		}
+	}
+	return false
+}
+
+// runsInline reports whether the interpreter was given the few lines that start the tool from archives, as ensurepip
+// does. If so, it describes the run as one of the tool's module.
+func runsInline(r *run) bool {
+	if r.tool.Inline == "" || r.interpreter == nil || len(r.tool.Modules) == 0 || !slices.Contains(r.Argv, "-c") {
+		return false
+	}
+	match := r.rules.patterns[r.tool.Inline].FindStringSubmatch(strings.Join(r.Argv[1:], " "))
+	if len(match) < 2 {
+		return false
+	}
+	r.module, r.script, r.given, r.args, r.options = r.tool.Modules[0], "", "", nil, nil
+	r.archives = strings.FieldsFunc(match[1], func(c rune) bool { return strings.ContainsRune("', ", c) })
+	if r.Argv[1] == "-I" {
+		r.options = r.Argv[1:2]
+	}
+	return true
 }
 
 func (r *run) program() string {
@@ -132,119 +182,4 @@ func (r *run) command() string {
 		}
 	}
 	return ""
-}
-
-// forged says why the code that runs may not be the tool's, or "".
-func (r *run) forged() string {
-	if r.Written {
-		return byAnAgent(r.Exe, "")
-	}
-	for _, option := range r.options {
-		if r.interpreter.Options == "" || !r.rules.patterns[r.interpreter.Options].MatchString(option) {
-			name, _, _ := strings.Cut(option, "=")
-			return fmt.Sprintf("its interpreter was given %.32s", name)
-		}
-	}
-	if r.given != r.script && !r.steadyLink() {
-		return r.given + " is a link that an agent may have made"
-	}
-	own := false
-	for _, path := range []string{r.Exe, r.script} {
-		if path == "" {
-			continue
-		}
-		f, err := r.user.FS.Open(path)
-		if err != nil {
-			return path + " cannot be examined"
-		}
-		written := r.user.Authors.ByAgent(f)
-		_ = f.Close()
-		switch {
-		case written:
-			return byAnAgent(path, "")
-		case f.Path != path:
-			return path + " has been replaced by a link"
-		case f.Info.Owner == r.UID && !r.installed(path):
-			return path + " is not an installed program"
-		}
-		own = own || f.Info.Owner == r.UID
-	}
-	return r.forgedCode(own)
-}
-
-const whichItLoads = ", which it loads"
-
-// byAnAgent words the refusal for an agent's file, with the way forward.
-func byAnAgent(path, relation string) string {
-	return fmt.Sprintf("an agent wrote %s%s. The user can delete that, or vouch for it or its folder with `vigil approve --from`.", path, relation)
-}
-
-// installed tells a user's own tools from files that only have a tool's name.
-func (r *run) installed(path string) bool {
-	if r.user.OnPath(filepath.Dir(path)) || userfs.Matches(r.rules.Installs, path) {
-		return true
-	}
-	return !userfs.Matches([]string{"/tmp/**", "/var/tmp/**", "/dev/shm/**"}, path) &&
-		!slices.ContainsFunc(r.user.Projects, func(dir string) bool {
-			return dir != r.user.Home && userfs.Within(dir, path)
-		})
-}
-
-func (r *run) steadyLink() bool {
-	for at := range userfs.Above(r.given) {
-		_, link, err := r.user.FS.Lstat(at)
-		_, target, _ := r.user.FS.Stat(at)
-		if err != nil {
-			return false
-		}
-		if link.Ino != target.Ino && link.Owner == r.UID && (isNew(link) || !r.installed(filepath.Clean(r.given))) {
-			return false
-		}
-	}
-	return true
-}
-
-func isNew(link userfs.Info) bool { return time.Since(time.Unix(0, link.Ctime)) < linkAge }
-
-// programDir is the folder that the table's "./" stands for.
-func (r *run) programDir() string {
-	if r.module != "" { // a virtual environment is found from the link to its interpreter
-		return filepath.Dir(r.abs(cmp.Or(r.Script, r.Exe)))
-	}
-	return filepath.Dir(r.program())
-}
-
-// forgedCode looks ahead at the files that the table says the tool loads. What lies beside a program that the
-// user does not own is not the user's to write either.
-func (r *run) forgedCode(own bool) string {
-	patterns := r.tool.Code
-	if r.interpreter != nil {
-		patterns = slices.Concat(patterns, r.interpreter.Code)
-	}
-	if r.module != "" {
-		_, info, _ := r.user.FS.Stat(r.programDir())
-		own = own || info.Owner == r.UID
-	}
-	for _, pattern := range patterns {
-		if strings.HasPrefix(pattern, "./") && !own {
-			continue
-		}
-		for _, place := range r.places(pattern) {
-			for _, path := range r.user.FS.Glob(place, maxCode) {
-				if r.agentWrote(path) {
-					return byAnAgent(path, whichItLoads)
-				}
-			}
-		}
-	}
-	return ""
-}
-
-func (r *run) agentWrote(path string) bool {
-	f, err := r.user.FS.Open(path)
-	if err != nil {
-		return false
-	}
-	defer f.Close()
-	return r.user.Authors.ByAgent(f)
 }

@@ -19,7 +19,8 @@ func (t *Table) proxyRole(ctx context.Context, p *Process) Role {
 	if p.Parent == nil || len(p.Argv) == 0 || !startedBySSH(p) || userfs.Matches(slices.Concat(rules.Shells, t.Interpreters()), p.Exe) {
 		return Role{}
 	}
-	r := &run{Process: p, rules: rules, user: t.user(p.UID), tool: &proxyTool, args: p.Argv[1:]}
+	r := &run{Process: p, table: t, rules: rules, user: t.user(p.UID), tool: &proxyTool, args: p.Argv[1:]}
+	r.originals = &originals{run: r}
 	ssh := t.identify(ctx, t.starter(r), maxAncestors)
 	if !ssh.is("ssh") || !slices.ContainsFunc(ssh.settings, r.isProxyCommand) {
 		return Role{}

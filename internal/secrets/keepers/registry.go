@@ -4,15 +4,18 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"iter"
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"vigil/internal/net/hosts"
+	"vigil/internal/support/userfs"
 
 	"golang.org/x/net/http/httpproxy"
 )
@@ -24,21 +27,26 @@ const (
 	maxPackages  = 3
 )
 
-// defaults returns the registries that the installed tool uses when nothing is
-// configured. It reads them from the tool's files, and runs nothing: the daemon's children are under no guard.
-func (t *Table) defaults(r *run) []string {
-	if r.tool.Default == "" {
+// urlsIn returns the registries that the first of a tool's files names: its program, if that is given, or one that
+// matches a pattern. It runs nothing, since the daemon's children are under no guard.
+func urlsIn(r *run, expression, program string, patterns []string) []string {
+	if expression == "" {
 		return nil
 	}
-	return t.memo.get(r.UID, []string{r.tool.Name, r.Exe, r.script, r.Script}, func() (urls []string) {
-		files := []string{r.program()}
-		for _, pattern := range r.tool.DefaultIn {
-			for _, place := range r.places(pattern) {
-				files = append(files, r.user.FS.Glob(place, maxCode)...)
+	if program != "" && r.tool.Mains == nil {
+		patterns = append([]string{userfs.Literal(program)}, patterns...)
+	}
+	return r.table.memo.get(r.UID, []string{expression, r.Exe, r.script, r.Script}, func() (urls []string) {
+		for f := range personsFiles(r, patterns, r.originals.isBundled) {
+			for _, u := range grep(r, f, expression) {
+				if !strings.Contains(u, "://") {
+					u = "https://" + u
+				}
+				if !slices.Contains(urls, u) {
+					urls = append(urls, u)
+				}
 			}
-		}
-		for _, file := range files {
-			if urls = t.defaultsIn(r, file); urls != nil {
+			if urls != nil {
 				break
 			}
 		}
@@ -46,34 +54,44 @@ func (t *Table) defaults(r *run) []string {
 	})
 }
 
-// defaultsIn returns the registries that one of a tool's files names, unless an agent wrote it.
-func (t *Table) defaultsIn(r *run, path string) (urls []string) {
-	f, err := r.user.FS.Open(path)
-	if err != nil {
-		return nil
+// personsFiles yields the files that match a tool's patterns, but of those that an agent wrote only the ones that
+// orElse, which may be nil, accepts. Each is open until the next.
+func personsFiles(r *run, patterns []string, orElse func(*userfs.File) bool) iter.Seq[*userfs.File] {
+	return func(yield func(*userfs.File) bool) {
+		for _, pattern := range patterns {
+			for _, place := range r.places(pattern) {
+				for _, path := range r.user.FS.Glob(place, maxCode) {
+					f, err := r.user.FS.Open(path)
+					if err != nil {
+						continue
+					}
+					stop := (!r.user.Authors.ByAgent(f) || orElse != nil && orElse(f)) && !yield(f)
+					if _ = f.Close(); stop {
+						return
+					}
+				}
+			}
+		}
 	}
-	defer f.Close()
-	if r.user.Authors.ByAgent(f) {
-		return nil
-	}
+}
+
+// grep returns what one of the table's regular expressions finds in a file, or in the files of a jar.
+func grep(r *run, f *userfs.File, expression string) (found []string) {
 	reader, err := f.Reader()
 	if err != nil {
 		return nil
 	}
 	defer reader.Close()
-	found, err := t.inspector.Grep(r.UID, r.rules.patterns[r.tool.Default], reader)
+	if pattern := r.rules.patterns[expression]; filepath.Ext(f.Path) == ".jar" {
+		archive, _ := f.ReadAll(maxRelease) // what is cut short cannot be read
+		found, err = r.table.inspector.GrepRelease(r.UID, pattern, archive)
+	} else {
+		found, err = r.table.inspector.Grep(r.UID, pattern, reader)
+	}
 	if err != nil || f.Changed() {
 		return nil
 	}
-	for _, u := range found {
-		if !strings.Contains(u, "://") {
-			u = "https://" + u
-		}
-		if !slices.Contains(urls, u) {
-			urls = append(urls, u)
-		}
-	}
-	return urls
+	return found
 }
 
 var packageName = regexp.MustCompile(`^(@[a-z0-9][\w-]*/)?[a-z0-9][\w-]*(\.[\w-]+)*`)
@@ -131,15 +149,13 @@ func (t *Table) packages(r *run) (names []string) {
 // follow goes from a registry's page to a download and through its redirects,
 // and returns the other hosts on the way.
 func (role Role) follow(registry, path string, trustLinks bool) []string {
-	base, err := url.Parse(registry)
+	base, err := baseOf(role.run, registry)
 	if err != nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
 	defer cancel()
-	proxy := role.run.proxies().ProxyFunc()
-	transport := &http.Transport{Proxy: func(q *http.Request) (*url.URL, error) { return proxy(q.URL) }, DisableKeepAlives: true}
-	at := base.JoinPath(path)
+	transport, at := role.run.transport(), base.JoinPath(path)
 	for range maxHops {
 		next, linked := role.step(ctx, transport, base, at)
 		if next == nil || linked && !trustLinks && next.Host != base.Host {
@@ -154,16 +170,18 @@ func (role Role) follow(registry, path string, trustLinks bool) []string {
 	return nil
 }
 
+// baseOf returns the URL under which a registry has its packages.
+func baseOf(r *run, registry string) (*url.URL, error) {
+	base, err := url.Parse(registry)
+	if err == nil && strings.Trim(base.Path, "/") == "" {
+		base.Path = "/" + r.tool.DefaultPath
+	}
+	return base, err
+}
+
 // step fetches one page of a registry and returns where it points.
 func (role Role) step(ctx context.Context, transport http.RoundTripper, base, at *url.URL) (next *url.URL, linked bool) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, at.String(), nil)
-	if err != nil {
-		return nil, false
-	}
-	if at.Scheme == base.Scheme && at.Host == base.Host {
-		role.authorise(request, base)
-	}
-	response, err := transport.RoundTrip(request)
+	response, err := role.request(ctx, transport, base, at)
 	if err != nil {
 		return nil, false
 	}
@@ -182,6 +200,18 @@ func (role Role) step(ctx context.Context, transport http.RoundTripper, base, at
 	return next, true
 }
 
+// request asks for a URL, with the registry's credentials if it is the registry's.
+func (role Role) request(ctx context.Context, transport http.RoundTripper, base, at *url.URL) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, at.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	if at.Scheme == base.Scheme && at.Host == base.Host {
+		role.authorise(request, base)
+	}
+	return transport.RoundTrip(request)
+}
+
 // authorise adds the credentials that the person configured for the registry.
 func (role Role) authorise(request *http.Request, base *url.URL) {
 	if base.User != nil {
@@ -196,9 +226,11 @@ func (role Role) authorise(request *http.Request, base *url.URL) {
 	}
 }
 
-func (r *run) proxies() *httpproxy.Config {
+// transport goes through the person's proxy.
+func (r *run) transport() http.RoundTripper {
 	either := func(name string) string { return cmp.Or(r.personal(name), r.personal(strings.ToUpper(name))) }
-	return &httpproxy.Config{HTTPProxy: either("http_proxy"), HTTPSProxy: either("https_proxy"), NoProxy: either("no_proxy")}
+	proxy := (&httpproxy.Config{HTTPProxy: either("http_proxy"), HTTPSProxy: either("https_proxy"), NoProxy: either("no_proxy")}).ProxyFunc()
+	return &http.Transport{Proxy: func(q *http.Request) (*url.URL, error) { return proxy(q.URL) }, DisableKeepAlives: true}
 }
 
 // personal is getenv for the variables that the person set.

@@ -174,7 +174,7 @@ func (role Role) onlyFetches() bool {
 		if r.Parent == nil {
 			break
 		}
-		if r = role.table.recognise(r.Parent); r == nil || r.tool.Name != "git" || r.forged() != "" {
+		if r = role.table.recognise(r.Parent); r == nil || r.tool.Name != "git" || forged(r) != "" {
 			break
 		}
 	}

@@ -16,7 +16,7 @@ const maxAncestors = 8
 
 // Role is what a process is trusted with. The zero Role is trusted with nothing.
 type Role struct {
-	Keeper, Compiler, Fetcher bool
+	Keeper, Compiler, Fetcher, Runner bool
 	// Expands is set if it may have been told to put variables of its environment into what it sends.
 	Expands bool
 	// Refusal says why a program with a tool's name has no role. It holds no
@@ -43,8 +43,11 @@ func (t *Table) identify(ctx context.Context, r *run, depth int) Role {
 	if r == nil || depth == 0 {
 		return Role{}
 	}
+	if r.tool.Role == roleRunner {
+		return t.runnerRole(ctx, r)
+	}
 	role := Role{table: t, run: r}
-	refusal := r.forged()
+	refusal := forged(r)
 	if refusal == "" {
 		role.settings = r.gather(ctx)
 		role.hosts = role.configured(ctx)
@@ -70,7 +73,7 @@ func (role Role) IgnoresEnvironment() bool { return (role.Keeper || role.Fetcher
 
 // Ended returns the role without the process's arguments, environment and settings, which may hold secrets.
 func (role Role) Ended() Role {
-	return Role{Keeper: role.Keeper, Compiler: role.Compiler, Fetcher: role.Fetcher, Expands: role.Expands, hosts: role.hosts}
+	return Role{Keeper: role.Keeper, Compiler: role.Compiler, Fetcher: role.Fetcher, Runner: role.Runner, Expands: role.Expands, hosts: role.hosts}
 }
 
 // expands reports whether an agent has given the tool a setting in which it replaces variables.
@@ -109,14 +112,14 @@ func (role Role) steered() string {
 		var effect string
 		switch {
 		case s.Key == toolconfig.Unreadable:
-			return "an agent wrote settings that cannot be read" + placeOf(s)
+			return "an agent wrote settings that cannot be read" + placeOf(s) + ". " + waysOut(s)
 		case r.injects(s), r.names(r.tool.Injects, s.Key), r.tool.Role == roleKeeper && r.rules.Weakens.Has(s.Key):
 			effect = "what it runs or trusts"
 		case r.names(r.tool.Steers, s.Key) && !role.staysFamiliar(s.Value):
 			effect = "where it sends"
 		}
 		if effect != "" && !r.benign(s) {
-			return fmt.Sprintf("the agent set %.64s%s, which changes %s", nameOf(s), placeOf(s), effect)
+			return fmt.Sprintf("the agent set %.64s%s, which changes %s. %s", nameOf(s), placeOf(s), effect, waysOut(s))
 		}
 	}
 	return ""
@@ -129,7 +132,36 @@ func (role Role) staysFamiliar(value string) bool {
 		!slices.ContainsFunc(hosts, func(host string) bool { return !slices.Contains(role.hosts, host) })
 }
 
+// followedIn returns the folders of a search path, if each is an installed one in which the kernel reports what is
+// loaded. The role then ends when an agent's file is loaded from there, and need not end before.
+func (r *run) followedIn(s Setting) (dirs []string) {
+	pattern, searches := r.rules.Searches[s.Key]
+	if !searches {
+		return nil
+	}
+	entries := filepath.SplitList(s.Value)
+	for i, entry := range entries {
+		// A launcher puts its own folders before the person's.
+		if i > 0 && r.user.Authors.Exported(nameOf(s)+"="+strings.Join(entries[i:], ":")) {
+			break
+		}
+		dir, _, err := r.user.FS.Stat(entry)
+		if err != nil { // the shims name folders that need not exist
+			dir = entry
+		}
+		beside := entry == filepath.Dir(r.Exe) || userfs.Within(filepath.Dir(dir), r.script)
+		if !filepath.IsAbs(entry) || !userfs.Matches([]string{pattern}, dir) || !beside && !r.outsideWork(dir+"/x") {
+			return nil
+		}
+		dirs = append(dirs, dir)
+	}
+	return dirs
+}
+
 func (r *run) benign(s Setting) bool {
+	if r.followedIn(s) != nil {
+		return true
+	}
 	text := s.Key + "=" + strings.ReplaceAll(s.Value, r.user.Home+"/", "~/")
 	return slices.ContainsFunc(r.rules.Benign, func(e string) bool { return r.rules.patterns[e].MatchString(text) })
 }
@@ -204,16 +236,16 @@ func (r *run) prints() bool {
 // Keeps reports whether the process may read the file without exposing its
 // call. A file that it was handed as data, such as one to upload, is not kept.
 func (role Role) Keeps(path string) bool {
-	return role.run != nil && (role.Keeper || role.Fetcher) && role.owns(path) && (role.run.tool.SendsNoFiles || !role.run.handed(path))
+	return role.run != nil && (role.Keeper || role.Fetcher) && role.owns(path) && (role.run.tool.SendsNoFiles || !role.run.handed(path, role.isToldToUse(path)))
 }
 
 func (role Role) owns(path string) bool {
 	r := role.run
-	if slices.ContainsFunc(role.settings, func(s Setting) bool { return r.tool.Uses.Has(s.Key) && r.resolves(s.Value, path) }) {
-		return true
+	if role.isToldToUse(path) {
+		return !role.maySend(path)
 	}
 	if i := slices.IndexFunc(r.files, func(f configFile) bool { return f.path == path }); i >= 0 {
-		return role.Keeper && !r.files[i].chosen && alike(r.files[i].link, path)
+		return role.HasFamiliarHosts() && !r.files[i].chosen && alike(r.files[i].link, path)
 	}
 	return r.finds(r.tool.Keeps, path)
 }
@@ -242,24 +274,24 @@ func (r *run) resolves(name, path string) bool {
 }
 
 // handed reports whether an argument names the file, or a directory of
-// credentials that holds it, other than as the value of a flag in Uses.
-func (r *run) handed(path string) bool {
+// credentials that holds it, other than as the value of a flag in Uses. For a key, any directory counts.
+func (r *run) handed(path string, isKey bool) bool {
 	_, file, _ := r.user.FS.Stat(path)
 	named := 0
 	for _, arg := range r.args {
-		if r.mentions(arg, path, file) {
+		if r.mentions(arg, path, file, isKey) {
 			named++
 		}
 	}
 	for _, s := range r.flags() {
-		if r.tool.Uses.Has(s.Key) && r.mentions(s.Value, path, file) {
+		if r.tool.Uses.Has(s.Key) && r.mentions(s.Value, path, file, isKey) {
 			named--
 		}
 	}
 	return named > 0
 }
 
-func (r *run) mentions(arg, path string, file userfs.Info) bool {
+func (r *run) mentions(arg, path string, file userfs.Info, isKey bool) bool {
 	const mostParts = 8
 	parts := strings.FieldsFunc(arg, func(c rune) bool { return strings.ContainsRune("=@:, ", c) })
 	parts = append(parts[:min(len(parts), mostParts)], arg)
@@ -273,7 +305,9 @@ func (r *run) mentions(arg, path string, file userfs.Info) bool {
 		}
 		if info.IsDir() {
 			hidden, _ := strings.CutPrefix(path, r.user.Home+"/")
-			return strings.HasPrefix(hidden, ".") && strings.Contains(hidden, "/") && userfs.Within(resolved, path)
+			// To a fetcher, a folder is only where it saves.
+			holdsKey := isKey && r.tool.Role == roleKeeper && resolved != "/"
+			return (holdsKey || strings.HasPrefix(hidden, ".") && strings.Contains(hidden, "/")) && userfs.Within(resolved, path)
 		}
 		return info.Ino == file.Ino && info.Btime == file.Btime
 	})

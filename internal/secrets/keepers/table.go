@@ -48,10 +48,11 @@ type Table struct {
 	*Catalog
 	inspector inspect.Inspector
 	user      func(uid uint32) User
-	memo      *memo
+	// digests are many and quick to make again, and so must not push the slow answers out of memo.
+	memo, digests *memo
 }
 
 // NewTable returns a table of the programs in a catalog, and follows the catalog's changes.
 func NewTable(catalog *Catalog, inspector inspect.Inspector, user func(uid uint32) User) *Table {
-	return &Table{Catalog: catalog, inspector: inspector, user: user, memo: newMemo()}
+	return &Table{Catalog: catalog, inspector: inspector, user: user, memo: newMemo(), digests: newMemo()}
 }

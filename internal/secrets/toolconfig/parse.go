@@ -14,10 +14,12 @@ type Format string
 
 // The formats.
 const (
-	Lines Format = "lines" // "key = value" or "key value", under "[section]" headings
-	SSH   Format = "ssh"   // the same, under "Host" headings
-	TOML  Format = "toml"
-	YAML  Format = "yaml" // and JSON
+	Lines  Format = "lines" // "key = value" or "key value", under "[section]" headings
+	SSH    Format = "ssh"   // the same, under "Host" headings
+	TOML   Format = "toml"
+	YAML   Format = "yaml"   // and JSON
+	XML    Format = "xml"    // a key is the names of the elements around a text, but for the outermost
+	Script Format = "script" // a build script, of which only each "url" is read
 )
 
 // Setting is one thing that a program is told. Value may be a secret.
@@ -51,6 +53,10 @@ func Parse(format Format, data []byte) []Setting {
 		tree, err = document.ReadTOML(data)
 	case YAML:
 		tree, err = document.ReadYAML(data)
+	case XML:
+		err = p.xml(data)
+	case Script:
+		err = p.script(data)
 	case Lines, SSH:
 		err = p.lines(format, string(data))
 	}
