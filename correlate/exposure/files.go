@@ -21,9 +21,8 @@ const (
 
 // writes are the files that a call writes.
 type writes struct {
-	// waiting are settled at the call's next judgement. The first beforeExposure of them came while it was clean.
-	waiting        []write
-	beforeExposure int
+	// waiting are settled at the call's next judgement.
+	waiting []write
 	// unseen are the files that it can write with no event.
 	unseen     []write
 	derived    map[sensor.FileID]bool
@@ -36,6 +35,8 @@ type write struct {
 	file sensor.File
 	// reported is set if the kernel waits for the write to be judged.
 	reported bool
+	// beforeExposure is set if its step was clean at the time.
+	beforeExposure bool
 }
 
 // RefOf is a file as the ledger is told of it.
@@ -78,13 +79,13 @@ func (x *Call) Read(p *tree.Process, read sensor.Read) {
 			paths = t.files.Read(t.tree.Life, RefOf(p.Process, read.File))
 		}
 	})
-	if len(paths) == 0 {
+	if paths = throughGit(x, p, read.Path, paths); len(paths) == 0 {
 		return
 	}
 	role, kept := k.RoleOf(p.Image), false
 	k.Queue.Unlocked(func() { kept = role.Keeps(read.Path) })
 	switch {
-	case kept:
+	case kept && handsKeysSafely(x, role):
 		p.Image.Trust.Keep(paths)
 	case shell.IsShell(p.Image.Exe) && exports(k.Agent, paths):
 		p.Image.Sourced = true // a shell loading its start-up file
@@ -128,43 +129,46 @@ func (x *Call) readProcess(p *tree.Process, read sensor.Read) {
 // which may find that an event was lost.
 func (x *Call) Wrote(p *tree.Process, file sensor.File) {
 	x.call.Open()
-	x.writes.waiting = append(x.writes.waiting, write{by: p, file: file, reported: true})
-	if x.Exposed() {
-		x.SettleWrites()
+	if w := (write{by: p, file: file, reported: true, beforeExposure: len(x.sourcesOf(p)) == 0}); w.beforeExposure {
+		x.writes.waiting, x.call.Mark.Due = append(x.writes.waiting, w), true
 	} else {
-		x.writes.beforeExposure, x.call.Mark.Due = len(x.writes.waiting), true
+		x.settleWrite(w)
 	}
 }
 
-// SettleWrites derives the files that wait, if the call is exposed, and tells the kernel that they are judged.
+// SettleWrites derives the files that wait, if their writers are exposed, and tells the kernel that they are judged.
 func (x *Call) SettleWrites() {
-	waiting, beforeExposure := x.writes.waiting, x.writes.beforeExposure
-	x.writes.waiting, x.writes.beforeExposure = nil, 0
-	for i, w := range waiting {
-		// What was written before the call's exposure is not derived, however late this is.
-		if x.Exposed() && (i >= beforeExposure || x.allCarry) {
-			role := x.call.RoleOf(w.by.Image)
-			var by []policy.Node
-			if !w.by.Image.Wrapper {
-				by = append(by, x.call.NodeOf(w.by.Image))
-			}
-			x.derive(w.by.Process, w.file, by, role.Keeper || role.Compiler)
+	waiting := x.writes.waiting
+	x.writes.waiting = nil
+	for _, w := range waiting {
+		x.settleWrite(w)
+	}
+}
+
+func (x *Call) settleWrite(w write) {
+	// What was written before the exposure is not derived, however late this is.
+	if sources := x.sourcesOf(w.by); len(sources) > 0 && (!w.beforeExposure || x.allCarry) {
+		role := x.call.RoleOf(w.by.Image)
+		var by []policy.Node
+		if !w.by.Image.Wrapper {
+			by = append(by, x.call.NodeOf(w.by.Image))
 		}
-		if w.reported {
-			x.tracker.check(opSettleFile, x.tracker.kernelFiles.WriteJudged(w.file.ID))
-		}
+		x.derive(w.by.Process, w.file, sources.through(x.call, by), role.Keeper || role.Compiler)
+	}
+	if w.reported {
+		x.tracker.check(opSettleFile, x.tracker.kernelFiles.WriteJudged(w.file.ID))
 	}
 }
 
 // WroteOutOfTurn derives a file at once, for a call whose queue is full and which is exposed for that.
 func (x *Call) WroteOutOfTurn(by sensor.Process, file sensor.File) {
-	x.derive(by, file, nil, false)
+	x.derive(by, file, x.sources.through(x.call, nil), false)
 	x.tracker.check(opSettleFile, x.tracker.kernelFiles.WriteJudged(file.ID))
 }
 
-func (x *Call) derive(p sensor.Process, file sensor.File, by []policy.Node, exempt bool) {
+func (x *Call) derive(p sensor.Process, file sensor.File, paths []policy.Path, exempt bool) {
 	t, k := x.tracker, x.call
-	t.files.Wrote(t.tree.Life, RefOf(p, file), ledger.Writer{Call: k.Record.ID, Paths: x.sources.through(k, by), Exempt: exempt})
+	t.files.Wrote(t.tree.Life, RefOf(p, file), ledger.Writer{Call: k.Record.ID, Paths: paths, Exempt: exempt})
 	t.lastWrites.Add(file.ID, t.tree.Group.Latest())
 	if x.writes.derived == nil || len(x.writes.derived) >= maxDerived {
 		x.writes.derived = map[sensor.FileID]bool{}
@@ -175,9 +179,10 @@ func (x *Call) derive(p sensor.Process, file sensor.File, by []policy.Node, exem
 // HasDerived reports whether the call has written a derived file.
 func (x *Call) HasDerived() bool { return x.writes.derivedAny }
 
-// Rewrote ends a file's being derived, if a clean call has emptied it and no exposed one has written it since.
+// Rewrote ends a file's being derived, if a clean step has emptied it and no exposed one has written it since.
 func (x *Call) Rewrote(by sensor.Process, file sensor.File) {
-	if written, _ := x.tracker.lastWrites.Peek(file.ID); !x.Exposed() && written < x.call.Queue.Current() {
+	clean := len(x.sourcesOf(x.call.ProcessOf(by))) == 0
+	if written, _ := x.tracker.lastWrites.Peek(file.ID); clean && written < x.call.Queue.Current() {
 		x.tracker.files.Rewritten(RefOf(by, file))
 	}
 }

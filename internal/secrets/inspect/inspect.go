@@ -11,6 +11,7 @@ import (
 
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/gitobjects"
 	"vigil/internal/secrets/toolconfig"
 )
 
@@ -49,6 +50,8 @@ type Inspector interface {
 	// Grep returns the last group of the first few different matches of a pattern in a file, which may be a large
 	// program. A match must be short.
 	Grep(uid uint32, pattern *regexp.Regexp, file *os.File) ([]string, error)
+	// Objects is [gitobjects.Search]: the ids of the known secrets among some objects of a repository.
+	Objects(uid uint32, index *fingerprint.Index, socket *os.File, q gitobjects.Query) ([]string, error)
 	// Tracks reports whether git's index lists a path, which is relative to the work tree.
 	Tracks(uid uint32, gitIndex *os.File, path string) (bool, error)
 }

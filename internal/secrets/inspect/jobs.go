@@ -7,6 +7,7 @@ import (
 
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/gitobjects"
 	"vigil/internal/secrets/toolconfig"
 )
 
@@ -76,6 +77,12 @@ func (p *Pool) search(uid uint32, j job) (answer, error) {
 // Grep implements [Inspector].
 func (p *Pool) Grep(uid uint32, pattern *regexp.Regexp, file *os.File) ([]string, error) {
 	a, err := p.do(uid, job{request: request{Op: opGrep, Pattern: pattern.String()}, file: file})
+	return a.Strings, err
+}
+
+// Objects implements [Inspector].
+func (p *Pool) Objects(uid uint32, index *fingerprint.Index, socket *os.File, q gitobjects.Query) ([]string, error) {
+	a, err := p.search(uid, job{request: request{Op: opObjects, Query: q}, index: index, file: socket})
 	return a.Strings, err
 }
 

@@ -6,6 +6,7 @@ import (
 	"vigil/internal/secrets/codehosts/extract"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/gitobjects"
 	"vigil/internal/secrets/toolconfig"
 )
 
@@ -37,6 +38,7 @@ const (
 	opSearchBytes
 	opGrep
 	opTracks
+	opObjects
 )
 
 // request holds the arguments of one operation.
@@ -47,6 +49,7 @@ type request struct {
 	Format  toolconfig.Format
 	Pattern string
 	Data    []byte
+	Query   gitobjects.Query
 
 	// These are set when what the worker has is out of date.
 	Tables *detect.Tables

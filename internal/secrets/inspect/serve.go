@@ -159,6 +159,8 @@ func (s *server) do(job received) (a answer, err error) {
 		a.Strings, err = s.SearchBytes(self, s.index, job.Data)
 	case opGrep:
 		a.Strings, err = s.Grep(self, regexp.MustCompile(job.Pattern), job.file) // the daemon has compiled it
+	case opObjects:
+		a.Strings, err = s.Objects(self, s.index, job.file, job.Query)
 	case opTracks:
 		a.Holds, err = s.Tracks(self, job.file, job.Name)
 	default:
