@@ -84,8 +84,8 @@ func asksKeyAgent(x *Call, p *tree.Process, from uint64) (served bool) {
 	if other == nil || other == x || !other.Exposed() || other.call.User != x.call.User {
 		return false
 	}
-	// When an agent writes, the kernel tells the call and names no process. Each reader is named when it reads.
-	client, unnamed := x.call.RoleOf(p.Image), p.PID == 0
+	// When an agent writes, the kernel tells the call under its own id. Each reader is named when it reads.
+	client, unnamed := x.call.RoleOf(p.Image), p.ID == x.call.ID
 	if !client.Keeper && !unnamed {
 		return false
 	}

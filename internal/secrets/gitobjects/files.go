@@ -55,8 +55,7 @@ func Serve(user *userfs.User, dirs ...string) (*Server, error) {
 	return s, nil
 }
 
-// Close ends the service, and returns when the latest of the refs that were read had changed. Remote-tracking ones, which
-// an editor fetches at any time, do not count.
+// Close ends the service, and returns when the latest of the refs that the revisions rest on had changed.
 func (s *Server) Close() (refsChanged time.Time) {
 	_ = unix.Shutdown(int(s.Socket.Fd()), unix.SHUT_RDWR) // which also ends the reads that wait on either side
 	_ = s.Socket.Close()
@@ -71,6 +70,7 @@ type Files struct {
 
 	mu          sync.Mutex
 	refsChanged int64
+	resolved    bool
 }
 
 // Entry describes a file. The zero Entry stands for none.
@@ -114,6 +114,14 @@ func (f *Files) List(dir string, entries *[]Entry) error {
 	return nil
 }
 
+// Resolved says that the revisions are. Other refs move at any time, as when an editor fetches.
+func (f *Files) Resolved(resolved bool, _ *bool) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.resolved = resolved
+	return nil
+}
+
 // Read returns a block of a file.
 func (f *Files) Read(block Block, data *[]byte) error {
 	if !f.serves(block.Path) {
@@ -124,11 +132,11 @@ func (f *Files) Read(block Block, data *[]byte) error {
 		return err
 	}
 	defer file.Close()
-	if !strings.Contains(block.Path, "/objects/") && !strings.Contains(block.Path, "/refs/remotes/") {
-		f.mu.Lock()
+	f.mu.Lock()
+	if !f.resolved && !strings.Contains(block.Path, "/objects/") {
 		f.refsChanged = max(f.refsChanged, file.Info.Ctime)
-		f.mu.Unlock()
 	}
+	f.mu.Unlock()
 	content, err := file.Reader()
 	if err != nil {
 		return err

@@ -64,7 +64,8 @@ func Search(index *fingerprint.Index, socket *os.File, q Query) ([]string, error
 	folders := dotgit.NewRepositoryFilesystem(newFolder(daemon, q.GitDir), newFolder(daemon, q.CommonDir))
 	options := filesystem.Options{KeepDescriptors: true, LargeObjectThreshold: largeObject}
 	s := &search{
-		Query: q, index: index, deadline: time.Now().Add(q.Time), seen: map[plumbing.Hash]bool{}, found: map[string]bool{},
+		Query: q, index: index, daemon: daemon,
+		deadline: time.Now().Add(q.Time), seen: map[plumbing.Hash]bool{}, found: map[string]bool{},
 		repo: &git.Repository{Storer: filesystem.NewStorageWithOptions(folders, cache.NewObjectLRUDefault(), options)},
 	}
 	err := s.run()
@@ -77,6 +78,7 @@ func Search(index *fingerprint.Index, socket *os.File, q Query) ([]string, error
 type search struct {
 	Query
 	index    *fingerprint.Index
+	daemon   *rpc.Client
 	repo     *git.Repository
 	deadline time.Time
 
@@ -98,6 +100,9 @@ func (s *search) run() (failure error) {
 	}
 	if len(s.tips) == 0 {
 		return failure
+	}
+	if err := s.daemon.Call("Files.Resolved", true, new(bool)); err != nil {
+		return err
 	}
 	var known []*object.Commit
 	for _, revision := range s.Except {
