@@ -130,7 +130,7 @@ func (h *harvest) readBuckets(all []assignment) {
 			buckets = append(buckets, a)
 		}
 	}
-	aws, _ := h.issuerOf(keyIDPrefix)
+	aws, _ := h.issuers.issuerOf(keyIDPrefix)
 	for _, a := range buckets {
 		if h.isAccountName(a.value) {
 			h.addAccountHosts(aws, a.name, hosts.OfBucket(a.value))

@@ -40,11 +40,11 @@ func (r *reader) readPublic(name, value string) {
 // isNeverPublic reports whether the form of a secret in a setting shows that marking it was a mistake.
 func (r *reader) isNeverPublic(found Found, setting string) bool {
 	value := found.Value
-	if slices.ContainsFunc(r.publishable, func(prefix string) bool { return strings.HasPrefix(value, prefix) }) {
+	if slices.ContainsFunc(r.issuers.publishable, func(prefix string) bool { return strings.HasPrefix(value, prefix) }) {
 		return false
 	}
 	_, isPrivateKey := privateParts(value)
-	return isPrivateKey || hasLogin(setting) || r.byForm(value) != nil || len(r.finder.scan(value, true)) > 0 ||
+	return isPrivateKey || hasLogin(setting) || r.issuers.byForm(value) != nil || len(r.finder.scan(value, true)) > 0 ||
 		strings.HasPrefix(value, "sk_") || strings.HasPrefix(value, "sk-") || strings.Contains(claimsOf(value), `"role":"service_role"`)
 }
 

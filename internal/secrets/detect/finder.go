@@ -95,7 +95,7 @@ func (h *harvest) add(name, value string, tied ...string) {
 	}
 	found := &h.secrets[i]
 	if found.IssuerHomes == nil {
-		found.IssuerHomes = h.homes(h.file, name, value)
+		found.IssuerHomes = h.issuers.homes(h.file, name, value)
 	}
 	found.Homes = append(found.Homes, tied[:min(len(tied), maxTied)]...)
 }
@@ -118,7 +118,7 @@ func (h *harvest) content() Content {
 	for i := range h.secrets {
 		found := &h.secrets[i]
 		if h.accountHosts != nil {
-			for _, issuer := range h.issuersOf(h.file, found.Name, found.Value) {
+			for _, issuer := range h.issuers.issuersOf(h.file, found.Name, found.Value) {
 				found.Homes = append(found.Homes, h.accountHosts[issuer]...)
 			}
 		}

@@ -199,7 +199,7 @@ func (k *knowledge) tokens(text string, proven bool) []sighting {
 		}))
 		r := kindOf(name)
 		rule, ruled := ruleMatch(text, at, r >= kindKey, proven)
-		issuer, prefix := k.issuerOf(token)
+		issuer, prefix := k.issuers.issuerOf(token)
 		switch {
 		case ruled.End > 0:
 			at = ruled

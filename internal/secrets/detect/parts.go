@@ -15,7 +15,7 @@ func SecretParts(value string) []lex.Span {
 		return []lex.Span{{Start: dot + 1, End: len(value)}} // a JWT's signature
 	}
 	start := 0
-	if issuer, prefix := builtin().issuerOf(value); issuer != nil {
+	if issuer, prefix := builtin().issuers.issuerOf(value); issuer != nil {
 		start = min(max(len(prefix), issuer.Constant), len(value))
 	}
 	if len(value) > 256 { // a format that long has a header

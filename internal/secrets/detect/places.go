@@ -80,7 +80,7 @@ func (k *knowledge) prefixIn(text string, name lex.Span) (start int, found bool)
 			continue
 		}
 		rest := text[i:name.End]
-		for _, c := range k.prefixes[prefixHead(rest)] {
+		for _, c := range k.issuers.prefixes[prefixHead(rest)] {
 			if prefix := c.text; len(prefix) < len(rest) && strings.EqualFold(rest[:len(prefix)], prefix) && hasTokenBody(rest) && !k.placeholder(rest) {
 				return i, true
 			}

@@ -53,7 +53,7 @@ func (t Tables) hostTable() hosts.Table {
 
 // knowledge is Tables made ready for look-ups. It never changes.
 type knowledge struct {
-	issuerIndex
+	issuers  issuerIndex
 	extra    *Tables // those that are not embedded
 	accounts map[string][]issuersAccount
 	classes  *hosts.Classes
@@ -81,7 +81,7 @@ var builtin = sync.OnceValue(func() *knowledge { return learn(Tables{}) })
 func learn(extra Tables) *knowledge {
 	own := embeddedTables()
 	k := &knowledge{
-		issuerIndex: indexIssuers(own.Issuers, extra.Issuers), accounts: indexAccounts(own.Issuers, extra.Issuers),
+		issuers: indexIssuers(own.Issuers, extra.Issuers), accounts: indexAccounts(own.Issuers, extra.Issuers),
 		extra: &extra, weak: map[string]bool{}, quiet: slices.Concat(own.Quiet, extra.Quiet),
 	}
 	for _, w := range slices.Concat(own.Weak, extra.Weak) {
