@@ -36,7 +36,7 @@ func urlsIn(r *run, expression, program string, patterns []string) []string {
 	if program != "" && r.tool.Mains == nil {
 		patterns = append([]string{userfs.Literal(program)}, patterns...)
 	}
-	return r.table.memo.get(r.UID, []string{expression, r.Exe, r.script, r.Script}, func() (urls []string) {
+	return r.table.memo.get(r.UID, []string{r.tool.Name, expression, r.Exe, r.script, r.Script}, func() (urls []string) {
 		for f := range personsFiles(r, patterns, r.originals.isBundled) {
 			for _, u := range grep(r, f, expression) {
 				if !strings.Contains(u, "://") {
