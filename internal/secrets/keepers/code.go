@@ -74,7 +74,10 @@ func (c *Code) Refusal(path string) Role {
 }
 
 // Genuine reports whether a file that an agent wrote is all the same the tool's own.
-func (c *Code) Genuine(file Seen) bool { return c.run.originals.genuineAsSeen(file) }
+func (c *Code) Genuine(file Seen) bool {
+	c.intact() // now, since a tool that upgrades itself removes its script before it compiles the new files
+	return c.run.originals.genuineAsSeen(file)
+}
 
 // Compiles notes that the run has read back a file that it unpacked. If that is genuine, so is its bytecode.
 func (c *Code) Compiles(file Seen) {

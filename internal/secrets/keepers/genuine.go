@@ -263,11 +263,7 @@ func (o *originals) fetchRelease(m member) []string {
 	}
 	normal := func(text string) string { return strings.ToLower(strings.ReplaceAll(text, "_", "-")) }
 	path, link := fill(o.run.tool.Releases.Path, normal), fill(o.run.tool.Releases.Link, regexp.QuoteMeta)
-	// A second run, since the first one's files are noted when its role is worked out.
-	role := Role{table: o.run.table, run: o.run.table.recognise(o.run.Process)}
-	if role.run == nil {
-		return nil
-	}
+	role := Role{table: o.run.table, run: o.run.again()}
 	role.settings = role.run.gather(context.Background())
 	for _, registry := range role.registries() {
 		if entries := o.run.table.memo.get(o.run.UID, []string{"release", registry, path, link}, func() []string {

@@ -127,6 +127,13 @@ func runsInline(r *run) bool {
 	return true
 }
 
+// again returns a second run like this one, which notes its own configuration files. The script may be gone by now.
+func (r *run) again() *run {
+	second := *r
+	second.files = nil
+	return &second
+}
+
 func (r *run) program() string {
 	if r.interpreter != nil {
 		return r.script
