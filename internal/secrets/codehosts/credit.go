@@ -50,9 +50,16 @@ func (c credits) setIn(p Project, host string, credit authorship.Credit) {
 	c.Set(c.key(folderScope, p.Root, host), credit)
 }
 
+// scanFacts are what the credits need to know of a scan.
+type scanFacts struct {
+	// began and quietUntil, until which nothing had changed since the scan before, are in Unix nanoseconds.
+	began, quietUntil int64
+	partial           bool
+}
+
 // enter credits the hosts in the versions that a scan has found. Agents go first, so that a person's copy of their
 // file gains nothing.
-func (c credits) enter(f *folder, changes []change, began int64, partial bool) {
+func (c credits) enter(f *folder, changes []change, scan scanFacts) {
 	scanKey := c.key(lastScan, f.project.Root, "")
 	previous := max(f.scanned, c.Get(scanKey).Since)
 	for _, change := range changes {
@@ -61,20 +68,20 @@ func (c credits) enter(f *folder, changes []change, began int64, partial bool) {
 		}
 	}
 	// What an agent wrote may be among what was not read, or not recorded.
-	mayHaveMissed := c.IsFull() || partial && previous != 0
+	mayHaveMissed := c.IsFull() || scan.partial && previous != 0
 	for _, change := range changes {
-		if !mayHaveMissed && isPersons(change, previous, f.versions != nil) {
+		if !mayHaveMissed && isPersons(change, max(previous, scan.quietUntil), f.versions != nil) {
 			c.praise(f.project, change)
 		}
 	}
 	// One write for each scan would wear the disk for nothing.
 	if previous == 0 || f.versions == nil {
-		c.Set(scanKey, authorship.Credit{Since: began})
+		c.Set(scanKey, authorship.Credit{Since: scan.began})
 	}
 }
 
 // isPersons reports whether a person wrote a version as part of the project. An agent can move or link a stranger's
-// file into the code without writing it, so a file that was elsewhere at the previous scan does not count.
+// file into the code without writing it, so a file that was elsewhere at the time previous does not count.
 func isPersons(c change, previous int64, pathsAreKnown bool) bool {
 	if c.new.byAgent || c.new.ignored {
 		return false

@@ -4,12 +4,14 @@ import (
 	"context"
 	"maps"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+	"golang.org/x/sys/unix"
 
 	"vigil/internal/secrets/codehosts/extract"
 	"vigil/internal/secrets/files"
@@ -20,8 +22,9 @@ const (
 	maxFolders, maxWatched = 8, 512
 	// startWait is how long an agent's start waits for a scan, which then goes on beside it.
 	startWait = 500 * time.Millisecond
-	// Scans that nobody waits for take one part in share of the time, once they have used up a burst.
-	share, burst = 20, 250 * time.Millisecond
+	// Scans that nobody waits for take one part in share of a processor, once they have used up a burst, but never rest longer
+	// than maxRest.
+	share, burst, maxRest = 20, 250 * time.Millisecond, 20 * time.Second
 )
 
 // user is one user's part of the index.
@@ -73,7 +76,7 @@ func (x *Index) AgentStarts(ctx context.Context, uid uint32, cwd string) {
 	if !f.scanning.TryLock() {
 		return
 	}
-	if f.watched.Load() && !f.changed.Load() {
+	if f.watched.Load() && !f.isDue() {
 		f.scanning.Unlock()
 		return
 	}
@@ -124,13 +127,15 @@ func (u *user) wake() {
 
 // catchUp scans what may have changed, until nothing more has happened.
 func (u *user) catchUp() {
+	runtime.LockOSThread() // so that its time can be told from a wait for the disk, or for a busy machine
+	defer runtime.UnlockOSThread()
 	for {
 		select {
 		case <-u.index.life.Done():
 			return
 		case <-time.After(time.Until(u.rested)):
 		}
-		began := time.Now()
+		began, used := time.Now(), threadTime()
 		u.mu.Lock()
 		folders, active := slices.Clone(u.folders), u.active
 		written := u.written[:min(len(u.written), writtenAtOnce)]
@@ -138,7 +143,7 @@ func (u *user) catchUp() {
 		u.mu.Unlock()
 
 		for _, f := range folders {
-			if f.changed.Load() || active && !f.watched.Load() {
+			if f.isDue() || active && !f.watched.Load() {
 				u.scanOrDrop(f)
 			}
 		}
@@ -146,7 +151,7 @@ func (u *user) catchUp() {
 		if earliest := began.Add(-share * burst); u.rested.Before(earliest) {
 			u.rested = earliest
 		}
-		u.rested = u.rested.Add(share * time.Since(began))
+		u.rested = u.rested.Add(min(share*(threadTime()-used), maxRest))
 
 		u.mu.Lock()
 		u.written = append(u.written, busy...)
@@ -164,6 +169,12 @@ func (u *user) catchUp() {
 	}
 }
 
+func threadTime() time.Duration {
+	var used unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &used) // every Linux has this clock
+	return time.Duration(used.Nano())
+}
+
 func (u *user) scanOrDrop(f *folder) {
 	if !u.Files.Exists(f.project.Root) {
 		u.mu.Lock()
@@ -173,9 +184,7 @@ func (u *user) scanOrDrop(f *folder) {
 	}
 	f.scanning.Lock()
 	defer f.scanning.Unlock()
-	if u.scan(f) != nil { // shown by Warnings
-		f.changed.Store(true)
-	}
+	_ = u.scan(f) // shown by Warnings
 }
 
 // folderOf returns what is known of a project's folder, and follows it from now on if there is room. Only an agent's
@@ -225,7 +234,7 @@ func (u *user) watch(f *folder, dirs []string) {
 			continue
 		}
 		// It may have changed between its listing and now.
-		f.changed.Store(true)
+		f.noteChange()
 		err := u.index.watcher.Add(dir)
 		u.mu.Lock()
 		if err != nil {
@@ -268,8 +277,11 @@ func (u *user) notice(event fsnotify.Event) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for _, f := range u.folders {
-		if event.Name == "" || u.watches[filepath.Dir(event.Name)] == f || event.Name == f.project.Root {
-			f.changed.Store(true)
+		if event.Name == "" {
+			f.changedAt.Store(longAgo)
+			u.wake()
+		} else if u.watches[filepath.Dir(event.Name)] == f || event.Name == f.project.Root {
+			f.noteChange()
 			u.wake()
 		}
 	}

@@ -1,6 +1,7 @@
 package codehosts
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -17,6 +18,8 @@ const (
 	maxCode, maxChosen = 1 << 20, 16 << 20
 	// maxRead bounds the bytes of one scan. The next goes on from there.
 	maxRead = 1 << 30
+	// noticeLag is how late a change may be noticed, and longAgo stands for the time of one that was missed.
+	noticeLag, longAgo = 2 * time.Second, 1
 	// batchBytes and batchFiles are what the worker is given at a time.
 	batchBytes, batchFiles = 1 << 20, 512
 )
@@ -24,14 +27,29 @@ const (
 // folder is one of a project's folders, as it was last scanned.
 type folder struct {
 	project Project
-	// changed is set if a scan is due, and watched if every change in the folder sets that.
-	changed, watched atomic.Bool
+	// changedAt is when it first changed after its last scan began, in Unix nanoseconds, or 0.
+	changedAt atomic.Int64
+	// watched is set if every change in the folder is noticed.
+	watched atomic.Bool
 
 	// scanning guards the rest.
 	scanning sync.Mutex
 	versions map[string]*version // by path from the root; nil before the first scan
 	scanned  int64               // when the last scan began
 	partial  bool
+}
+
+func (f *folder) isDue() bool { return f.changedAt.Load() != 0 }
+
+func (f *folder) noteChange() { f.changedAt.CompareAndSwap(0, time.Now().UnixNano()) }
+
+// takeChange returns a time until which the folder is known to have stayed as it was last scanned, or 0.
+func (f *folder) takeChange() int64 {
+	changedAt := cmp.Or(f.changedAt.Swap(0), time.Now().UnixNano())
+	if !f.watched.Load() {
+		return 0
+	}
+	return max(0, changedAt-int64(noticeLag))
 }
 
 // version is what one version of a file says.
@@ -53,7 +71,12 @@ type change struct{ old, new *version }
 // scan reads the files that have changed, and credits the hosts in them. The caller holds f.scanning.
 func (u *user) scan(f *folder) (err error) {
 	defer func() { u.index.failures.Record(opScan.For(u.uid), err) }()
-	f.changed.Store(false)
+	quietUntil := f.takeChange()
+	defer func() {
+		if err != nil {
+			f.changedAt.Store(longAgo)
+		}
+	}()
 	began, unseenSince := time.Now().Add(-files.Tick).UnixNano(), u.unseenSince.Load()
 	w, err := walkProject(u.index.life, u.Files.FS, f.project.Root)
 	if err != nil {
@@ -88,7 +111,7 @@ func (u *user) scan(f *folder) (err error) {
 	for _, c := range changes {
 		c.new.byAgent = c.new.byAgent || f.versions != nil && u.mayBeCopy(c, unseenSince)
 	}
-	if err := u.withCredits(func(c credits) { c.enter(f, changes, began, w.partial) }); err != nil {
+	if err := u.withCredits(func(c credits) { c.enter(f, changes, scanFacts{began, quietUntil, w.partial}) }); err != nil {
 		return err
 	}
 	f.versions, f.scanned, f.partial = versions, began, w.partial

@@ -2,7 +2,6 @@
 package extract
 
 import (
-	"bytes"
 	"regexp"
 	"slices"
 	"strings"
@@ -92,11 +91,11 @@ func read(f File) (string, *syntax) {
 		return string(packedObjects(f.Data)), prose
 	case InProject, Chosen:
 	}
-	s := syntaxOf(f.Path)
-	if s == nil && (f.Form == Chosen || bytes.HasPrefix(f.Data, []byte("#!"))) {
+	text, s := Decode(f.Data), syntaxOf(f.Path)
+	if s == nil && (f.Form == Chosen || strings.HasPrefix(text, "#!")) {
 		s = settings
 	}
-	return Decode(f.Data), s
+	return text, s
 }
 
 // Decode returns the text of a file, which is UTF-8 unless it starts with a byte order mark.
@@ -119,7 +118,7 @@ var (
 		`["'\]]*\s*(?:[:=(,>]|\|\||\?\?|=>|:=|:-|:\s*str(?:ing)?\s*=)\s*\[?["'` + "`" + `]?$`)
 	// link ends the text before a URL that is for people to follow, or that only names something.
 	link = regexp.MustCompile(`(?i)(?:href|xmlns(?::\w+)?|schema\w*|namespace|\$id|\$ref|@context|doctype.*|homepage|repository|bugs|funding|` +
-		`author|licen[sc]e\w*|docs?(?:_?ur[li])?|documentation|help(?:_?ur[li])?|link|website|placeholder|example|link_to .*|\])\W*$`)
+		`xml|referr?er|metadataBase: new URL|^LABEL .*|author|licen[sc]e\w*|docs?(?:_?ur[li])?|documentation|help(?:_?ur[li])?|link|website|placeholder|example|link_to .*|\])\W*$`)
 	// stringStart ends the text before a URL that is a string by itself, or a command's argument.
 	stringStart = regexp.MustCompile("(?:[\"'`=]|\\b(?:curl|wget)\\b.*|jdbc:)$")
 	// sentence ends the text before a URL that a message points to.
@@ -154,7 +153,8 @@ func findURLs(text string, report func(offset int, name string, isURL bool)) {
 			start--
 		}
 		at += i + len("://")
-		parts := authority.FindStringSubmatch(text[at:min(len(text), at+longest)])
+		rest, _, _ := strings.Cut(text[at:min(len(text), at+longest)], "://")
+		parts := authority.FindStringSubmatch(rest)
 		if parts == nil {
 			continue
 		}

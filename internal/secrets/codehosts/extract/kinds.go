@@ -59,10 +59,10 @@ var (
 	// generated are the names of lockfiles, bundles, licences and tools' output.
 	generated = regexp.MustCompile(`[.-]lock\.(json|ya?ml|hcl)$|^npm-shrinkwrap|[.-](min|bundle)\.|\.d\.[cm]?ts$|\.pb\.|_pb2|^\.pnp\.|` +
 		`^(licen[sc]e|copying|notice)([.-]|$)`)
-	// sideFile and sideFolder are the tests, samples and documentation around a program. They name hosts that it never
+	// sideFile and sideFolder are the tests, migrations and documentation around a program. They name hosts that it never
 	// calls, and some that it must not.
-	sideFile   = regexp.MustCompile(`[._-](test|spec|stories)\.\w+$|^test_|^(changelog|mkdocs|funding|\.pre-commit-config)\.`)
-	sideFolder = regexp.MustCompile(`(^|/)(docs?|tests?|specs?|__tests__|__mocks__|testdata|fixtures|cassettes|locales?|i18n|issue_template)/`)
+	sideFile   = regexp.MustCompile(`[._-](test|spec|stories)\.\w+$|^(test_|tests?\.|conftest\.)|^(changelog|mkdocs|funding|\.pre-commit-config)\.`)
+	sideFolder = regexp.MustCompile(`(^|/)(docs?|tests?|specs?|__tests__|__mocks__|testdata|fixtures|cassettes|locales?|i18n|issue_template|\w*migrat(e|ions))/`)
 )
 
 // syntaxOf returns nil for a file that is neither source, configuration nor documentation.
