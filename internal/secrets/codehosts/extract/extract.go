@@ -114,11 +114,14 @@ var (
 	authority = regexp.MustCompile("^(?:[^\\s/\"'`]*@)?" +
 		`((?:[\w.-]*(?:[$#]?\{+[^{}\n]*\}+|\$\w+|%[sdv]|%\(\w+\)s|<[^<>\n]*>|\*|["']\s*\+[^"'\n]+\+\s*["']))*)([\w.-]+)`)
 	// setting is a name that promises a host, and its value.
-	setting = regexp.MustCompile(`(?i)(?:host|hostname|server|endpoint|domain|addr|address|brokers?|connection|connect|smtp|smtp_ssl|"tcp")` +
+	setting = regexp.MustCompile(`(?i)(?:host|hostname|server|endpoint|domain|addr|address|brokers?|url|api|origin|connection|connect|smtp|smtp_ssl|"tcp")` +
 		`["'\]]*\s*(?:[:=(,>]|\|\||\?\?|=>|:=|:-|:\s*str(?:ing)?\s*=)\s*\[?["'` + "`" + `]?$`)
 	// link ends the text before a URL that is for people to follow, or that only names something.
-	link = regexp.MustCompile(`(?i)(?:href|xmlns(?::\w+)?|schema\w*|namespace|\$id|\$ref|@context|doctype.*|homepage|repository|bugs|funding|` +
-		`xml|referr?er|metadataBase: new URL|^LABEL .*|author|licen[sc]e\w*|docs?(?:_?ur[li])?|documentation|help(?:_?ur[li])?|link|website|placeholder|example|link_to .*|\])\W*$`)
+	link = regexp.MustCompile(`(?:\b(?:href|xmlns(?::\w+)?|xml|schemaLocation|[nN]amespace|homepage|repository|bugs|funding|author|licen[sc]e|` +
+		`documentation|placeholder|[rR]eferr?er|metadataBase: new URL)|[$@](?:schema|id|ref|context))["']?\s*[:=(,]\s*\{?["'` + "`" + `]?$|` +
+		`\]\($|DOCTYPE |^LABEL |\blink_to `)
+	// fileName is what only looks like a host.
+	fileName = regexp.MustCompile(`^[^.]+\.(py|sh|md|rs|pl|pm|so|cc|tf|zip|java)$`)
 	// stringStart ends the text before a URL that is a string by itself, or a command's argument.
 	stringStart = regexp.MustCompile("(?:[\"'`=]|\\b(?:curl|wget)\\b.*|jdbc:)$")
 	// sentence ends the text before a URL that a message points to.
@@ -188,7 +191,8 @@ func findSettings(text string, report func(offset int, name string, isURL bool))
 		if !standsAlone {
 			continue
 		}
-		if name := hosts.Normal(text[start:end]); isRemote(name) && setting.MatchString(lineBefore(text, start)) {
+		if name := hosts.Normal(text[start:end]); isRemote(name) && !fileName.MatchString(name) &&
+			setting.MatchString(lineBefore(text, start)) {
 			report(start, name, false)
 		}
 	}

@@ -33,6 +33,7 @@ func TestHosts(t *testing.T) {
 		{"a.py", "HTTPSConnection('a.example')\nos.getenv('DB_HOST', 'db.corp.internal')\nopen('setup.py')", "a.example db.corp.internal"},
 		{"a.py", "connect('postgresql+asyncpg://app:pw@db.corp.example/app')", "db.corp.example"},
 		{"a.go", "net.Dial(\"tcp\", \"a.example:443\")\nID string `xml:\"http://no.example/ns id\"`\nSprintf(\"https://%s.b.example\")", "*.b.example a.example"},
+		{"a.py", `app.config["DOCS_URL"] = "https://a.example"; link = "https://b.example"; API = "c.example"; server = "app.py"`, "a.example b.example c.example"},
 		{"a.rb", `smtp_settings = {address: "smtp.mail.example"}; get("https://#{shop}.a.example")`, "*.a.example smtp.mail.example"},
 		{"config/db.yml", "# host: no.example\nhost: db.corp.example\nurl: https://a.example # https://no.example\n", "a.example db.corp.example"},
 		{"package.json", `{"$schema": "https://no.example", "homepage": "https://no.example", "proxy": "https://a.example"}`, "a.example"},
