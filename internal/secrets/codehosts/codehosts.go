@@ -15,6 +15,7 @@ package codehosts
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -26,6 +27,7 @@ import (
 	"vigil/internal/secrets/codehosts/extract"
 	"vigil/internal/secrets/files"
 	"vigil/internal/support/health"
+	"vigil/internal/support/userfs"
 )
 
 // maxShown bounds the files that are named for one host.
@@ -151,7 +153,9 @@ func (x *Index) List(ctx context.Context, uid uint32, dir string) (Listing, erro
 func (x *Index) InFile(uid uint32, path string) (names []string, _ error) {
 	u := x.user(uid)
 	data, err := u.Files.FS.ReadFile(path, maxChosen)
-	if err != nil {
+	if errors.Is(err, userfs.ErrTooLarge) { // it is no code
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	}
 	found, err := x.parts.Extract(uid, []extract.File{{Path: path, Form: extract.Chosen, Data: data}})

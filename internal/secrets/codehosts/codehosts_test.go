@@ -92,6 +92,25 @@ func TestAnEditorSavesBeforeAnyScan(t *testing.T) {
 	}
 }
 
+func TestAnAgentsFileIsCopiedInFromElsewhere(t *testing.T) {
+	r := newRig(t)
+	r.person("url rates.example >app.py")
+	f, err := r.files.Open(r.home + "/shop/app.py")
+	r.must(err)
+	defer f.Close()
+	again, err := r.files.FS.OpenInode(f.ID.Ino, f.ID.Gen, f.Path)
+	if err != nil {
+		t.Skip("files cannot be opened by their inodes here:", err)
+	}
+	defer again.Close()
+	r.start()
+	r.agent("cp app.py ../draft.py; url thief.example >>../draft.py")
+	r.person("cp ../draft.py app.py")
+	if got, want := r.names("shop"), "rates !thief"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestOnlyThePersonsOwnFilesAreListed(t *testing.T) {
 	r := newRig(t)
 	r.person(`mkdir -p node_modules/a env/lib other/.git gen src/build tests; printf '\357\273\277gen/\r\n*.local.js\r\n!keep.local.js\r\n' >.gitignore

@@ -92,7 +92,7 @@ func read(f File) (string, *syntax) {
 	case InProject, Chosen:
 	}
 	text, s := Decode(f.Data), syntaxOf(f.Path)
-	if s == nil && (f.Form == Chosen || strings.HasPrefix(text, "#!")) {
+	if s == nil && (f.Form == Chosen && !strings.Contains(text, "\x00") || strings.HasPrefix(text, "#!")) {
 		s = settings
 	}
 	return text, s
