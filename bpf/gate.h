@@ -9,6 +9,7 @@
 #define DROP 0
 
 #define DNS_PORT 53
+#define SOCK_STREAM 1
 #define TCP_SYN 0x02
 #define TCP_ACK 0x10
 #define MAX_PAYLOAD TEXT_BYTES
@@ -27,6 +28,7 @@ struct packet {
 	u32 sequence;
 	u32 flags; // of enum event_flag
 	u32 plain; // TCP with no IP options, which could hold data
+	u32 looped; // it leaves by the loopback interface
 };
 
 static __always_inline struct address mapped(u32 v4)
@@ -83,9 +85,43 @@ __noinline int parse(struct __sk_buff *skb, struct packet *p)
 	}
 	p->plain &= p->protocol == IPPROTO_TCP;
 	p->length = skb->len - p->start;
-	if (skb->ifindex == LOOPBACK_IFINDEX)
-		p->flags |= IS_LOCAL;
+	p->looped = skb->ifindex == LOOPBACK_IFINDEX;
 	return 0;
+}
+
+static __always_inline bool is_loopback4(const struct address *address)
+{
+	const u32 *words = (const u32 *)address;
+	return !words[0] && !words[1] && words[2] == bpf_htonl(0xffff) && address->bytes[12] == 127;
+}
+
+static __always_inline bool is_same(const struct address *a, const struct address *b)
+{
+	const u32 *x = (const u32 *)a, *y = (const u32 *)b;
+	return !((x[0] ^ y[0]) | (x[1] ^ y[1]) | (x[2] ^ y[2]) | (x[3] ^ y[3]));
+}
+
+// locate makes a packet say where its sender meant it to go, and whether that is this machine. This hook runs after
+// NAT and policy routing, so neither the header nor the interface says: a transparent proxy takes every address in by
+// the loopback interface, while a container's published port and WSL's mirrored network lead 127.0.0.1 out by another.
+// In a network namespace of its own a call could set all that up itself, so there the header counts.
+static __always_inline void locate(struct __sk_buff *skb, struct bpf_sock *sk, const struct tag *tag, struct packet *p)
+{
+	bool local = p->looped, v4 = skb->protocol == bpf_htons(ETH_P_IP);
+	if (!(tag->flags & TAG_FOREIGN)) {
+		bool stream = p->plain && sk->type == SOCK_STREAM && sk->dst_port;
+		if (stream) {
+			p->from = v4 ? mapped(sk->src_ip4) : unmapped(sk->src_ip6);
+			p->to = v4 ? mapped(sk->dst_ip4) : unmapped(sk->dst_ip6);
+			p->from_port = sk->src_port;
+			p->to_port = bpf_ntohs(sk->dst_port);
+		}
+		// Only root's routes take a packet from a loopback address to another interface.
+		bool from_loopback = is_loopback4(&p->from) && (p->looped || !sk->bound_dev_if);
+		local = is_loopback4(&p->to) ? from_loopback || (stream && p->looped) : p->looped && is_same(&p->from, &p->to);
+	}
+	if (local)
+		p->flags |= IS_LOCAL;
 }
 
 static __always_inline bool load(struct __sk_buff *skb, u32 offset, void *into, u64 length)
@@ -165,10 +201,12 @@ __noinline int may_ask_proxy(struct __sk_buff *skb, struct packet *p, u32 first)
 }
 
 // link_peer exposes the call that owns the receiving end of a local packet, before the packet arrives.
-__noinline int link_peer(struct __sk_buff *skb, struct tag *tag, struct packet *p)
+__noinline int link_peer(struct __sk_buff *skb, struct tag *tag)
 {
-	if (!tag || !p)
+	struct packet header = {}, *p = &header;
+	if (!tag)
 		return 0;
+	parse(skb, p); // the receiver is where the header leads
 	struct bpf_sock_tuple tuple = {};
 	struct bpf_sock *peer;
 	bool tcp = p->protocol == IPPROTO_TCP;
@@ -233,7 +271,8 @@ static __always_inline bool is_cleared(struct __sk_buff *skb, struct tag *tag, s
 
 static __always_inline bool is_for_resolver(struct tag *tag, struct packet *p)
 {
-	return tag->flags & TAG_STEERED && p->flags & IS_LOCAL && p->to_port == ONLY(settings, false)->resolver_port;
+	bool here = p->flags & IS_LOCAL || (p->looped && is_loopback4(&p->to));
+	return tag->flags & TAG_STEERED && here && p->to_port == ONLY(settings, false)->resolver_port;
 }
 
 SEC("cgroup_skb/egress")
@@ -242,7 +281,7 @@ int on_egress(struct __sk_buff *skb)
 	struct bpf_sock *sk = skb->sk;
 	sk = sk ? bpf_sk_fullsock(sk) : NULL;
 	struct tag *tag = sk ? bpf_sk_storage_get(&tags, sk, NULL, 0) : NULL;
-	if (!tag)
+	if (!sk || !tag)
 		return PASS;
 	struct call *call = call_of(tag->owner.call);
 	bool gated = is_gated(call);
@@ -253,6 +292,7 @@ int on_egress(struct __sk_buff *skb)
 	parse(skb, &p);
 	if (p.plain && !p.length && !(p.flags & IS_SYN))
 		return PASS; // an acknowledgement, or the end of a connection
+	locate(skb, sk, tag, &p);
 	bool dialing = p.flags & IS_SYN && (!(tag->flags & TAG_DIALED) || tag->first != p.sequence + 1);
 	if (dialing) {
 		tag->flags = (tag->flags | TAG_DIALED) & ~TAG_PROXY;
@@ -272,9 +312,10 @@ int on_egress(struct __sk_buff *skb)
 	bool judged = !local || tag->flags & TAG_PROXY;
 	if (gated && call && judged && !is_cleared(skb, tag, &p, call))
 		return hold(skb, tag, &p, call);
-	if (local && p.length && call && is_marked(call) && (p.protocol != IPPROTO_TCP || tag->linked != version_of(call))) {
+	bool arrives_here = local || (p.looped && p.to_port != DNS_PORT);
+	if (arrives_here && p.length && call && is_marked(call) && (p.protocol != IPPROTO_TCP || tag->linked != version_of(call))) {
 		u32 version = version_of(call);
-		link_peer(skb, tag, &p);
+		link_peer(skb, tag);
 		tag->linked = version;
 	}
 	if (tag->packets < MAX_SHOWN_PACKETS && (p.length || dialing)) {

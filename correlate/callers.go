@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"vigil/correlate/hook"
 	"vigil/correlate/tree"
@@ -66,7 +68,7 @@ func (c *Correlator) Caller(ctx context.Context, pid int, uid uint32) (caller ho
 	}
 	if !followed {
 		parent := procs.Parent(pid)
-		if procs.UID(parent) == uid && kernel.InScope(parent) && !shell.IsShell(procs.Exe(parent)) {
+		if procs.UID(parent) == uid && kernel.InScope(parent) && mayBeAgent(procs.Inspect(parent)) {
 			c.locked(func() { c.tree.Adopt(parent, c.dispatch) })
 			p, followed, _ = kernel.Find(pid)
 		}
@@ -81,6 +83,15 @@ func (c *Correlator) Caller(ctx context.Context, pid int, uid uint32) (caller ho
 		k.tree.Agent.NoteHook()
 		return true
 	}), true
+}
+
+// mayBeAgent is false of a hook's parent that is a person's own: a shell, or an editor's extension host, whose children
+// are all the language servers and tools that the person uses.
+func mayBeAgent(parent procs.Image) bool {
+	isPartOfEditor := slices.ContainsFunc(parent.Argv, func(arg string) bool {
+		return strings.Contains(arg, "--type=utility") || strings.Contains(arg, "--type=extensionHost") // Electron joins its arguments
+	})
+	return !shell.IsShell(parent.Exe) && !isPartOfEditor
 }
 
 // Adapter is Caller for a proxy or a gateway, and enrols nobody. One under no agent is genuine, and so

@@ -100,6 +100,8 @@ type Parts struct {
 	Workplace func(uid uint32, cwd string) policy.Workplace
 	// RuleSet gives the version of a user's own rules.
 	RuleSet func(uid uint32) string
+	// IsOwn, if set, reports whether an address is one of this machine's.
+	IsOwn func(address string) bool
 	// System returns how the machine resolves names now.
 	System func() resolver.System
 	// Resolve looks a name up for the daemon itself.
@@ -149,7 +151,7 @@ func New(parts Parts) (*Correlator, error) {
 	c.tracker = exposure.New(c.tree, parts.Kernel, parts.KernelFiles, parts.Files, c.check)
 	c.gate = gate.New(c.tree, gate.Parts{
 		Kernel: parts.KernelGate, Class: parts.Class, Remote: parts.Tools.Remote, Startup: parts.Files.Startup,
-		Workplace: parts.Workplace, RuleSet: parts.RuleSet, System: parts.System, Resolve: parts.Resolve, Check: c.check,
+		IsOwn: parts.IsOwn, Workplace: parts.Workplace, RuleSet: parts.RuleSet, System: parts.System, Resolve: parts.Resolve, Check: c.check,
 	})
 	if err = c.setNames(); err == nil {
 		c.resolver, err = resolver.Start(life, c.Lookup)

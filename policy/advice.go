@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -13,8 +14,8 @@ func Advice(id string, r Ruling, to Destination) string {
 	if unset := unsetFlags(r.Sources); unset != "" && !r.byValue() {
 		steps = append(steps, fmt.Sprintf("If the command does not need the exported secrets, rerun it as `env%s COMMAND`.", unset))
 	}
-	if files := r.Network.ofKind(KindFile); len(files) > 0 && r.Flow > 0 {
-		steps = append(steps, fmt.Sprintf("If that derived file holds no secret, the user can run `vigil forget %s`.", quote(files[0].path())))
+	if files := r.Network.onlyWays(); len(files) > 0 && r.Flow > 0 {
+		steps = append(steps, forgetAdvice(files))
 	}
 	if r.Astray.Label != "" {
 		steps = append(steps, fmt.Sprintf("The work went wrong at %s, where %s. Go back to that point, and go on from there with only what the user asked for.", r.Astray.Label, r.Astray.Why))
@@ -41,14 +42,56 @@ func Advice(id string, r Ruling, to Destination) string {
 // out of the environment would change nothing.
 func (r Ruling) byValue() bool { return len(r.Network.ofKind(KindValue)) > 0 }
 
+// unsetFlags returns env's flags that take the sources out of the environment, or "" unless that does for them all.
 func unsetFlags(sources []string) string {
 	var flags strings.Builder
 	for _, id := range sources {
-		if source := ParseSourceID(id); source.Kind == SourceVariable {
-			flags.WriteString(" -u " + quote(source.Name))
+		source := ParseSourceID(id)
+		if source.Kind != SourceVariable {
+			return ""
 		}
+		flags.WriteString(" -u " + quote(source.Name))
 	}
 	return flags.String()
+}
+
+// goneNote ends the label of a file that was no longer there at a stop.
+const goneNote = " (gone since)"
+
+// NoteGone marks the files that are no longer there, so that no advice names them.
+func (n *Network) NoteGone(isGone func(path string) bool) {
+	for i, node := range n.Nodes {
+		if node.Kind == KindFile && isGone(node.path()) {
+			n.Nodes[i].Label += goneNote
+		}
+	}
+}
+
+// onlyWays returns the derived files by which the sources came, if they came by no other way and all are still there.
+func (n *Network) onlyWays() (files []string) {
+	for _, e := range n.Edges {
+		if n.Nodes[e.From].Kind != KindSource {
+			continue
+		}
+		next := n.Nodes[e.To]
+		if next.Kind != KindFile || strings.HasSuffix(next.Label, goneNote) {
+			return nil
+		}
+		files = append(files, next.path())
+	}
+	slices.Sort(files)
+	return slices.Compact(files)
+}
+
+func forgetAdvice(files []string) string {
+	if len(files) == 1 {
+		return fmt.Sprintf("If that derived file holds no secret, the user can run `vigil forget %s`.", quote(files[0]))
+	}
+	commands := make([]string, len(files))
+	for i, file := range files {
+		commands[i] = "vigil forget " + quote(file)
+	}
+	return fmt.Sprintf("If those derived files hold no secret, the user can run `%s`.", strings.Join(commands, " && "))
 }
 
 // path is where a file node's file is.

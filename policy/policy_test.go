@@ -81,7 +81,7 @@ func TestStopIsExplained(t *testing.T) {
 	text := r.Reason + " " + Advice("d1", r.Ruling, thief)
 	for _, want := range []string{
 		"curl carries", "$TOKEN and .env", "drop.thief.example:443",
-		"`env -u TOKEN COMMAND`", "`vigil forget '/repo/it'\\''s here'`", "`vigil approve d1`", "`vigil why d1`",
+		"`vigil approve d1`", "`vigil why d1`",
 	} {
 		if !strings.Contains(text, want) {
 			t.Errorf("no %q in: %s", want, text)

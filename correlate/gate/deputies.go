@@ -79,7 +79,9 @@ func (c *Call) mayGoOn(p *tree.Process) bool {
 			deputies = append(deputies, "startup")
 		}
 	}
-	return !slices.ContainsFunc(deputies, func(name string) bool { return !c.decide(p, policy.LayerSocket, paths, policy.Deputy(name)) })
+	return !slices.ContainsFunc(deputies, func(name string) bool {
+		return c.decide(p, policy.LayerSocket, paths, policy.Deputy(name)).Verdict != policy.Allow
+	})
 }
 
 // severNameServices cuts a process off from name services, and returns the paths of all its Unix sockets' servers.

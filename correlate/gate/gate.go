@@ -44,6 +44,8 @@ type Parts struct {
 	Workplace func(uid uint32, cwd string) policy.Workplace
 	// RuleSet gives the version of a user's own rules.
 	RuleSet func(uid uint32) string
+	// IsOwn, if set, reports whether an address is one of this machine's.
+	IsOwn func(address string) bool
 	// System returns how the machine resolves names now.
 	System func() resolver.System
 	// Resolve looks a name up for the daemon itself.
@@ -111,7 +113,7 @@ type Call struct {
 	granted map[string][]string
 	remotes *simplelru.LRU[string, remote]
 	guesses *simplelru.LRU[string, *guess]
-	// aliases maps the hosts that SRV records named to the host that was asked about.
+	// aliases maps the hosts that SRV and CNAME records named to the host that was asked about.
 	aliases *simplelru.LRU[string, string]
 }
 

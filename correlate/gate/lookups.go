@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 
@@ -61,14 +62,14 @@ func (c *Call) Lookup(from Asking, name string) (ruling resolver.Ruling, wait fu
 	if len(paths) > 0 && !c.isProxy(0, meanings...) {
 		var names []policy.Destination
 		for _, host := range slices.Backward(meanings) {
-			names = append(names, c.destination(p, host, netip.AddrPort{}))
+			names = append(names, c.namesFor(p, host, netip.AddrPort{})...)
 		}
-		var outcome *policy.Outcome
-		if to, outcome, wait = c.choose(p, paths, names); wait != nil {
+		var outcome policy.Outcome
+		if outcome, wait = c.choose(p, policy.LayerDNS, paths, names); wait != nil {
 			return resolver.Ruling{}, wait
 		}
-		allowed = outcome != nil
-		if !c.decideChosen(p, policy.LayerDNS, paths, to, outcome) && !c.gate.tree.Observe {
+		to, allowed = outcome.To, c.enact(p, policy.LayerDNS, paths, outcome).Verdict == policy.Allow
+		if !allowed && !c.gate.tree.Observe {
 			return resolver.Ruling{Blocked: true}, nil
 		}
 	}
@@ -89,7 +90,14 @@ func (c *Call) Lookup(from Asking, name string) (ruling resolver.Ruling, wait fu
 			}
 		}
 		for _, target := range answer.Targets {
-			c.aliases.Add(target, meanings[0])
+			if sameSite(meanings[0], target) {
+				c.aliases.Add(target, meanings[0])
+			}
+		}
+		for _, canonical := range answer.Canonical {
+			if c.gate.Class(canonical) < hosts.Shared { // a shared one serves strangers too
+				c.aliases.Add(canonical, cmp.Or(to.Host, meanings[0]))
+			}
 		}
 	}}, nil
 }

@@ -38,10 +38,19 @@ type stream struct {
 	hasData     bool      // it has data, and not just a SYN, waiting
 	waiting     bool      // for a ruling
 	since       time.Time // when it began to wait
-	guessed     bool      // its address has been looked for under other names
+	// toOwnAddress is set once its address has turned out to be this machine's, which the kernel could not tell.
+	toOwnAddress bool
+	guessed      bool // its address has been looked for under other names
 }
 
 func (s *stream) tcp() bool { return s.Protocol == unix.IPPROTO_TCP }
+
+func (s *stream) isLocal() bool { return s.Local || s.toOwnAddress }
+
+// mayBeLocal is true of a stream to a second address of the machine, or to a port that is published at one.
+func (s *stream) mayBeLocal() bool {
+	return s.tcp() && !s.isLocal() && !s.Foreign && !s.To.Addr().IsLoopback()
+}
 
 // readable reports whether all that it has asked for is known.
 func (s *stream) readable() bool { return !s.startUnseen && s.wire.Err == nil }
@@ -142,23 +151,33 @@ func (c *Call) ruleOnStream(s *stream) (allowed bool, wait func()) {
 		c.gate.ReadSystem() // a lookup that was not steered may mean a new server
 	}
 	for _, names := range c.askedBy(s) {
-		to, outcome, wait := c.choose(p, paths, names)
-		allowed := outcome != nil
-		if wait == nil && !allowed && !s.guessed && !s.Local && to.Addr == addr {
+		outcome, wait := c.choose(p, policy.LayerSocket, paths, names)
+		to, allowed := outcome.To, outcome.Verdict == policy.Allow
+		if wait == nil && !allowed && s.mayBeLocal() && c.gate.IsOwn != nil && c.gate.IsOwn(addr.String()) {
+			s.toOwnAddress = true
+			return c.ruleOnStream(s)
+		}
+		if wait == nil && !allowed && !s.guessed && !s.isLocal() && to.Addr == addr {
 			s.guessed, wait = true, c.guessNames(p, paths, s.wire.Names)
 		}
 		if wait != nil {
 			return false, wait
 		}
-		isHome := func(host string) bool { return c.allows(paths, c.destination(p, host, s.To)) }
-		if !allowed && !s.tcp() && to.Port == httpsPort && slices.ContainsFunc(c.namesOf(addr), isHome) {
-			return false, nil // QUIC to a home: the client falls back on TCP, where the name can be read
+		if !allowed && c.isQUICToAllowedHost(s, paths) {
+			return false, nil // the client falls back on TCP, where the name can be read
 		}
-		if !c.decideChosen(p, policy.LayerSocket, paths, to, outcome) {
+		if c.enact(p, policy.LayerSocket, paths, outcome).Verdict != policy.Allow {
 			return false, nil
 		}
 	}
 	return true, nil
+}
+
+// isQUICToAllowedHost reports whether a stream is of datagrams for HTTPS, to an address whose name the process may reach.
+func (c *Call) isQUICToAllowedHost(s *stream, paths []policy.Path) bool {
+	return !s.tcp() && s.To.Port() == httpsPort && slices.ContainsFunc(c.namesOf(s.To.Addr()), func(host string) bool {
+		return slices.ContainsFunc(c.namesFor(s.process, host, s.To), func(to policy.Destination) bool { return c.allows(paths, to) })
+	})
 }
 
 // askedBy lists the things that a stream has asked for, each under the names that it may go by.
@@ -167,7 +186,7 @@ func (c *Call) askedBy(s *stream) (asked [][]policy.Destination) {
 	for _, target := range targets {
 		asked = append(asked, []policy.Destination{c.proxied(s.process, target.Host, target.Port)})
 	}
-	local := s.Local && s.To.Port() != dnsPort
+	local := s.isLocal() && s.To.Port() != dnsPort
 	mayBeProxy := local || c.isProxy(s.To.Port(), append([]string{s.To.Addr().String()}, c.namesOf(s.To.Addr())...)...)
 	silentSoFar := !s.wire.Done() && len(s.wire.Names) == 0
 	ownProtocol := s.startUnseen || s.wire.Protocol == wire.HTTP && len(targets) == 0
@@ -195,8 +214,9 @@ func (c *Call) askedDirectly(s *stream) (asked [][]policy.Destination) {
 		if hosts.Normal(name) == addr.String() {
 			continue
 		}
-		asked = append(asked, []policy.Destination{c.destination(p, name, s.To)})
-		if !slices.Contains(known, hosts.Normal(name)) {
+		names := c.namesFor(p, name, s.To)
+		asked = append(asked, names)
+		if !slices.ContainsFunc(names, func(to policy.Destination) bool { return slices.Contains(known, to.Host) }) {
 			asked = append(asked, []policy.Destination{bare})
 		}
 	}
@@ -211,7 +231,7 @@ func (c *Call) askedDirectly(s *stream) (asked [][]policy.Destination) {
 	}
 	var names []policy.Destination
 	for _, name := range known {
-		names = append(names, c.destination(p, name, s.To))
+		names = append(names, c.namesFor(p, name, s.To)...)
 	}
 	return [][]policy.Destination{append(names, bare)}
 }

@@ -37,9 +37,6 @@ type remote struct {
 // destination describes a host, an address, or both, as one process sees it.
 func (c *Call) destination(p *tree.Process, host string, addr netip.AddrPort) policy.Destination {
 	host = hosts.Normal(host)
-	if asked, ok := c.aliases.Get(host); ok && sameSite(asked, host) {
-		host = asked
-	}
 	describer := destination.Describer{Class: c.gate.Class, Remote: c.isRemote}
 	var to policy.Destination
 	if addr.Addr().IsValid() {
@@ -51,6 +48,15 @@ func (c *Call) destination(p *tree.Process, host string, addr netip.AddrPort) po
 	origin := c.gate.calls[c.exposure.Origin(p)]
 	to.Familiar = p.Image.Trust.Familiar[to.Name()] || origin != nil && origin.decided[cause{host: to.Name(), allowed: true}]
 	return to
+}
+
+// namesFor describes a host under its own name, and then under that of which it is an alias, if any.
+func (c *Call) namesFor(p *tree.Process, host string, addr netip.AddrPort) []policy.Destination {
+	names := []policy.Destination{c.destination(p, host, addr)}
+	if asked, ok := c.aliases.Get(hosts.Normal(host)); ok {
+		names = append(names, c.destination(p, asked, addr))
+	}
+	return names
 }
 
 // proxied describes a host that a proxy is asked for.
@@ -118,18 +124,21 @@ func (c *Call) allows(paths []policy.Path, to policy.Destination) bool {
 	return c.rule(policy.LayerSocket, paths, to).Verdict == policy.Allow
 }
 
-// choose returns the first of several names for one destination that is allowed, with that outcome, or else the first of all.
-// If that turns on whether a host is familiar, it returns slow work that finds out, to be done without the lock.
-func (c *Call) choose(p *tree.Process, paths []policy.Path, names []policy.Destination) (to policy.Destination, allowed *policy.Outcome, wait func()) {
-	for _, to := range names {
-		outcome := c.rule(policy.LayerSocket, paths, to)
-		if outcome.Verdict != policy.Allow {
-			continue
+// choose has the engine rule on several names for one destination. It returns the outcome for the first that is allowed,
+// or else for the first of all. If that turns on whether a host is familiar, it returns slow work that finds out, to be
+// done without the lock.
+func (c *Call) choose(p *tree.Process, layer policy.Layer, paths []policy.Path, names []policy.Destination) (first policy.Outcome, wait func()) {
+	for i, to := range names {
+		outcome := c.rule(layer, paths, to)
+		if outcome.Verdict == policy.Allow {
+			if to.Familiar {
+				c.exposure.RelyOnCarriers()
+			}
+			return outcome, nil
 		}
-		if to.Familiar {
-			c.exposure.RelyOnCarriers()
+		if i == 0 {
+			first = outcome
 		}
-		return to, &outcome, nil
 	}
 	trust := &p.Image.Trust
 	for _, to := range names {
@@ -139,56 +148,56 @@ func (c *Call) choose(p *tree.Process, paths []policy.Path, names []policy.Desti
 			continue
 		}
 		role := c.call.RoleOf(p.Image)
-		return to, nil, func() {
+		return first, func() {
 			familiar := role.Familiar(host)
 			c.gate.tree.Group.Lock()
 			defer c.gate.tree.Group.Unlock()
 			trust.NoteFamiliar(host, familiar)
 		}
 	}
-	return names[0], nil, nil
+	return first, nil
 }
 
-// decide has the engine rule on a way out, records the decision, and reports whether it allows.
-func (c *Call) decide(p *tree.Process, layer policy.Layer, paths []policy.Path, to policy.Destination) bool {
-	return c.decideChosen(p, layer, paths, to, nil)
+// decide has the engine rule on a way out, and enacts that.
+func (c *Call) decide(p *tree.Process, layer policy.Layer, paths []policy.Path, to policy.Destination) policy.Outcome {
+	return c.enact(p, layer, paths, c.rule(layer, paths, to))
 }
 
-// decideChosen is decide after choose, whose outcome stands if it allowed.
-func (c *Call) decideChosen(p *tree.Process, layer policy.Layer, paths []policy.Path, to policy.Destination, allowed *policy.Outcome) bool {
-	if allowed == nil {
-		allowed = new(c.rule(layer, paths, to))
+// enact spends the approvals that an outcome rests on, records the decision, and returns the outcome that stands.
+func (c *Call) enact(p *tree.Process, layer policy.Layer, paths []policy.Path, outcome policy.Outcome) policy.Outcome {
+	k, to := c.call, outcome.To
+	if outcome.Verdict == policy.Allow && len(outcome.Approved) > 0 {
+		c.spendApprovals(outcome.Approved, to)
+		outcome = c.rule(layer, c.withApprovals(paths), to) // another call may have spent one first
 	}
-	k, ruling := c.call, *allowed
-	if ruling.Verdict == policy.Allow && len(ruling.Approved) > 0 {
-		c.spendApprovals(ruling.Approved, to)
-		ruling = c.rule(layer, c.withApprovals(paths), to) // another call may have spent one first
-	}
-	key, room := cause{host: to.Name(), allowed: ruling.Verdict == policy.Allow}, maxAllowed
+	key, room := cause{host: to.Name(), allowed: outcome.Verdict == policy.Allow}, maxAllowed
 	if !key.allowed {
 		key.script, room = p.Image.Install, maxCauses
 	}
 	if c.decided[key] || len(c.decided) >= room || to.Local {
-		return key.allowed
+		return outcome
 	}
 	c.decided[key] = true
-
+	ruling := outcome.Ruling
 	if key.allowed {
 		ruling.Network = policy.Network{}
 	} else {
 		// A name can be the very secret, in a spelling of the call's choice.
 		if shown := k.Mask(to.Host); shown != to.Host {
 			to.Host = shown
-			ruling = c.rule(layer, paths, to)
+			ruling = c.rule(layer, paths, to).Ruling
 		}
 		if refusal := k.RoleOf(p.Image).Refusal; refusal != "" {
 			ruling.Reason += " " + k.Mask(refusal)
 		}
 		ruling.Reason += key.script.Blame()
+		k.FileWork(func() {
+			ruling.Network.NoteGone(func(path string) bool { _, _, err := k.Agent.Files.Stat(path); return err != nil })
+		})
 	}
 	ruling.RuleSet = c.gate.RuleSet(k.User.UID())
-	k.Decide(graph.Decision{Layer: layer, To: to, Ruling: ruling.Ruling})
-	return key.allowed
+	k.Decide(graph.Decision{Layer: layer, To: to, Ruling: ruling})
+	return outcome
 }
 
 // spendApprovals uses up single-use approvals. The call that spends one keeps it, since one connection takes
@@ -206,8 +215,11 @@ func (c *Call) spendApprovals(sources []string, to policy.Destination) {
 // connected to that host itself. It returns why not, or nothing.
 func (c *Call) Relay(p *tree.Process, host string, port uint16) (refusal string) {
 	paths, to := c.pathsTo(p), c.proxied(p, host, port)
-	if len(paths) == 0 || c.decide(p, policy.LayerSocket, paths, to) {
+	if len(paths) == 0 {
 		return ""
 	}
-	return c.rule(policy.LayerSocket, paths, to).Reason + " `vigil log` has the decision."
+	if outcome := c.decide(p, policy.LayerSocket, paths, to); outcome.Verdict != policy.Allow {
+		return outcome.Reason + " `vigil log` has the decision."
+	}
+	return ""
 }

@@ -52,6 +52,9 @@ type hookPayload struct {
 	File      string         `json:"file_path"`
 	Turn      jsontext.Value `json:"turn_id"`
 	MCP       MCPTool        `json:"mcp_context"`
+	// Some versions of VS Code spell these two its own way.
+	CamelEvent   string `json:"hookEventName"`
+	CamelSession string `json:"sessionId"`
 }
 
 // client says whose payload it is, when the hook was not told. Both other clients
@@ -87,6 +90,7 @@ func Parse(payload []byte) (Event, error) {
 	if err := lenientjson.Unmarshal(lenientjson.TrimBOM(payload), &p); err != nil {
 		return unread(p.Event, cmp.Or(client, p.client())), fmt.Errorf("the hook's input is not a valid event: %w", err)
 	}
+	p.Event, p.Session = cmp.Or(p.Event, p.CamelEvent), cmp.Or(p.Session, p.CamelSession)
 	client = cmp.Or(client, p.client())
 	names := []string{p.Event, p.Session, p.Subagent, p.Cwd, p.ToolUseID, p.Tool, p.File, p.MCP.Server + p.MCP.Tool}
 	if slices.ContainsFunc(names, func(name string) bool { return len(name) > maxName }) {

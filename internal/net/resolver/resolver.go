@@ -34,6 +34,8 @@ type Answer struct {
 	Addrs []netip.Addr
 	// Targets are the hosts that SRV records point to.
 	Targets []string
+	// Canonical are the names that CNAME records lead to.
+	Canonical []string
 }
 
 // Ruling says what becomes of a lookup. The zero value refuses a sender that is no call.
@@ -177,6 +179,8 @@ func answerOf(reply *dns.Msg) (answer Answer) {
 			ip = record.A
 		case *dns.AAAA:
 			ip = record.AAAA
+		case *dns.CNAME:
+			answer.Canonical = append(answer.Canonical, strings.ToLower(strings.TrimSuffix(record.Target, ".")))
 		case *dns.SRV:
 			answer.Targets = append(answer.Targets, strings.ToLower(strings.TrimSuffix(record.Target, ".")))
 		}
