@@ -69,10 +69,12 @@ const (
 	passFamiliar
 )
 
-// passFor is the table of destinations in docs/homes.md.
+// passFor is the table of destinations in docs/projects.md.
 func (f *Facts) passFor(p Path, to Destination) pass {
 	inProject := p.Source.ProjectHosts != nil
 	switch {
+	case f.judgesAlone(p) && !p.Source.isOwnHome(to):
+		return passNone
 	case p.Source.atHome(to):
 		return passHome
 	case p.Source.ProjectHosts.Admits(to):
@@ -85,6 +87,20 @@ func (f *Facts) passFor(p Path, to Destination) pass {
 		return passFamiliar
 	}
 	return passNone
+}
+
+// judgesAlone reports whether the hook sees the very value of a secret that has homes of its own. It then goes only
+// there. That leaves out one that a person pasted, which also goes to the hosts that they named with it.
+func (f *Facts) judgesAlone(p Path) bool {
+	s := p.Source
+	return f.Layer == LayerHook && len(s.Secrets) == 1 && len(s.Secrets[0].Homes) > 0 && s.Kind() != SourceOutput &&
+		slices.ContainsFunc(p.Via, func(n Node) bool { return n.Kind == KindValue })
+}
+
+// isOwnHome is atHome for a source of one secret, without the hosts that are merely named beside that.
+func (s Source) isOwnHome(to Destination) bool {
+	s.Named = slices.DeleteFunc(slices.Clone(s.Named), func(host string) bool { return !slices.Contains(s.Secrets[0].Homes, host) })
+	return s.atHome(to)
 }
 
 // isInTheWay reports whether one of the paths may not go to a destination.

@@ -59,3 +59,35 @@ func TestDestinations(t *testing.T) {
 		})
 	}
 }
+
+func TestTheHookJudgesEachSecretByItself(t *testing.T) {
+	hosts := &ProjectHosts{Named: []string{"maps.example", "pay.example"}, Approved: []string{"docs.example"}}
+	source := func(homes ...string) Source {
+		return Source{
+			ID: "/shop/.env", Secrets: []Secret{{ID: "a", Name: "KEY", Homes: homes}}, Named: hosts.Named,
+			Approved: []string{"ci.example"}, ProjectHosts: hosts,
+		}
+	}
+	for _, c := range []struct {
+		source Source
+		to     Destination
+		want   Verdict
+	}{
+		{source("pay.example"), Destination{Host: "pay.example"}, Allow},
+		{source("pay.example"), Destination{Host: "api.pay.example"}, Allow},
+		{source("pay.example"), Destination{Host: "ci.example"}, Allow},
+		{source("pay.example"), Destination{Local: true}, Allow},
+		{source("pay.example"), Destination{Host: "maps.example"}, Deny},
+		{source("pay.example"), Destination{Host: "docs.example"}, Deny},
+		{source("pay.example"), Destination{Host: "fonts.example", DeadEnd: true}, Deny},
+		{source(), Destination{Host: "maps.example"}, Allow},
+		{source(), Destination{Host: "docs.example"}, Allow},
+		{source(), thief, Deny},
+	} {
+		paths := []Path{{Source: c.source, Carries: true, Via: []Node{{KindValue, "a", "KEY"}}}}
+		arguments := []Argument{{Name: "command", Holds: []Holding{{Paths: paths, Fixed: true}}}}
+		if o := Decide(Facts{Layer: LayerHook, To: []Destination{c.to}, Arguments: arguments}); o.Verdict != c.want {
+			t.Errorf("with the homes %v, to %v: %s: %s", c.source.Secrets[0].Homes, c.to, o.Verdict, o.Reason)
+		}
+	}
+}

@@ -44,6 +44,9 @@ func (f *Facts) whyStopped(subject string, stopped []Path) string {
 	where := "where they do not belong"
 	switch {
 	case len(foreign) != 1:
+	case len(stopped) == 1 && f.judgesAlone(stopped[0]):
+		secret := stopped[0].Source.Secrets[0]
+		where = fmt.Sprintf("but %s belongs only at %s", secret.Name, list(slices.Clone(secret.Homes)))
 	case foreign[0].Public:
 		where = "where anyone can publish and not all of them belong"
 	case f.mayJoin(stopped):

@@ -23,6 +23,7 @@ import (
 	"vigil/internal/config"
 	"vigil/internal/guards/contract"
 	"vigil/internal/guards/rules"
+	"vigil/internal/net/hosts"
 	"vigil/internal/net/resolver"
 	"vigil/internal/secrets/authorship"
 	"vigil/internal/secrets/codehosts"
@@ -228,7 +229,7 @@ func (d *daemon) open(ctx context.Context) (err error) {
 		Mask:      func(user tree.User, text string) string { return fingerprint.Mask(text, user.Index(), d.finder) },
 		Workplace: func(uid uint32, cwd string) policy.Workplace { return d.memory.User(uid).Projects().Workplace(cwd) },
 		RuleSet:   func(uid uint32) string { return graph.RuleSet(store.Kept[graph.Rule](d.memory.User(uid))) },
-		Class:     d.finder.Class, System: resolver.FollowSystem("/etc/resolv.conf"), Resolve: resolver.Addresses,
+		IsOwn:     hosts.IsOwn, Class: d.finder.Class, System: resolver.FollowSystem("/etc/resolv.conf"), Resolve: resolver.Addresses,
 		Hook: d.program(clients.HookProgram), Log: d.Log, Observe: d.Observe,
 	})
 	if err != nil {
