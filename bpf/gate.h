@@ -228,7 +228,9 @@ __noinline int link_peer(struct __sk_buff *skb, struct tag *tag)
 	if (!peer)
 		return 0;
 	struct tag *far = bpf_sk_storage_get(&tags, peer, NULL, 0);
-	if (far)
+	if (far && far->owner.call == tag->owner.call)
+		meet(&far->owner, tag->owner.image, IS_MUTUAL);
+	else if (far)
 		expose(&far->owner, tag->owner.call, far->flags & TAG_DIALED ? IS_DIALED : 0);
 	bpf_sk_release(peer);
 	return 0;

@@ -86,6 +86,9 @@ func (k *call) end() {
 	if id := k.tree.Record.ID; k.exposure.HasDerived() {
 		c.group.Go(func() { c.settleFiles(id) })
 	}
+	if c.parts.CallEnded != nil {
+		c.parts.CallEnded(k.tree.User.UID())
+	}
 	k.gate.End()
 	k.exposure.End()
 	k.tree.End()

@@ -98,6 +98,8 @@ type Parts struct {
 	Class func(host string) hosts.Class
 	// Workplace, if set, returns the project of a folder that an agent was started in.
 	Workplace func(uid uint32, cwd string) policy.Workplace
+	// CallEnded, if set, is told of the end of each call. It must not block.
+	CallEnded func(uid uint32)
 	// RuleSet gives the version of a user's own rules.
 	RuleSet func(uid uint32) string
 	// IsOwn, if set, reports whether an address is one of this machine's.

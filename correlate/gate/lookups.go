@@ -76,7 +76,7 @@ func (c *Call) Lookup(from Asking, name string) (ruling resolver.Ruling, wait fu
 
 	k := c.call
 	who, epoch := k.ID, k.Mark.Standing.Epoch
-	if to.Familiar || k.Inherits || k.Kind == tree.Bridge { // the verdict is this process's alone
+	if to.Familiar || k.Inherits || k.Kind == tree.Bridge || c.exposure.StandsAlone(p) { // the verdict is this process's alone
 		who = p.ID
 	}
 	return resolver.Ruling{Server: system.Server(from.server), Answered: func(answer resolver.Answer) {

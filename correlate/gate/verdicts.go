@@ -144,7 +144,7 @@ func (c *Call) choose(p *tree.Process, layer policy.Layer, paths []policy.Path, 
 	for _, to := range names {
 		host := to.Name()
 		to.Familiar = true
-		if _, asked := trust.Familiar[host]; asked || !c.allows(paths, to) || !c.call.RoleOf(p.Image).Keeper {
+		if _, asked := trust.Familiar[host]; asked || !c.allows(paths, to) || !c.call.RoleOf(p.Image).HasFamiliarHosts() {
 			continue
 		}
 		role := c.call.RoleOf(p.Image)
