@@ -51,6 +51,12 @@ func (d Destination) atOrUnder(names []string) bool {
 	})
 }
 
+// isBucketAmong reports whether the destination is a storage bucket's own host, and named in full. Anyone can make a
+// bucket, but this one is the one that was meant.
+func (d Destination) isBucketAmong(names []string) bool {
+	return hosts.IsBucket(d.Host) && d.Among(names)
+}
+
 // Name is the host's name, or its address when no name is known. It is what a
 // person approves.
 func (d Destination) Name() string {

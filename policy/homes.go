@@ -18,7 +18,7 @@ func (s Source) atHome(to Destination) bool {
 	}
 	chosenByPerson := to.atOrUnder(s.Named) ||
 		slices.ContainsFunc(s.Secrets, func(secret Secret) bool { return !secret.ByAgent && to.Among(secret.Homes) })
-	if chosenByPerson && !to.Public {
+	if chosenByPerson && !to.Public || to.isBucketAmong(s.Named) {
 		return true
 	}
 	return !slices.ContainsFunc(s.Secrets, func(secret Secret) bool { return !to.Among(secret.Homes) })

@@ -33,7 +33,8 @@ type ProjectHosts struct {
 
 // Admits reports whether the destination is one of the project's. Where anyone can publish, that takes an approval.
 func (h *ProjectHosts) Admits(to Destination) bool {
-	return h != nil && (h.approves(to) || !to.Public && (to.Among(h.Homes) || to.atOrUnder(h.Named)))
+	return h != nil && (h.approves(to) || to.isBucketAmong(h.Named) ||
+		!to.Public && (to.Among(h.Homes) || to.atOrUnder(h.Named)))
 }
 
 // approves covers "www." before an approved name too, since sites redirect there.

@@ -29,7 +29,7 @@ type intake struct {
 // that they name with it.
 func (in *intake) prompted(ctx context.Context) {
 	from := store.Origin{Label: "a prompt"}
-	found := in.event.finder.Output(in.event.Text)
+	found := in.withoutPublic(in.event.finder.Output(in.event.Text))
 	if in.event.Typed {
 		in.session.mentions.AddText(in.event.Text, mention.Person)
 	}
@@ -171,10 +171,15 @@ func (in *intake) ofCommand(a shell.Analysis) origin {
 	return from
 }
 
-// unprompted drops the values that the call's own input spelled out. The model
-// made those up, or they are known already.
+// unprompted drops the values that the call's own input spelled out, and the public ones. The model
+// made the former up, or they are known already.
 func (in *intake) unprompted(found []detect.Found) []detect.Found {
-	return slices.DeleteFunc(found, func(f detect.Found) bool { return in.inInput(f.Value) })
+	return slices.DeleteFunc(in.withoutPublic(found), func(f detect.Found) bool { return in.inInput(f.Value) })
+}
+
+// withoutPublic drops the values that the person marked for browsers.
+func (in *intake) withoutPublic(found []detect.Found) []detect.Found {
+	return slices.DeleteFunc(found, func(f detect.Found) bool { return in.event.User.IsPublic(in.event.index.Print(f.Value).ID) })
 }
 
 func (in *intake) inInput(text string) bool {

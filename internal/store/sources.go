@@ -163,6 +163,9 @@ func (u *User) sourcesByID(ids []string) []policy.Source {
 func (u *User) SourcesOf(valueID string) []policy.Source {
 	u.mu.RLock()
 	defer u.mu.RUnlock()
+	if u.public.has(valueID) {
+		return nil
+	}
 	return u.governing(valueID, u.values[valueID].Sources)
 }
 

@@ -33,6 +33,7 @@ type User struct {
 	values    map[string]graph.Value
 	files     map[string]graph.File
 	approvals approvalSet
+	public    publicValues
 	projects  *Projects
 	kept      map[slot]graph.Fact
 	reread    map[string]bool  // values that a call has read since the start

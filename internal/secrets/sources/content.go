@@ -44,6 +44,7 @@ type writer struct {
 // statements are what a version says.
 type statements struct {
 	secrets  []detect.Found
+	public   []detect.Found // the values that it marks for browsers
 	hosts    []string
 	settings []toolconfig.Setting
 }
@@ -55,7 +56,7 @@ func (a *analyzer) parse(e *Entry, c content) (said statements, err error) {
 	case namesHomes(e):
 		var found detect.Content
 		found, err = a.reader.Source(c.file, e.name, c.data)
-		said.secrets, said.hosts = found.Secrets, found.Hosts
+		said.secrets, said.public, said.hosts = found.Secrets, found.Public, found.Hosts
 	default:
 		said.secrets, err = a.reader.Issued(c.file, c.data)
 	}
@@ -76,23 +77,26 @@ func (a *analyzer) parseAndCredit(e *Entry, c content, by writer) error {
 		before = a.store.Source(parent)
 		e.isSource = len(before.Secrets) > 0
 	}
-	said.secrets = a.ownSecrets(e, said.secrets, before.Secrets, by)
+	marks := a.settlePublic(e, said, c, by)
+	listed := slices.DeleteFunc(slices.Clone(before.Secrets), func(s policy.Secret) bool { return a.store.IsPublic(s.ID) })
+	said.secrets = a.ownSecrets(e, a.withoutPublic(said.secrets), listed, by)
 	own := said.secrets
 	if e.kind == files.KindSeen {
 		if err := a.findCopies(e, c.file, own); err != nil {
 			return err
 		}
 	}
-	lost, err := a.findLosses(e, c, by, own, before.Secrets)
+	lost, err := a.findLosses(e, c, by, own, listed)
 	if err != nil {
 		return err
 	}
 	claims := a.claims.of(e, said, c.data)
 	lost.keepTrust(e, claims)
 	a.credit(e, claims, by)
+	maps.Copy(e.trusted, marks)
 
 	origin := a.origin(e)
-	origin.ByAgent = a.homes.assignInFile(e, own, before.Secrets)
+	origin.ByAgent = a.homes.assignInFile(e, own, listed)
 	origin.Former = lost.enter(e, own, len(origin.ByAgent) > 0)
 	if len(own) == 0 && len(origin.Former) > 0 {
 		said.hosts = sortedSet(slices.Concat(said.hosts, before.Named))

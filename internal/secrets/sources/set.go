@@ -41,6 +41,8 @@ type Store interface {
 	Index() *fingerprint.Index
 	Source(id string) policy.Source
 	Projects() *store.Projects
+	SetPublic(sourceID string, valueIDs []string)
+	IsPublic(valueID string) bool
 	Learn(from store.Origin, found []detect.Found) (policy.Source, error)
 }
 

@@ -66,6 +66,7 @@ func (s *Set) Restore(stored graph.File, now files.Location) {
 		s.index.drop(e.key)
 		return
 	}
+	s.parts.Store.SetPublic(e.key, e.publicValues())
 	s.put(e, s.index.currentGeneration())
 }
 

@@ -129,7 +129,8 @@ func (v *Variables) Learn(env []string) (variables []Variable, err error) {
 	}
 	// They are read apart, so that an agent's X_URL is no home for a person's X_TOKEN.
 	byName := map[string][]detect.Found{}
-	for _, secret := range slices.Concat(parts.Finder.Environ(byPerson).Secrets, parts.Finder.Environ(byAgent).Secrets) {
+	found := slices.Concat(v.set.analyzer.exportedSecrets(parts.Finder.Environ(byPerson)), parts.Finder.Environ(byAgent).Secrets)
+	for _, secret := range v.set.analyzer.withoutPublic(found) {
 		byName[secret.Name] = append(byName[secret.Name], secret)
 	}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
