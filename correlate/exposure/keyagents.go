@@ -73,8 +73,15 @@ func startedAs(x *Call, pid int, when time.Time) (last *tree.Image) {
 	return last
 }
 
-func running(k *tree.Call) []*tree.Process {
-	return slices.DeleteFunc(tree.Members(k), func(p *tree.Process) bool { return p.Gone || p.PID == 0 })
+// running asks the kernel, which does not report the end of a fork while its call is clean.
+func running(x *Call) []*tree.Process {
+	return slices.DeleteFunc(tree.Members(x.call), func(p *tree.Process) bool {
+		if p.Gone {
+			return true
+		}
+		now, followed, err := x.tracker.kernel.Find(p.PID)
+		return err == nil && (!followed || now.ID != p.ID)
+	})
 }
 
 // asksKeyAgent reports whether all that is left of another call is key agents, one of which serves the process. What
@@ -89,7 +96,7 @@ func asksKeyAgent(x *Call, p *tree.Process, from uint64) (served bool) {
 	if !client.Keeper && !unnamed {
 		return false
 	}
-	for _, member := range running(other.call) {
+	for _, member := range running(other) {
 		agent := roleElsewhere(x, member.Image)
 		if !agent.HoldsKeys() {
 			return false
@@ -106,7 +113,7 @@ func shareConnection(x *Call, master *tree.Process, from uint64) {
 	if other == nil || other == x || !other.Exposed() || other.call.User != x.call.User || !x.call.RoleOf(master.Image).IsSSH() {
 		return
 	}
-	members := running(other.call)
+	members := running(other)
 	for _, client := range members {
 		role, familiar := roleElsewhere(x, client.Image), false
 		if !role.IsSSH() {

@@ -48,8 +48,14 @@ type Query struct {
 	Extent    Extent
 	// Except are revisions whose history the receiver has. Those that do not resolve are left out.
 	Except []string
-	// Time is how long the search may take.
+	Limits
+}
+
+// Limits bound a search.
+type Limits struct {
 	Time time.Duration
+	// ObjectSize is how many bytes of each object are searched.
+	ObjectSize int64
 }
 
 // largeObject is the size above which an object is not held in memory whole.
@@ -298,7 +304,10 @@ func (s *search) content(hash plumbing.Hash) error {
 		return err
 	}
 	defer content.Close()
-	ids, err := s.index.FindIn(content)
+	ids, err := s.index.FindIn(io.LimitReader(content, s.ObjectSize))
+	if err == nil && encoded.Size() > s.ObjectSize {
+		err = fmt.Errorf("%w: an object is too large", fingerprint.ErrLimit)
+	}
 	for _, id := range ids {
 		s.found[id] = true
 	}

@@ -6,13 +6,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"vigil/internal/secrets/gitobjects"
 )
-
-// How long the search of the objects that git sends, or prints, may hold up its call.
-const sendingTime, printingTime = 15 * time.Second, 3 * time.Second
 
 // gitCommand is git's arguments after its own options.
 type gitCommand struct {
@@ -119,7 +115,6 @@ var queriedCommands = []string{"push", "bundle", "archive", "show", "cat-file"}
 // query names the objects that the command sends or prints. It fails if only git's input would tell.
 func (c gitCommand) query(settings []Setting) (q gitobjects.Query, ok bool) {
 	flags, operands := c.split("-o", "--push-option", "--repo", "--receive-pack", "--exec", "--output", "--format", "--prefix", "-n")
-	q.Time = printingTime
 	switch c.name {
 	case "push":
 		flags, operands = c.split("-o", "--push-option", "--repo", "--receive-pack", "--exec")
@@ -131,7 +126,6 @@ func (c gitCommand) query(settings []Setting) (q gitobjects.Query, ok bool) {
 		if len(operands) < 2 || operands[0] != "create" {
 			return q, false
 		}
-		q.Time = sendingTime
 		addRevisions(&q, flags, operands[2:])
 	case "archive":
 		q.Extent, q.Revisions = gitobjects.Snapshot, operands[:min(len(operands), 1)]
@@ -186,7 +180,7 @@ func addRevisions(q *gitobjects.Query, flags, operands []string) {
 
 // pushQuery takes the remote to have what its remote-tracking branches do.
 func pushQuery(flags, operands []string, settings []Setting) gitobjects.Query {
-	q, remote := gitobjects.Query{Time: sendingTime, Except: []string{"refs/remotes/*"}}, "*"
+	q, remote := gitobjects.Query{Except: []string{"refs/remotes/*"}}, "*"
 	var refspecs []string
 	if len(operands) > 0 {
 		remote, refspecs, q.Except = strings.ToLower(operands[0]), operands[1:], []string{"refs/remotes/" + operands[0] + "/*"}

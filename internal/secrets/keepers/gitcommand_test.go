@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/gitobjects"
 )
 
 // history is a real repository, all in one pack. The remote has main~1, in whose past the secret once was.
@@ -36,10 +37,11 @@ func TestObjectsThatGitSends(t *testing.T) {
 	b, secret, index := newBox(t), rand.Text(), fingerprint.NewIndex([]byte("a key for tests"))
 	index.Add(index.Print(secret))
 	b.shell(history, "SECRET="+secret)
+	limits := gitobjects.Limits{Time: time.Minute, ObjectSize: 1 << 20}
 	check := func(want string, commands ...string) {
 		t.Helper()
 		for _, command := range commands {
-			objects, got := b.role("git "+command).Objects(index), "unknown"
+			objects, got := b.role("git "+command).Objects(index, limits), "unknown"
 			if len(objects.Secrets) > 0 {
 				got = "secret"
 			} else if objects.Judged {
@@ -63,17 +65,21 @@ func TestObjectsThatGitSends(t *testing.T) {
 	)
 	check("unknown", "push origin old@{1}", "push origin nothing", "cat-file --batch", "show :/delta", "show -3", "show main..old", "diff old")
 
+	limits.ObjectSize = 500 // a search that gives up finds nothing, and is no failure
+	check("clean", "show v0:etc/notes")
+	limits.ObjectSize = 1 << 20
+
 	before := time.Now()
 	b.shell("sleep .02; git branch -f spoken main")
-	if changed := b.role("git push origin spoken").Objects(index).RefsChanged; !changed.After(before) {
+	if changed := b.role("git push origin spoken").Objects(index, limits).RefsChanged; !changed.After(before) {
 		t.Errorf("a ref that has just moved changed at %v", changed)
 	}
-	if changed := b.role("git push origin main").Objects(index).RefsChanged; changed.After(before) {
+	if changed := b.role("git push origin main").Objects(index, limits).RefsChanged; changed.After(before) {
 		t.Errorf("a ref that stood changed at %v", changed)
 	}
 
 	b.shell("git clone -q --depth 1 -b merged file://$PWD ../shallow; cd ../shallow; git commit -q --allow-empty -m new")
 	check("clean", "-C ../shallow push", "-C ../shallow push other")
-	b.shell("for pack in .git/objects/pack/*.pack; do rm -f $pack; echo PACK"+strings.Repeat("x", 64)+" >$pack; done")
+	b.shell("for pack in .git/objects/pack/*.pack; do rm -f $pack; echo PACK" + strings.Repeat("x", 64) + " >$pack; done")
 	check("unknown", "push origin main")
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -15,11 +14,6 @@ import (
 	"vigil/internal/secrets/gitobjects"
 	"vigil/internal/support/userfs"
 )
-
-// objectSearcher is the part of an inspector that reads repositories.
-type objectSearcher interface {
-	Objects(uid uint32, index *fingerprint.Index, socket *os.File, q gitobjects.Query) ([]string, error)
-}
 
 // Objects is what is known of the objects that a run of git sends or prints.
 type Objects struct {
@@ -44,23 +38,22 @@ func IsObjectFile(path string) bool {
 func NamesObjects(p *Process) bool { return slices.Contains(queriedCommands, parseGit(p.Argv).name) }
 
 // Objects searches the objects that the run of git sends or prints. It may take seconds.
-func (role Role) Objects(index *fingerprint.Index) (objects Objects) {
+func (role Role) Objects(index *fingerprint.Index, limits gitobjects.Limits) (objects Objects) {
 	if !role.is("git") {
 		return objects
 	}
 	r := role.run
 	q, ok := parseGit(r.Argv).query(role.settings)
 	dirs := r.repositoryDirs()
-	searcher, can := role.table.inspector.(objectSearcher)
-	if !ok || dirs == nil || !can {
+	if !ok || dirs == nil {
 		return objects
 	}
-	q.GitDir, q.CommonDir = dirs[0], dirs[len(dirs)-1]
+	q.GitDir, q.CommonDir, q.Limits = dirs[0], dirs[len(dirs)-1], limits
 	server, err := gitobjects.Serve(r.user.FS, dirs...)
 	if err != nil {
 		return objects
 	}
-	secrets, err := searcher.Objects(r.UID, index, server.Socket, q)
+	secrets, err := role.table.inspector.Objects(r.UID, index, server.Socket, q)
 	return Objects{Secrets: secrets, Judged: err == nil || errors.Is(err, fingerprint.ErrLimit), RefsChanged: server.Close()}
 }
 
