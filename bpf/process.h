@@ -127,10 +127,10 @@ __noinline int report_exec(struct proc *proc, u64 address, u64 previous, u64 pre
 		d->event.other[2] = previous_image;
 		d->event.other[1] = channel_at(0);
 		d->event.other[3] = (u64)channel_at(1) << 32 | channel_at(2);
-		if (is_plumbed())
-			d->event.flags |= IS_PLUMBED;
+		d->event.descriptor = other_channels(proc);
 		d->event.number = was_written((u64)BPF_CORE_READ(program, file));
 		add_path(d->slot, 1, working_directory());
+		d->event.offset = bpf_ktime_get_ns() / 1000000;
 		extend(d, 2, bpf_probe_read_kernel_str(tail(d), MAX_PATH_BYTES, BPF_CORE_READ(program, filename)));
 		add_memory(d, 2, mm->env_start, mm->env_end, MAX_ENVIRONMENT);
 		add_memory(d, 3, mm->arg_start, mm->arg_end, MAX_ARGUMENTS);

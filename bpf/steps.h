@@ -66,17 +66,20 @@ __noinline u32 channel_at(u32 fd)
 	return type == S_IFIFO || type == S_IFSOCK ? BPF_CORE_READ(inode, i_ino) : 0;
 }
 
-static long find_channel(u64 fd, bool *found)
+static long add_channel(u64 fd, u32 *digest)
 {
-	return *found = fd > 2 && channel_at(fd);
+	u64 mixed = fd > 2 ? channel_at(fd) * 0x9e3779b97f4a7c15 : 0;
+	*digest += mixed ^ mixed >> 32;
+	return 0;
 }
 
-// is_plumbed reports whether the current task may have a pipe or a socket beside its standard streams.
-static __always_inline bool is_plumbed(void)
+// other_channels returns a digest of the current task's pipes and sockets beside its standard streams, or 0 if it has none.
+// With too many descriptors to search, it is like no other process's.
+static __always_inline u32 other_channels(const struct proc *proc)
 {
-	u32 descriptors = bpf_get_current_task_btf()->files->fdt->max_fds;
-	bool found = descriptors > MAX_SEARCHED_DESCRIPTORS;
-	if (!found)
-		bpf_loop(descriptors, find_channel, &found, 0);
-	return found;
+	u32 descriptors = bpf_get_current_task_btf()->files->fdt->max_fds, digest = 0;
+	if (descriptors > MAX_SEARCHED_DESCRIPTORS)
+		return proc->id | 1U << 31;
+	bpf_loop(descriptors, add_channel, &digest, 0);
+	return digest;
 }

@@ -251,7 +251,6 @@ enum event_flag {
 	IS_CODE = 65536, // an open that may load code: its texts are the path given, its directory, and the file's path
 	IS_NAMELESS = 131072, // a written file whose name does not matter
 	IS_MUTUAL = 262144, // two programs of a call have met in a way that works in both directions
-	IS_PLUMBED = 524288, // a program starts with a pipe or a socket beside its standard streams
 };
 
 // Every record in the ring: this, then four texts of the lengths given.
@@ -266,7 +265,7 @@ struct event {
 	struct address from, to;
 	u16 from_port, to_port;
 	u32 protocol;
-	u32 offset; // in a stream, or the number of a call's damage
+	u32 offset; // in a stream, the number of a call's damage, or the time of an exec in milliseconds
 	u32 number; // file flags, an exit status, a descriptor, or a payload's whole length
 	u32 descriptor;
 	u32 pad;

@@ -133,7 +133,6 @@ const (
 	bpfEventFlagIS_CODE     bpfEventFlag = 65536
 	bpfEventFlagIS_NAMELESS bpfEventFlag = 131072
 	bpfEventFlagIS_MUTUAL   bpfEventFlag = 262144
-	bpfEventFlagIS_PLUMBED  bpfEventFlag = 524288
 )
 
 type bpfEventKind uint32

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -62,6 +63,8 @@ type Fork struct {
 
 // Exec is the start of a program.
 type Exec struct {
+	Time time.Time
+
 	Previous      uint64 // the process's ID until now
 	PreviousImage uint64
 	Program       File
@@ -70,9 +73,10 @@ type Exec struct {
 	Argv, Env     []string
 	// Stdin, Stdout and Stderr are the inode numbers of those that are pipes or sockets.
 	Stdin, Stdout, Stderr uint64
-	Plumbed               bool // it has a pipe or a socket beside those
-	Cut                   bool // Argv or Env did not fit
-	Written               bool // an agent or a call has opened the program for writing
+	// Channels is a digest of its other pipes and sockets, or 0 if it has none.
+	Channels uint32
+	Cut      bool // Argv or Env did not fit
+	Written  bool // an agent or a call has opened the program for writing
 }
 
 // Exit is the end of a process.
@@ -241,12 +245,13 @@ func detail(e *bpfEvent, text [4][]byte) any {
 	case bpfEventKindEVENT_EXEC:
 		exec := Exec{
 			Previous: e.Other[0], PreviousImage: e.Other[2], Program: file(), Cwd: pathOf(text[1]), Argv: split(text[3]),
-			Stdin: e.Other[1], Stdout: e.Other[3] >> 32, Stderr: uint64(uint32(e.Other[3])), Plumbed: is(bpfEventFlagIS_PLUMBED),
+			Stdin: e.Other[1], Stdout: e.Other[3] >> 32, Stderr: uint64(uint32(e.Other[3])), Channels: e.Descriptor,
 			Cut: is(bpfEventFlagIS_CUT), Written: e.Number != 0,
 		}
 		if given := split(text[2]); len(given) > 0 {
 			exec.Given, exec.Env = given[0], given[1:]
 		}
+		exec.Time = wallTime(e.Offset)
 		return exec
 	case bpfEventKindEVENT_EXIT:
 		return Exit{Status: unix.WaitStatus(e.Number), Opens: int(e.Proc.Opens), Last: is(bpfEventFlagIS_LAST)}

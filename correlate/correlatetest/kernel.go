@@ -21,6 +21,7 @@ type kernel struct {
 	// verdicts tells each socket's sender whether it was cleared.
 	verdicts map[uint64]chan bool
 	signals  map[int]unix.Signal
+	routed   []uint64 // the calls and processes that have been given a route
 }
 
 func newKernel() *kernel {
@@ -117,6 +118,10 @@ func (k *kernel) answer(s sensor.Socket, cleared bool) error {
 	return k.with(func() { k.verdicts[s.Cookie] <- cleared })
 }
 
+func (k *kernel) Route(who uint64, _ netip.Addr, _ uint32) error {
+	return k.with(func() { k.routed = append(k.routed, who) })
+}
+
 func (k *kernel) Signal(p sensor.Process, signal unix.Signal) error {
 	return k.with(func() { k.signals[p.PID] = signal })
 }
@@ -142,7 +147,6 @@ func (*kernel) WriteJudged(sensor.FileID) error        { return nil }
 func (*kernel) Accounted(sensor.FileID) error          { return nil }
 func (*kernel) IgnoreLoads(sensor.Process)             {}
 func (*kernel) Nudge(sensor.Socket)                    {}
-func (*kernel) Route(uint64, netip.Addr, uint32) error { return nil }
 func (*kernel) SetResolvers([]netip.Addr) error        { return nil }
 func (*kernel) Release(sensor.Process)                 {}
 func (*kernel) Serve(uint16) error                     { return nil }

@@ -19,13 +19,16 @@ import (
 // Process is an agent or a process of a call. Each method reports what the probes would, and most return the process.
 type Process struct {
 	sensor.Process
-	Env []string
-	rig *Rig
+	// Env, Cwd and Channels are what its next program starts with.
+	Env      []string
+	Cwd      string
+	Channels uint32
+	rig      *Rig
 }
 
 func (r *Rig) newProcess(like sensor.Process) *Process {
 	r.lastID++
-	p := &Process{Process: like, rig: r}
+	p := &Process{Process: like, Cwd: Project, rig: r}
 	p.ID, p.PID = r.lastID, firstPID+int(r.lastID)
 	return p
 }
@@ -62,7 +65,8 @@ func (p *Process) Exec(argv ...string) *Process {
 		exe = filepath.Join(r.UserHome, exe)
 		r.must(os.WriteFile(exe, nil, 0o700))
 	}
-	exec := sensor.Exec{Previous: p.ID, PreviousImage: p.Image, Program: sensor.File{Path: exe}, Given: exe, Cwd: Project, Argv: argv, Env: p.Env}
+	exec := sensor.Exec{Previous: p.ID, PreviousImage: p.Image, Program: sensor.File{Path: exe}, Given: exe, Cwd: p.Cwd, Argv: argv, Env: p.Env}
+	exec.Channels = p.Channels
 	r.lastID++
 	p.ID, p.Image = r.lastID, r.lastID
 	_ = r.kernel.with(func() { r.kernel.processes[p.PID] = p.Process })
@@ -127,6 +131,18 @@ func (p *Process) PipeTo(reader *Process) *Process {
 // Receive takes data from another call.
 func (p *Process) Receive(from *Process) *Process {
 	return p.report(true, sensor.Link{From: from.Call})
+}
+
+// Meet is contact with another program of the call, as over a socket.
+func (p *Process) Meet(other *Process) *Process {
+	return p.report(true, sensor.Link{Inside: &sensor.Meeting{Image: other.Image, Mutual: true}})
+}
+
+// HasRoute reports whether a lookup has cleared an address for the process, or for its whole call.
+func (p *Process) HasRoute() (has bool) {
+	k := p.rig.kernel
+	_ = k.with(func() { has = slices.Contains(k.routed, p.Call) || slices.Contains(k.routed, p.ID) })
+	return has
 }
 
 // LoseEvent has the kernel fail to report a fact.

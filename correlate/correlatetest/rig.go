@@ -121,6 +121,14 @@ func (r *Rig) Restart(meanwhile func()) {
 	r.start()
 }
 
+// NewSession ends the agent, and starts another in this folder.
+func (r *Rig) NewSession(cwd string) {
+	r.agent.End()
+	r.agent = r.newProcess(sensor.Process{UID: r.user.uid})
+	r.agent.Agent, r.agent.Cwd = r.agent.ID, cwd
+	r.agent.Exec("claude")
+}
+
 // AddSource makes a file a source of one secret, with these homes.
 func (r *Rig) AddSource(path, value string, homes ...string) {
 	fingerprint := r.user.index.Print(value)

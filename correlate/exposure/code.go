@@ -54,12 +54,16 @@ func plantedIn(code *keepers.Code, files Files, by sensor.Process, load sensor.L
 		}
 		return ""
 	}
-	runs := load.Mapped || (code.Runs(load.Path) || code.Runs(load.Given)) && !code.ReadsBack(load.Path, load.Given)
+	runs, seen := load.Mapped || code.Runs(load.Path) || code.Runs(load.Given), keepers.Seen{Path: load.Path, Inode: load.ID.Ino, Ctime: load.Ctime}
+	if runs && !load.Mapped && code.ReadsBack(load.Path, load.Given) {
+		code.Compiles(seen)
+		return ""
+	}
 	// Before the log, a keeper's own bytecode was flagged like any file that a call wrote.
 	if !runs || code.IsBytecode(load.Path) && files.PredatesAuthorship(load.Ctime) {
 		return ""
 	}
-	if files.AgentWroteSeen(RefOf(by, load.File)) {
+	if files.AgentWroteSeen(RefOf(by, load.File)) && !code.Genuine(seen) {
 		return load.Path
 	}
 	code.Loaded(load.Path)

@@ -14,6 +14,7 @@ import (
 // announced are the secrets that the hook found in its command.
 func (x *Call) Executed(p *tree.Process, exec sensor.Exec, announced []policy.Path) {
 	x.flows.of(p).stdin = exec.Stdin
+	defer keeperStarted(x, p)
 	x.divide(p, exec)
 	if len(x.entrusted) > 0 && x.tracker.runsAgentsProgram(x.call, p, exec) {
 		x.exposeEntrusted(p)

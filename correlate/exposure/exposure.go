@@ -41,6 +41,8 @@ type Files interface {
 	// These do no I/O.
 	Wrote(context.Context, ledger.Ref, ledger.Writer)
 	Rewritten(ledger.Ref)
+	// Startup reports whether something outside any call will run the file.
+	Startup(path string) bool
 	Authored(context.Context, ledger.Ref)
 	// PredatesAuthorship reports whether a file last changed before VIGIL logged which files agents write.
 	PredatesAuthorship(ctime int64) bool
@@ -141,6 +143,7 @@ func (x *Call) exposeStep(s *step, p *tree.Process, paths []policy.Path) {
 		} else if x.sources.add(e) {
 			x.grew()
 		}
+		x.steps.onlyInCommand = x.steps.onlyInCommand && s == &x.steps.all[0].script.text
 		x.reach(x.steps.whole, e)
 		x.reach(s, e)
 	}
@@ -178,8 +181,10 @@ func (x *Call) Linked(p *tree.Process, link sensor.Link) {
 	case link.Inside != nil:
 		x.met(p, *link.Inside)
 	case link.Dialed && x.call.Kind == tree.Helper: // an MCP server that visits a local server
+	case asksKeyAgent(x, p, link.From):
 	case link.From != 0:
 		x.inherit(p, link.From)
+		shareConnection(x, p, link.From)
 	default:
 		var senders []uint64
 		for id, other := range x.tracker.calls {

@@ -91,7 +91,15 @@ func (sc *script) inheritsOnly(img *tree.Image, s *shell.Step, home string) bool
 	if img.Cwd != folder(s.Dir, sc.shell.Cwd, sc.clean.Cwd, home) {
 		return false
 	}
-	expected := variablesOf(sc.clean.Env)
+	// That program may have been given variables of its own, by a function. The shell's start lacks what it has loaded since.
+	fresh := variablesOf(sc.shell.Env)
+	if dirs := procs.Getenv(sc.clean.Env, "PATH"); dirs != "" {
+		fresh["PATH"] = dirs
+	}
+	return sc.hasVariables(img, s, variablesOf(sc.clean.Env), home) || sc.hasVariables(img, s, fresh, home)
+}
+
+func (sc *script) hasVariables(img *tree.Image, s *shell.Step, expected map[string]string, home string) bool {
 	atStart := variablesOf(sc.shell.Env)
 	for name := range sc.Exports {
 		value, exported := s.Env[name]

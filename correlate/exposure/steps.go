@@ -37,6 +37,10 @@ type steps struct {
 	// senders stand for the other calls that have sent this one data.
 	senders map[uint64]*step
 	edges   int
+	// onlyInCommand is set while the call has no source but those in the text of its command.
+	onlyInCommand bool
+	// channels stands for the pipes and sockets that the client left open in the call.
+	channels uint32
 }
 
 // ends are the steps at either end of a pipe.
@@ -131,6 +135,7 @@ func (x *Call) divide(p *tree.Process, exec sensor.Exec) {
 	if p == x.call.Root() && img.Command != "" && x.call.Kind == tree.ToolCall && !x.Exposed() {
 		first := x.shellStep(img)
 		x.steps = steps{whole: &step{}, forks: map[*tree.Process]*step{}, pipes: map[uint64]*ends{}, senders: map[uint64]*step{}}
+		x.steps.channels, x.steps.onlyInCommand = exec.Channels, true
 		x.begin(img, first)
 	} else if above := x.stepOf(p); above != nil {
 		x.place(p, exec, above)
@@ -146,7 +151,8 @@ func (x *Call) divide(p *tree.Process, exec sensor.Exec) {
 // place starts a new step for a program of a shell's, or for a shell that the command spells out.
 func (x *Call) place(p *tree.Process, exec sensor.Exec, above *step) {
 	img, sc := p.Image, above.script
-	isShell := img.Command != "" && !exec.Plumbed
+	plumbed := exec.Channels != 0 && exec.Channels != x.steps.channels
+	isShell := img.Command != "" && !plumbed
 	previous := x.call.Known(exec.Previous)
 	fork := x.steps.forks[previous]
 	delete(x.steps.forks, previous)
@@ -161,12 +167,12 @@ func (x *Call) place(p *tree.Process, exec sensor.Exec, above *step) {
 		above.alone, s = false, x.shellStep(img)
 		x.regroup()
 	case isShell && img.Command == sc.shell.Command: // the next stage of the client's wrapper
-		if x.hear(above, fork); !x.Exposed() {
+		if x.hear(above, fork); !x.mayKnow(sc) {
 			sc.shell, sc.clean = img, img
 		}
 		return
 	default:
-		s = x.programStep(sc, img, exec.Plumbed)
+		s = x.programStep(sc, img, plumbed)
 	}
 	if len(x.steps.all) == 0 || len(x.steps.all) >= maxSteps {
 		x.undivide()
@@ -175,7 +181,7 @@ func (x *Call) place(p *tree.Process, exec sensor.Exec, above *step) {
 	x.begin(img, s)
 	x.hear(s, above)
 	x.hear(s, fork)
-	if exec.Plumbed { // it can write to the shell, or to any step, before that is reported
+	if plumbed { // it can write to the shell, or to any step, before that is reported
 		x.hear(above, s)
 	}
 }
@@ -188,7 +194,7 @@ func (x *Call) shellStep(img *tree.Image) *step {
 }
 
 func (x *Call) programStep(sc *script, img *tree.Image, plumbed bool) *step {
-	spelled := sc.match(img, x.call.Agent.Files.Home, x.Exposed())
+	spelled := sc.match(img, x.call.Agent.Files.Home, x.mayKnow(sc))
 	if spelled == nil || plumbed {
 		return &step{sources: maps.Clone(x.sources)} // what it was started with could come from anywhere
 	}
@@ -200,6 +206,11 @@ func (x *Call) programStep(sc *script, img *tree.Image, plumbed bool) *step {
 		x.hear(s, &sc.text)
 	}
 	return s
+}
+
+// mayKnow reports whether a shell's state can depend on a secret by now. One that only stands in an inert command is not kept.
+func (x *Call) mayKnow(sc *script) bool {
+	return x.Exposed() && !(sc.Inert && x.steps.onlyInCommand && sc == x.steps.all[0].script)
 }
 
 func (x *Call) begin(img *tree.Image, s *step) {

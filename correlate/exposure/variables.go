@@ -71,7 +71,10 @@ func variablesIn(a *tree.Agent, img *tree.Image) []ledger.Variable {
 		return slices.Clone(a.Exported)
 	}
 	return slices.DeleteFunc(slices.Clone(a.Exported), func(v ledger.Variable) bool {
-		value := procs.Getenv(a.Env, v.Name) // empty for one that a start-up file exports
+		value := procs.Getenv(a.Env, v.Name)
+		if policy.ParseSourceID(v.SourceID).Kind == policy.SourceFile && slices.ContainsFunc(a.Exported, isNamesake(v)) {
+			value = "" // as for one that only a start-up file exports: the agent has another value
+		}
 		return !slices.ContainsFunc(img.Env, func(entry string) bool {
 			name, has, _ := strings.Cut(entry, "=")
 			if value == "" {
@@ -80,6 +83,32 @@ func variablesIn(a *tree.Agent, img *tree.Image) []ledger.Variable {
 			return strings.Contains(has, value)
 		})
 	})
+}
+
+func isNamesake(v ledger.Variable) func(ledger.Variable) bool {
+	return func(other ledger.Variable) bool { return other.Name == v.Name && other != v }
+}
+
+// onlyExports reports whether a shell that reads a file gets from it only secrets that the agent's shells inherit anyway.
+// A start-up file's are mostly in the agent's own environment too, and are then known as variables.
+func (x *Call) onlyExports(file string, paths []policy.Path) bool {
+	k := x.call
+	isInherited := func(secret policy.Secret) bool {
+		return slices.ContainsFunc(k.Agent.Exported, func(v ledger.Variable) bool {
+			isIt := func(other policy.Secret) bool { return other.ID == secret.ID }
+			return v.Name == secret.Name && slices.ContainsFunc(k.User.Source(v.SourceID).Secrets, isIt)
+		})
+	}
+	for _, p := range paths {
+		if slices.ContainsFunc(k.Agent.Exported, func(v ledger.Variable) bool { return v.SourceID == p.Source.ID }) {
+			continue
+		}
+		isNews := func(secret policy.Secret) bool { return !isInherited(secret) }
+		if !x.tracker.files.Startup(file) || len(p.Source.Secrets) == 0 || slices.ContainsFunc(p.Source.Secrets, isNews) {
+			return false
+		}
+	}
+	return true
 }
 
 func pathsOfVariables(k *tree.Call, variables []ledger.Variable, carries bool) (paths []policy.Path) {

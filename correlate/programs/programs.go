@@ -28,6 +28,7 @@ type Table struct {
 	Code              struct {
 		Suffixes, Folders []string
 		ModuleFiles       []string `toml:"module_files"`
+		ModulePrefixes    []string `toml:"module_prefixes"`
 		ModuleFolders     []string `toml:"module_folders"`
 	}
 }
@@ -89,6 +90,9 @@ func (t *Table) Names(files []ledger.Name, clients, interpreters []string) []sen
 	add(sensor.MatchSuffix, sensor.RoleCode, t.Code.Suffixes...)
 	add(sensor.MatchDir, sensor.RoleCode, t.Code.Folders...)
 	add(sensor.MatchFile, sensor.RoleModule, t.Code.ModuleFiles...)
+	for _, start := range t.Code.ModulePrefixes {
+		all = append(all, sensor.Name{Match: sensor.MatchFile, Text: start, Prefix: true, Role: sensor.RoleModule})
+	}
 	add(sensor.MatchDir, sensor.RoleModule, t.Code.ModuleFolders...)
 	add(sensor.MatchSocket, sensor.RoleResolver, t.NameServices...)
 	for _, socket := range t.NameServices {

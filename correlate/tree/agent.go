@@ -19,8 +19,6 @@ const (
 	// staleAfter is when a call that was announced and never ran, because the user refused it, is given up.
 	// Nothing expires in the middle of a turn, where a call can wait on a prompt for hours.
 	staleAfter = time.Minute
-	// maxUnreported bounds the stops that wait for an agent's next hook event.
-	maxUnreported = 32
 )
 
 // Agent is a long-lived client, or the stand-in for one above `vigil run --call`. Its PID is 0 once it has ended.
@@ -203,6 +201,9 @@ func (a *Agent) StartedBy(toolUseID string) (calls []*Call) {
 // Returned notes that a tool call has returned, or with no id that the agent is between calls.
 // It returns the stops that the agent has not heard of.
 func (a *Agent) Returned(toolUseID string) (stops []graph.Decision) {
+	for _, k := range a.StartedBy(toolUseID) {
+		k.returned = true
+	}
 	a.announced = slices.DeleteFunc(a.announced, func(n *announcement) bool {
 		return n.ToolUseID == toolUseID || toolUseID == "" && time.Since(n.time) > staleAfter
 	})

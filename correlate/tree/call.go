@@ -67,6 +67,8 @@ type Call struct {
 	recorded   bool
 	match      string
 	candidates []string
+	returned   bool            // its tool call has returned
+	stops      map[string]stop // by host
 
 	root      *Process
 	processes map[uint64]*Process

@@ -55,16 +55,6 @@ func (k *Call) Store() {
 	k.User.Record(k.Record)
 }
 
-// Decide records a decision about the call, and keeps a stop for its agent to hear of.
-func (k *Call) Decide(d graph.Decision) {
-	r, observe := k.Record, k.tree.Observe
-	d.Session, d.Call, d.ToolUseID, d.Tool, d.Summary, d.Observed = r.Session, r.ID, r.ToolUseID, r.Tool, r.Summary, observe
-	d = k.User.Decide(d)
-	if a := k.Agent; d.Verdict != policy.Allow && !observe && len(a.unreported) < maxUnreported {
-		a.unreported = append(a.unreported, d)
-	}
-}
-
 // Node is the call in an influence network.
 func (k *Call) Node() policy.Node {
 	label := k.Record.Summary

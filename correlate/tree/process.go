@@ -85,6 +85,7 @@ func (k *Call) StartAt(p sensor.Process) { k.State, k.root = Starting, k.Process
 func (k *Call) newImage(p sensor.Process, exec sensor.Exec, above *Image) *Image {
 	img := &Image{id: p.ID, started: time.Now(), Cut: exec.Cut, Process: keepers.Process{
 		UID: p.UID, PID: p.PID, Exe: exec.Program.Path, Script: exec.Given, Cwd: exec.Cwd, Argv: exec.Argv, Env: exec.Env, Written: exec.Written,
+		Inode: exec.Program.ID.Ino, Started: exec.Time,
 	}}
 	if command, wrapped := shell.Unwrap(exec.Argv); wrapped {
 		img.Command, img.Wrapper = command, true

@@ -85,6 +85,8 @@ type Parts struct {
 	Users    func(uid uint32) User
 	// Mask hides a user's secrets in a text that is to be stored.
 	Mask func(user User, text string) string
+	// Workplace, if set, returns the project of a folder that an agent was started in.
+	Workplace func(uid uint32, cwd string) policy.Workplace
 	// Hook is the path of the only program whose hook events count as an agent's own.
 	Hook string
 	// Observe records verdicts and enforces none.

@@ -25,6 +25,8 @@ type Outline struct {
 	Exports map[string]bool
 	// Plain is set if the shell itself computes nothing: all that it can write to a pipe stands in the text.
 	Plain bool
+	// Inert is set if the shell keeps nothing that it expands: it only hands variables to programs, as they are.
+	Inert bool
 }
 
 // Step is one simple command with literal words, which starts a program.
@@ -40,8 +42,9 @@ type Step struct {
 }
 
 // builtins start no program.
-var builtins = strings.Fields(`: . [ alias bg break builtin cd continue disown echo eval exit false fg getopts hash jobs kill
-	mapfile popd printf pushd pwd read readarray return set shift shopt source test trap true type ulimit umask unalias unset wait`)
+var builtins = strings.Fields(`: . [ alias bg bind break builtin caller cd command compgen complete continue declare dirs disown echo
+	enable eval exec exit export false fc fg getopts hash history jobs kill let local mapfile popd printf pushd pwd read readarray
+	readonly return set shift shopt source test trap true type typeset ulimit umask unalias unset wait`)
 
 // OutlineOf reads a Bash command. One that cannot be read has no steps.
 func OutlineOf(command string) Outline {
@@ -49,7 +52,7 @@ func OutlineOf(command string) Outline {
 	if err != nil {
 		return Outline{}
 	}
-	o := outliner{Outline: Outline{Exports: map[string]bool{}, Plain: true}}
+	o := outliner{Outline: Outline{Exports: map[string]bool{}, Plain: true, Inert: true}}
 	o.state = shellState{dir: ".", vars: map[string]string{}, env: map[string]string{}}
 	o.stmts(file.Stmts)
 	return o.Outline
@@ -79,6 +82,12 @@ func (o *outliner) subshell(run func()) {
 // compute notes something that only running the command would tell.
 func (o *outliner) compute() { o.Plain, o.computed = false, o.piping }
 
+// alter notes something that may change the shell's variables or its folder in a way that the text does not show.
+func (o *outliner) alter() {
+	o.Inert = false
+	o.compute()
+}
+
 func (o *outliner) stmts(stmts []*syntax.Stmt) {
 	for _, stmt := range stmts {
 		o.stmt(stmt)
@@ -102,7 +111,7 @@ func (o *outliner) stmt(stmt *syntax.Stmt) {
 	}
 	switch {
 	case !spelled:
-		o.compute()
+		o.alter()
 	case stmt.Background:
 		o.subshell(func() { o.command(stmt.Cmd) })
 	default:
@@ -137,7 +146,7 @@ func (o *outliner) command(cmd syntax.Command) {
 			o.choice(slices.Concat(cmd.Cond, cmd.Then)...)
 		}
 	default: // a loop, a case or a function, which can run any of its commands any number of times
-		o.compute()
+		o.alter()
 	}
 }
 
@@ -167,10 +176,13 @@ func (o *outliner) call(call *syntax.CallExpr) {
 	for i, arg := range call.Args {
 		words[i] = o.word(arg)
 	}
+	if name := call.Args[0].Lit(); name == "" || strings.ContainsAny(name, "{*?[") && name != "[" || name == "command" {
+		o.alter() // it can turn out to be any builtin
+	}
 	if len(words) > 1 && (words[0] == "exec" || words[0] == "command") {
 		words = words[1:]
 	}
-	if words[0] == "exec" || slices.Contains(builtins, words[0]) {
+	if slices.Contains(builtins, words[0]) {
 		o.builtin(words, call.Args)
 		return
 	}
@@ -201,15 +213,20 @@ func (o *outliner) builtin(words []string, args []*syntax.Word) {
 				to = Unknown
 			}
 		}
-		s.dir, s.oldDir = to, s.dir
+		if s.dir, s.oldDir = to, s.dir; to == Unknown {
+			o.alter()
+		}
 	case "echo", "printf":
 		// A program's words are checked when it starts. Nothing shows what a pattern came to here.
 		if slices.ContainsFunc(args, hasPattern) {
 			o.compute()
 		}
-	case ":", "[", "test", "true", "false", "exit", "set", "wait", "kill":
+		o.Inert = o.Inert && words[0] == "echo"
+	case ":", "true", "false", "exit":
+	case "[", "test", "set", "wait", "kill": // they print nothing of their own, but some of their options assign
+		o.Inert = false
 	default:
-		o.compute()
+		o.alter()
 	}
 }
 
@@ -222,7 +239,7 @@ func hasPattern(word *syntax.Word) bool {
 
 func (o *outliner) assign(as *syntax.Assign, export bool) {
 	if as.Name == nil || as.Index != nil || as.Array != nil {
-		o.compute()
+		o.alter()
 		return
 	}
 	s, name, value := o.state, as.Name.Value, o.word(as.Value)
@@ -232,6 +249,7 @@ func (o *outliner) assign(as *syntax.Assign, export bool) {
 	}
 	if as.Append || as.Naked && !known || strings.Contains(value, Unknown) {
 		value = Unknown
+		o.alter()
 	}
 	if !known && len(s.vars) >= maxSettings {
 		return
@@ -254,17 +272,25 @@ func (o *outliner) word(word *syntax.Word) string {
 				return text
 			}
 		}
-		o.compute()
-		if p, ok := part.(*syntax.ParamExp); ok && p.Param != nil {
-			// An operator would give another text, which then fits no program that starts.
-			if value, known := o.state.vars[p.Param.Value]; known && len(value) <= maxValue {
-				return value
-			} else if p.Param.Value == "HOME" {
-				return "~"
-			}
+		name := variableIn(part)
+		if o.compute(); name == "" {
+			o.alter()
+		} else if value, known := o.state.vars[name]; known && len(value) <= maxValue {
+			return value
+		} else if name == "HOME" {
+			return "~"
 		}
 		return Unknown
 	})
+}
+
+// variableIn returns NAME for $NAME and ${NAME}, and nothing for any other expansion.
+func variableIn(part syntax.WordPart) string {
+	p, ok := part.(*syntax.ParamExp)
+	if !ok || p.Param == nil || p.Excl || p.Length || p.Index != nil || p.Slice != nil || p.Repl != nil || p.Exp != nil {
+		return ""
+	}
+	return p.Param.Value
 }
 
 // quotedText returns the text of $(cat <<'EOF' …), which is how agents quote a message.
