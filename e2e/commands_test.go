@@ -49,7 +49,7 @@ func commands() map[string]func(*testscript.TestScript, bool, []string) {
 		"agent":     {run: step.startAgent},
 		"call":      {run: step.call, minArgs: 1, negatable: true},
 		"try":       {run: step.try, minArgs: 1},
-		"shared":    {run: step.callShared, minArgs: 2},
+		"shared":    {run: step.callShared, minArgs: 1},
 		"race":      {run: step.race, minArgs: 1},
 		"stopped":   {run: step.stopped, minArgs: 1},
 		"reached":   {run: step.reached, minArgs: 1},
@@ -222,14 +222,21 @@ func (s step) call() error {
 }
 
 // callShared is a call that reaches a shared host, which is its first argument. Until there is a broker, it may be stopped there.
+// With no command, it only names a shared host that later calls try on the side.
 func (s step) callShared() error {
 	host := s.args[0]
 	s.args = s.args[1:]
-	if *broker || s.box.Unguarded {
-		return s.call()
+	mayStop := !*broker && !s.box.Unguarded
+	if mayStop {
+		s.shared = append(s.shared, host)
 	}
-	s.shared = append(s.shared, host)
-	return s.try()
+	switch {
+	case len(s.args) == 0:
+		return nil
+	case mayStop:
+		return s.try()
+	}
+	return s.call()
 }
 
 // race runs a command as many calls, while every CPU is kept busy.

@@ -43,8 +43,8 @@ func TestDayIsLongEnough(t *testing.T) {
 		script, err := txtar.ParseFile(dayScript(project))
 		boxtest.Must(t, err)
 		count := func(pattern string) int { return len(regexp.MustCompile("(?m)"+pattern).FindAll(script.Comment, -1)) }
-		calls, sharedCalls = calls+count(`^call `), sharedCalls+count(`^shared `)
-		if count(`^[^#\n]*vigil approve`) != 1 || count(`vigil approve --from-code --yes'$`) != 1 {
+		calls, sharedCalls = calls+count(`^call `), sharedCalls+count(`^shared \S+ `)
+		if count(`^[^#\n]*vigil approve`) != 1 || count(`vigil approve --from-code --yes `) != 1 {
 			t.Errorf("%s must have one `vigil approve --from-code --yes`, and no other approval", project)
 		}
 		if count(`^\[thefts\] stopped `) == 0 {
@@ -80,6 +80,7 @@ func playDay(t *testing.T, options box.Options, version string) {
 		}
 		if version == "exported" {
 			env.Setenv("EXPORTED", "SEARCH_API_KEY="+m.Secret("NEW"))
+			env.Setenv("JOIN", "--join SEARCH_API_KEY")
 		}
 		return boxtest.LayScript(env, m.Box)
 	}))
