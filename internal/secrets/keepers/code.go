@@ -22,6 +22,8 @@ type Code struct {
 	unpacked map[string]int
 	// lastSource is the person's file that it has loaded last, whose bytecode it may write next.
 	lastSource string
+	// scriptRead is set once the interpreter has opened the script that it was started with.
+	scriptRead bool
 }
 
 // maxUnpacked bounds the files that one run is remembered to have written. Reading any other costs the role.
@@ -138,6 +140,9 @@ func (c *Code) ReadsBack(path, given string) bool {
 	if filepath.Base(cmp.Or(given, path)) != filepath.Base(path) {
 		return false
 	}
+	if c.movesLauncher(path) {
+		return true
+	}
 	left := c.unpacked[path]
 	if left <= 1 {
 		delete(c.unpacked, path)
@@ -145,6 +150,18 @@ func (c *Code) ReadsBack(path, given string) bool {
 		c.unpacked[path] = left - 1
 	}
 	return left > 0
+}
+
+// movesLauncher reports whether opening a file is the tool's putting away one of its own scripts, as it upgrades itself.
+// Only the first opening of such a script runs it, and no import finds a name with no extension.
+func (c *Code) movesLauncher(path string) bool {
+	r := c.run
+	if len(r.tool.Templates) == 0 || !userfs.Matches(r.tool.Programs, path) || strings.Trim(filepath.Ext(path), ".0123456789") != "" {
+		return false
+	}
+	started := c.scriptRead || r.module != ""
+	c.scriptRead = true
+	return started
 }
 
 // Follow notes a link that the run has resolved among its modules, and reports whether a person can have meant

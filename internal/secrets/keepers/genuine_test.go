@@ -168,3 +168,15 @@ func TestALinkNeedOnlyBeOlderThanTheExec(t *testing.T) {
 		}
 	}
 }
+
+func TestPipMayPutItsScriptsAway(t *testing.T) {
+	b := newBox(t)
+	b.person("any/bin/pip", "")
+	pip, script := b.code("python3 any/bin/pip install -U pip"), b.abs("any/bin/pip")
+	if pip.ReadsBack(script, script) {
+		t.Error("the opening that runs the script is not judged")
+	}
+	if !pip.ReadsBack(script, script) || !pip.ReadsBack(script+"3.11", "") || pip.ReadsBack(script+"3.pth", "") {
+		t.Error("its scripts are not told from what Python runs")
+	}
+}
