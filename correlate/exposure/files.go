@@ -27,6 +27,7 @@ type writes struct {
 	unseen     []write
 	derived    map[sensor.FileID]bool
 	derivedAny bool
+	readers    readers
 }
 
 // write is a file that a process has written, or may write unseen.
@@ -74,16 +75,20 @@ func (x *Call) Read(p *tree.Process, read sensor.Read) {
 		x.ExposeUnknown(p, "unmarked", "a file that was written while VIGIL was overloaded")
 	}
 	var paths []policy.Path
+	ref := RefOf(p.Process, read.File)
+	ref.By = x.programOf(p.Image, read.Path)
+	// With no other reason to report the read, the file was watched then, and may have been found plain since.
+	wasWatched := t.lastWrites.Contains(read.ID) && len(read.Writers) == 0 && !read.Distrusted && !read.AnyWriter
 	k.FileWork(func() {
-		if read.Named || t.kernelFiles.Watched(read.ID) {
-			paths = t.files.Read(t.tree.Life, RefOf(p.Process, read.File))
+		if read.Named || wasWatched || t.kernelFiles.Watched(read.ID) {
+			paths = t.files.Read(t.tree.Life, ref)
 		}
 	})
 	if paths = throughGit(x, p, read.Path, paths); len(paths) == 0 {
 		return
 	}
 	role, kept := k.RoleOf(p.Image), false
-	k.Queue.Unlocked(func() { kept = role.Keeps(read.Path) })
+	k.Queue.Unlocked(func() { kept, paths = role.Keeps(read.Path), role.Borrowed(read.Path, paths) })
 	switch {
 	case kept && handsKeysSafely(x, role):
 		p.Image.Trust.Keep(paths)
@@ -91,6 +96,7 @@ func (x *Call) Read(p *tree.Process, read sensor.Read) {
 		p.Image.Sourced = true // a shell loading its start-up file
 	default:
 		k.RecordAccess(p.Image, read.Path, false)
+		x.writes.readers.add(p)
 		x.Expose(p, paths)
 	}
 }
@@ -148,12 +154,14 @@ func (x *Call) SettleWrites() {
 func (x *Call) settleWrite(w write) {
 	// What was written before the exposure is not derived, however late this is.
 	if sources := x.sourcesOf(w.by); len(sources) > 0 && (!w.beforeExposure || x.allCarry) {
-		role := x.call.RoleOf(w.by.Image)
 		var by []policy.Node
 		if !w.by.Image.Wrapper {
 			by = append(by, x.call.NodeOf(w.by.Image))
 		}
-		x.derive(w.by.Process, w.file, sources.through(x.call, by), role.Keeper || role.Compiler)
+		paths := x.asWrittenBy(w.by, sources.through(x.call, by))
+		writer, ref := x.writerOf(w.by), RefOf(w.by.Process, w.file)
+		writer.Paths, writer.Unseen, ref.By = paths, !w.reported, x.programOf(w.by.Image, "")
+		x.derive(ref, writer)
 	}
 	if w.reported {
 		x.tracker.check(opSettleFile, x.tracker.kernelFiles.WriteJudged(w.file.ID))
@@ -162,18 +170,19 @@ func (x *Call) settleWrite(w write) {
 
 // WroteOutOfTurn derives a file at once, for a call whose queue is full and which is exposed for that.
 func (x *Call) WroteOutOfTurn(by sensor.Process, file sensor.File) {
-	x.derive(by, file, x.sources.through(x.call, nil), false)
+	x.derive(RefOf(by, file), ledger.Writer{Paths: x.sources.through(x.call, nil)})
 	x.tracker.check(opSettleFile, x.tracker.kernelFiles.WriteJudged(file.ID))
 }
 
-func (x *Call) derive(p sensor.Process, file sensor.File, paths []policy.Path, exempt bool) {
-	t, k := x.tracker, x.call
-	t.files.Wrote(t.tree.Life, RefOf(p, file), ledger.Writer{Call: k.Record.ID, Paths: paths, Exempt: exempt})
-	t.lastWrites.Add(file.ID, t.tree.Group.Latest())
+func (x *Call) derive(file ledger.Ref, writer ledger.Writer) {
+	t, id := x.tracker, sensor.FileID(file.ID)
+	writer.Call = x.call.Record.ID
+	t.files.Wrote(t.tree.Life, file, writer)
+	t.lastWrites.Add(id, t.tree.Group.Latest())
 	if x.writes.derived == nil || len(x.writes.derived) >= maxDerived {
 		x.writes.derived = map[sensor.FileID]bool{}
 	}
-	x.writes.derived[file.ID], x.writes.derivedAny = true, true
+	x.writes.derived[id], x.writes.derivedAny = true, true
 }
 
 // HasDerived reports whether the call has written a derived file.

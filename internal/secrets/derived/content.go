@@ -7,6 +7,7 @@ import (
 
 	"vigil/internal/secrets/files"
 	"vigil/internal/secrets/inspect"
+	"vigil/internal/secrets/opaque"
 	"vigil/internal/secrets/sources"
 )
 
@@ -28,13 +29,16 @@ func (s *Set) Read(f *files.File) []sources.Exposure {
 	if e == nil {
 		return nil
 	}
+	if f.Info.Size <= maxPiece {
+		s.catchUp(e)
+	}
 	return s.look(e, f, true)
 }
 
 // Fingerprints returns the sources whose fingerprints are in a file that has no entry.
 func (s *Set) Fingerprints(f *files.File) []sources.Exposure {
-	exposures, _ := s.search(f, nil, true)
-	return exposures
+	c := s.search(f, nil)
+	return c.exposures()
 }
 
 // look brings an entry up to date with its file. Only for a reader is a version that made the worker fail tried again.
@@ -51,9 +55,9 @@ func (s *Set) look(e *Entry, f *files.File, forReader bool) []sources.Exposure {
 	defer s.mu.Unlock()
 	if e.changes == was.changes {
 		s.enter(e, f, found, hasSourceEntry)
-	} else if e.writerMayHold { // written again meanwhile
+	} else { // written again meanwhile, or found to be a piece
 		for _, x := range e.exposures {
-			if x.Counts() {
+			if x.Counts() && e.writerMayHold || x.Sticky {
 				found.exposures = sources.Merge(found.exposures, x)
 			}
 		}
@@ -77,12 +81,21 @@ func (s *Set) assess(e *Entry, f *files.File) finding {
 	case e.isOtherFile(f) && !e.writerMayHold:
 		found.exposures, found.authored, found.uninspected = nil, false, false
 	case e.IsDerived() && !e.version.Covers(f.Info.Ctime):
+		rewritten := e.sample.isGoneFrom(f)
 		// With the kernel's flag cleared, a change that does not set it is a person's.
-		rewrittenByPerson := !e.writerMayHold && !f.Written && e.sample.isGoneFrom(f)
-		found.exposures, found.uninspected = s.search(f, e.exposures, rewrittenByPerson || s.parts.Table.IsCache(f.Path))
+		rewrittenByPerson := rewritten && !e.writerMayHold && !f.Written
 		found.authored = e.authored && !rewrittenByPerson
+		c := s.search(f, e.exposures)
+		if !rewrittenByPerson && e.counts() {
+			c.opaque = s.isOpaque(e, f, &c) || e.unseen && found.writerHolds
+		}
+		c.keepsSticky = !rewritten
+		found.exposures, found.uninspected = c.exposures(), c.uninspected
 		if found.exposures != nil {
 			found.sample = sampleOf(f)
+		}
+		if e.unseen && found.writerHolds { // to be searched again, whatever its ctime
+			found.version.Firm = false
 		}
 	}
 	// Whatever an uninspected file comes to hold within the same ctime, it is secret.
@@ -90,44 +103,98 @@ func (s *Set) assess(e *Entry, f *files.File) finding {
 	return found
 }
 
-// search is the rule for derived files. A file carries each source whose fingerprint is in it, and may carry its
-// writers' other sources unless they are exempt. Where it cannot be searched whole, or the source could not be inspected,
-// it holds what its writer did. If the worker failed on it, it is also a source with no homes.
-func (s *Set) search(f *files.File, written []sources.Exposure, allExempt bool) (kept []sources.Exposure, uninspected bool) {
-	ids, err := s.parts.Reader.Search(f)
-	present := map[string]bool{}
-	for _, id := range ids {
-		explained := false
-		for _, source := range s.parts.Store.SourcesOf(id) {
-			if slices.ContainsFunc(written, func(x sources.Exposure) bool { return x.Source == source.ID }) {
-				present[source.ID], explained = true, true
-			}
+// content is what the search of a file has shown.
+type content struct {
+	// written are its writers' exposures, and an exempt one for each other source that is found in it.
+	written []sources.Exposure
+	present map[string]bool // the sources whose fingerprints are in it
+	opaque  bool
+	// gaveUp is set if it was not searched whole, and uninspected if that is because the worker failed.
+	gaveUp, uninspected bool
+
+	// joint are the exposures that it has as a piece of what its step wrote.
+	joint []sources.Exposure
+
+	keepsSticky, isSmall bool
+}
+
+// exposures is the rule for derived files. A file carries each source whose fingerprint is in it. It may carry its
+// writers' other sources if they put new opaque data in it and are not exempt, or if the search gave up. Where a source
+// or the file could not be inspected at all, it holds what its writer did.
+func (c *content) exposures() (kept []sources.Exposure) {
+	for _, x := range c.written {
+		x.Sticky = x.Sticky && c.keepsSticky
+		isPiece := x.Sticky && c.isSmall && x.Carries
+		cannotTell := c.uninspected || sources.IsUninspected(x.Source)
+		x.Carries = c.present[x.Source] || isPiece || cannotTell && x.WriterCarried || c.uninspected && x.Carries
+		if c.gaveUp && !c.uninspected {
+			x.Exempt = false
 		}
-		if origin := sources.OriginOf(s.parts.Store, id, ""); !explained && origin != "" {
-			present[origin] = true
-			written = sources.Merge(written, sources.Exposure{Source: origin, Exempt: true})
-		}
-	}
-	uninspected = errors.Is(err, inspect.ErrFailed)
-	if uninspected { // as an exempt one, it ends with the first search that succeeds
-		written = sources.Merge(written, sources.Exposure{Source: sources.Uninspected(s.parts.Mask(f.Path)), Carries: true, Exempt: true})
-	}
-	for _, x := range written {
-		cannotTell := err != nil || sources.IsUninspected(x.Source)
-		x.Carries = present[x.Source] || cannotTell && x.WriterCarried || err != nil && x.Carries
-		if x.Carries || !x.Exempt && !allExempt || uninspected {
+		if x.Carries || x.Sticky || c.gaveUp || c.opaque && !x.Exempt {
 			kept = append(kept, x)
 		}
 	}
-	return kept, uninspected
+	for _, x := range c.joint {
+		kept = sources.Merge(kept, x)
+	}
+	return kept
+}
+
+// search looks for fingerprints in a file. If the worker fails on it, it is also a source with no homes.
+func (s *Set) search(f *files.File, written []sources.Exposure) content {
+	ids, err := s.parts.Reader.Search(f)
+	c := content{written: written, present: map[string]bool{}, isSmall: f.Info.Size <= maxPiece}
+	c.gaveUp, c.uninspected = err != nil, errors.Is(err, inspect.ErrFailed)
+	for _, id := range ids {
+		for _, source := range s.sourcesOf(id, written) {
+			c.present[source] = true
+			c.written = sources.Merge(c.written, sources.Exposure{Source: source, Exempt: true})
+		}
+	}
+	if c.uninspected { // as an exempt one, it ends with the first search that succeeds
+		c.written = sources.Merge(c.written, sources.Exposure{Source: sources.Uninspected(s.parts.Mask(f.Path)), Carries: true, Exempt: true})
+	}
+	return c
+}
+
+// sourcesOf returns those of a writer's sources that hold a secret, or else the source that it came from.
+func (s *Set) sourcesOf(secretID string, written []sources.Exposure) (ids []string) {
+	for _, source := range s.parts.Store.SourcesOf(secretID) {
+		if slices.ContainsFunc(written, func(x sources.Exposure) bool { return x.Source == source.ID }) {
+			ids = append(ids, source.ID)
+		}
+	}
+	if origin := sources.OriginOf(s.parts.Store, secretID, ""); ids == nil && origin != "" {
+		return []string{origin}
+	}
+	return ids
+}
+
+// isOpaque reports whether a file has enough new opaque data by itself. If it has not, it is judged together with the
+// rest of what its step wrote, which may add to c.
+func (s *Set) isOpaque(e *Entry, f *files.File, c *content) bool {
+	if c.gaveUp {
+		return true
+	}
+	summary, err := s.parts.Reader.Opaque(f)
+	fresh := s.known.without(summary.Pieces)
+	if err != nil || summary.Partial || opaque.Weight(fresh) >= opaque.Enough {
+		return true
+	}
+	if e.step != nil {
+		// Old opaque data would look new once it is joined to other files.
+		c.joint = s.judgeTogether(e, f, fresh, opaque.Weight(summary.Pieces) < opaque.Enough)
+	}
+	return false
 }
 
 // enter notes a finding in its entry. The caller holds mu.
 func (s *Set) enter(e *Entry, f *files.File, found finding, hasSourceEntry bool) {
 	needsSaving := !e.saved || e.isMovedTo(f) || e.differsFrom(found)
 	e.ref.Path, e.handle, e.sample, e.authored, e.checked = f.Path, f.Handle, found.sample, found.authored, time.Now()
-	if found.writerHolds && found.exposures == nil {
-		return // the fingerprint may be yet to come
+	e.heldOpen = found.writerHolds
+	if found.exposures == nil && e.writerMayHold && !s.release(e, f, found) {
+		return // what counts may be yet to come
 	}
 	e.exposures, e.version, e.uninspected = found.exposures, found.version, found.uninspected
 	if !e.IsDerived() {
@@ -138,7 +205,7 @@ func (s *Set) enter(e *Entry, f *files.File, found finding, hasSourceEntry bool)
 		return
 	}
 	if !found.writerHolds {
-		e.writerMayHold, e.calls = false, nil
+		e.writerMayHold, e.unseen, e.calls = false, false, nil
 		delete(s.unchecked, e)
 		// Package sources clears the flag on its own files. If it stays set, the file only stays derived through a
 		// person's rewrite.
@@ -149,6 +216,26 @@ func (s *Set) enter(e *Entry, f *files.File, found finding, hasSourceEntry bool)
 	if needsSaving && (e.saved || s.isLasting(f)) {
 		s.save(e)
 	}
+}
+
+// release ends the watch on a file in which nothing was found, unless its writer may have gone on since, and reports
+// whether it did. The kernel tells of a process's further writes only once the watch has ended. The caller holds mu.
+func (s *Set) release(e *Entry, f *files.File, found finding) bool {
+	if found.writerHolds || !found.version.Firm {
+		return false
+	}
+	if s.parts.Watches.End(&e.watch); f.Changed() {
+		s.parts.Watches.Set(&e.watch, f.ID)
+		return false
+	}
+	// An earlier version, which nobody has searched, may have been read.
+	e.past, e.pastUntil = nil, f.Info.Ctime-1
+	for _, x := range e.exposures {
+		if !x.Exempt {
+			e.past = append(e.past, sources.Exposure{Source: x.Source, Hop: x.Hop})
+		}
+	}
+	return true
 }
 
 func (e *Entry) isMovedTo(f *files.File) bool { return e.ref.Path != f.Path || e.handle != f.Handle }

@@ -21,6 +21,14 @@ type Entry struct {
 	// authored stands in for the kernel's flag, once that is cleared or lost.
 	authored bool
 
+	// tool is the one that wrote all of it as its own cache or state, if one did.
+	tool string
+	// step is the last that wrote it without being exempt, and order the number of its first write.
+	step  *step
+	order uint64
+
+	unseen        bool          // a writer has it mapped, so that it can change with no trace
+	heldOpen      bool          // it was open for writing when it was searched, after the last write that was heard of
 	calls         []string      // that wrote it since it was last settled
 	writerMayHold bool          // an exposed call may still have it open for writing
 	version       files.Version // that was last searched
@@ -76,14 +84,14 @@ func (e *Entry) IsCurrent(ctime int64) bool {
 //
 // If the file has only changed, an exempt writer's is taken to have held what it does now: builds link and rename
 // as they go.
-func (e *Entry) Assume(ctime int64, isCache, onlyChanged bool) (assumed []sources.Exposure) {
+func (e *Entry) Assume(ctime int64, onlyChanged bool) (assumed []sources.Exposure) {
 	if ctime <= e.pastUntil {
 		assumed = append(assumed, e.past...)
 	}
 	unsearched := e.version.Ctime != ctime
 	for _, x := range e.exposures {
 		mayHideFingerprint := unsearched && !onlyChanged
-		if x.Carries || !isCache && (!x.Exempt || mayHideFingerprint) {
+		if x.Counts() || mayHideFingerprint {
 			x.Carries = x.Carries || unsearched && x.WriterCarried
 			assumed = append(assumed, x)
 		}
@@ -91,7 +99,13 @@ func (e *Entry) Assume(ctime int64, isCache, onlyChanged bool) (assumed []source
 	return assumed
 }
 
-// counts reports whether the file is derived whatever its content.
+// IsJudged reports whether the file has been searched since it was last written, and found to be derived.
+func (e *Entry) IsJudged() bool { return e.IsDerived() && e.version.Ctime != 0 }
+
+// Tool returns the name of the tool whose own cache or state the file is, or "".
+func (e *Entry) Tool() string { return e.tool }
+
+// counts reports whether the file may be derived with no fingerprint in it.
 func (e *Entry) counts() bool { return slices.ContainsFunc(e.exposures, sources.Exposure.Counts) }
 
 // isOtherFile reports whether f has only reused the inode's number. A file that was never found has no handle, but

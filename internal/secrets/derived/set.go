@@ -1,6 +1,6 @@
 // Package derived knows which of a user's files an exposed call wrote, and to which sources they expose their readers.
 //
-// The rule for what stays derived is in content.go. While a file is searched, only that file's own lock is held.
+// The rule for what stays derived is in content.go, which asks known.go what is new and step.go about pieces. While a file is searched, only that file's own lock is held.
 package derived
 
 import (
@@ -52,16 +52,22 @@ type Set struct {
 	// expected has the exposures of paths with no file yet.
 	expected *lru.Cache[string, []sources.Exposure]
 
+	known *known
+	steps *lru.Cache[string, *step]
+
 	// mu guards all that follows, and every entry. No file is read under it.
 	mu        sync.Mutex
 	entries   map[files.ID]*Entry
 	unchecked map[*Entry]bool   // written since they were last looked at
 	unsaved   map[string]*Entry // by key; nil is a deletion
+	writes    uint64
 }
 
 // NewSet returns an empty set.
 func NewSet(parts Parts) *Set {
+	steps, _ := lru.New[string, *step](maxSteps) // fails only for a size of 0
 	return &Set{
+		known: newKnown(), steps: steps,
 		parts: parts, expected: files.NewCache[string, []sources.Exposure](),
 		entries: map[files.ID]*Entry{}, unchecked: map[*Entry]bool{}, unsaved: map[string]*Entry{},
 	}
@@ -71,24 +77,40 @@ func NewSet(parts Parts) *Set {
 type Writer struct {
 	Call  string
 	Paths []policy.Path
-	// Exempt is set if the process is a keeper or a compiler.
+	// Exempt is set for a keeper or a compiler that has read no source and no derived file, and been handed nothing opaque.
 	Exempt bool
+	// Uninvolved is set if the process only shares the call with one that holds a secret.
+	Uninvolved bool
+	// Unseen is set if it can write the file with no event.
+	Unseen bool
 }
 
 // Wrote notes that an exposed call has written a file. It does no I/O.
 func (s *Set) Wrote(ref files.Ref, w Writer) {
+	exempt, tool := w.Exempt || w.Uninvolved && s.parts.Table.IsCache(ref.Path), ""
+	if !exempt {
+		tool = s.parts.Table.ToolOf(ref.By, ref.Path)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.known.revoke(ref)
 	e := s.touch(ref)
+	if !exempt {
+		if e.counts() && e.tool != tool {
+			tool = ""
+		}
+		e.tool, e.unseen = tool, e.unseen || w.Unseen
+		s.join(e, w.Call)
+	}
 	for _, p := range w.Paths {
 		e.exposures = sources.Merge(e.exposures, sources.Exposure{
-			Source: p.Source.ID, Hop: s.parts.Store.RecordWay(p), WriterCarried: p.Carries, Exempt: w.Exempt,
+			Source: p.Source.ID, Hop: s.parts.Store.RecordWay(p), WriterCarried: p.Carries, Exempt: exempt,
 		})
 	}
 	if !slices.Contains(e.calls, w.Call) {
 		e.calls = append(e.calls, w.Call)
 	}
-	e.writerMayHold, e.version, e.checked = true, files.Version{}, time.Now()
+	e.writerMayHold, e.heldOpen, e.version, e.checked = true, false, files.Version{}, time.Now()
 	s.parts.Watches.Set(&e.watch, ref.ID)
 	s.unchecked[e] = true
 	s.parts.Wake()
@@ -258,6 +280,7 @@ func (s *Set) clearDerived(e *Entry, after int64) {
 		e.past, e.pastUntil = e.exposures, after
 	}
 	e.exposures, e.calls, e.writerMayHold, e.uninspected, e.checked = nil, nil, false, false, time.Now()
+	e.tool, e.step, e.unseen = "", nil, false
 	e.changes++
 	s.parts.Watches.End(&e.watch)
 	delete(s.unchecked, e)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -34,7 +35,7 @@ func WrittenBy(call string) Selector {
 func Overdue(e *Entry) bool {
 	wait := SettleEvery
 	switch found := e.handle != ""; {
-	case found && e.version.Ctime != 0:
+	case found && e.heldOpen:
 		wait = SweepEvery / 2
 	case found:
 		wait = 8 * SettleEvery
@@ -45,7 +46,8 @@ func Overdue(e *Entry) bool {
 // Every selects all.
 func Every(*Entry) bool { return true }
 
-// Settle looks at the selected files until ctx ends, first at those that are derived whatever they hold. It calls
+// Settle looks at the selected files until ctx ends, first at those of writers that are not exempt, in the order of writing.
+// It calls
 // save after each batch.
 func (s *Set) Settle(ctx context.Context, selected Selector, save func() error) error {
 	var first, last []*Entry
@@ -59,6 +61,7 @@ func (s *Set) Settle(ctx context.Context, selected Selector, save func() error) 
 			last = append(last, e)
 		}
 	}
+	slices.SortFunc(first, func(a, b *Entry) int { return cmp.Compare(a.order, b.order) })
 	s.mu.Unlock()
 	for batch := range slices.Chunk(append(first, last...), batchSize) {
 		s.checkAll(ctx, batch)
@@ -90,18 +93,20 @@ func (s *Set) Sweep(ctx context.Context, now time.Time) {
 func (s *Set) checkAll(ctx context.Context, entries []*Entry) {
 	for _, e := range entries {
 		if ctx.Err() == nil {
-			s.check(e)
+			s.check(e, math.MaxInt64)
 		}
 	}
 }
 
-// check finds an entry's file and looks at it.
-func (s *Set) check(e *Entry) {
+// check finds an entry's file and looks at it, unless it is larger than maxSize.
+func (s *Set) check(e *Entry, maxSize int64) {
 	was := s.snapshot(e)
 	f, err := s.parts.Files.Find(was.ref, was.handle)
 	if err == nil {
 		defer f.Close()
-		s.look(e, f, false)
+		if f.Info.Size <= maxSize {
+			s.look(e, f, false)
+		}
 		return
 	}
 	s.mu.Lock()

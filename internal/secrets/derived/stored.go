@@ -26,6 +26,7 @@ func (s *Set) TakeUnsaved(changes map[string]*graph.File) {
 func (e *Entry) stored() *graph.File {
 	f := files.Stored(e.key, e.ref.Path, e.ref.ID, e.handle)
 	f.Ctime, f.Authored, f.Uninspected = e.version.Ctime, e.authored, e.uninspected
+	f.Kind = e.tool
 	neverSearched := e.version.Ctime == 0
 	for _, x := range e.exposures {
 		if x.Counts() {
@@ -48,11 +49,11 @@ func (s *Set) Restore(stored graph.File, now files.Location) {
 	}
 	e := &Entry{
 		key: stored.ID, ref: files.Ref{Path: now.Path, ID: now.ID}, handle: now.Handle,
-		authored: stored.Authored, uninspected: stored.Uninspected, saved: true,
+		authored: stored.Authored, uninspected: stored.Uninspected, tool: stored.Kind, saved: true,
 	}
 	for _, d := range stored.Derived {
 		e.exposures = append(e.exposures, sources.Exposure{
-			Source: d.Source, Carries: d.Carries, WriterCarried: d.Carries,
+			Source: d.Source, Carries: d.Carries, WriterCarried: d.Carries, Sticky: true,
 			Hop: s.parts.Store.RecordWay(policy.Path{Source: policy.Source{ID: d.Source}, Hop: d.Hop, Via: d.Via}),
 		})
 	}

@@ -28,6 +28,8 @@ type Ref struct {
 	ID    ID
 	Ctime int64 // in nanoseconds
 	Empty bool  // it held nothing at the event
+	// By is the program that read or wrote it, where that is of note.
+	By Program
 }
 
 // Kernel is the sensor's table of files.

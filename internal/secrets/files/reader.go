@@ -9,6 +9,7 @@ import (
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/secrets/inspect"
+	"vigil/internal/secrets/opaque"
 	"vigil/internal/secrets/toolconfig"
 )
 
@@ -73,6 +74,21 @@ func (r *Reader) Search(f *File) ([]string, error) {
 	}
 	defer content.Close()
 	return run(r, f, func() ([]string, error) { return r.inspector.Search(r.uid, r.index, content) })
+}
+
+// Opaque returns the ciphertext, compressed data and random-looking runs in a file.
+func (r *Reader) Opaque(f *File) (opaque.Summary, error) {
+	content, err := f.Reader()
+	if err != nil {
+		return opaque.Summary{}, err
+	}
+	defer content.Close()
+	return run(r, f, func() (opaque.Summary, error) { return r.inspector.Opaque(r.uid, content) })
+}
+
+// OpaqueBytes is Opaque for data that is put together from a file and others.
+func (r *Reader) OpaqueBytes(f *File, data []byte) (opaque.Summary, error) {
+	return run(r, f, func() (opaque.Summary, error) { return r.inspector.OpaqueBytes(r.uid, data) })
 }
 
 // Tracks reports whether git's index lists a path, which is relative to the work tree.

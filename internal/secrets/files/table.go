@@ -69,12 +69,17 @@ func (k Kind) IsSecretByName() bool { return k == KindSource || k == KindOpaque 
 type compiled struct {
 	Patterns
 	names names
+	tools []tool
 }
 
 func compile(extra Patterns) (*compiled, error) {
 	c := &compiled{names: names{}}
 	if err := toml.NewDecoder(bytes.NewReader(embedded)).DisallowUnknownFields().Decode(&c.Patterns); err != nil {
 		return nil, fmt.Errorf("embedded file tables: %w", err)
+	}
+	var err error
+	if c.tools, err = embeddedTools(); err != nil {
+		return nil, err
 	}
 	for i, list := range c.lists() {
 		for _, pattern := range *extra.lists()[i] {
@@ -170,7 +175,7 @@ func (t *Table) RunsOutsideCalls(path string) bool {
 	return c.names.roles(path)&RoleStartup != 0 && (userfs.Matches(c.Startup, path) || userfs.Matches(c.Launchers, path))
 }
 
-// IsCache reports whether a file is derived only if a fingerprint is in it.
+// IsCache reports whether a file is in a cache that the user has named.
 func (t *Table) IsCache(path string) bool { return userfs.Matches(t.current.Load().Caches, path) }
 
 // IsTransient reports whether a file is one of a client's scratch files.

@@ -1,7 +1,6 @@
 package fingerprint
 
 import (
-	"bytes"
 	"compress/bzip2"
 	"compress/flate"
 	"compress/gzip"
@@ -18,7 +17,7 @@ import (
 // inflater holds the readers that a search reuses, since most of what looks like
 // the start of a stream is none.
 type inflater struct {
-	source bytes.Reader
+	source source
 	flate  io.ReadCloser
 	gzip   gzip.Reader
 	// A header of a few bytes makes each of these allocate a window of many megabytes.
@@ -32,6 +31,9 @@ const (
 	heavyOpenCost = 256 << 10
 )
 
+// minStream is the size of the shortest stream that is opened.
+const minStream = 13
+
 // A stream can start at two bytes whose entries here have a bit in common.
 var (
 	firstByte  = [256]byte{0x1f: 1, 'x': 2, 'P': 4, 'B': 8, 0x28: 16, 0xfd: 32}
@@ -39,9 +41,10 @@ var (
 )
 
 // streams searches each compressed stream that starts anywhere in data. That
-// covers the containers too: git's objects and packs, zip and tar.
+// covers the containers too: git's objects and packs, zip and tar. One that is too
+// long to hold is left to [fileSearch.stream], if data is a part of a file.
 func (s *search) streams(hits []hit, data []byte, depth int) []hit {
-	for i := 0; i+12 < len(data); i++ {
+	for i := 0; i+minStream <= len(data); i++ {
 		if firstByte[data[i]]&secondByte[data[i+1]] == 0 {
 			continue
 		}
@@ -49,8 +52,14 @@ func (s *search) streams(hits []hit, data []byte, depth int) []hit {
 		if r == nil {
 			continue
 		}
+		before := s.err
 		plain := s.drain(r)
 		in := lex.Span{Start: i, End: len(data) - s.source.Len()}
+		if long := s.long; long != nil && long.isOwn(data) && s.budget > maxFile {
+			if isCut := long.continues && in.End == len(data); isCut || before == nil && s.err != nil {
+				long.starts, s.err, plain = append(long.starts, i), before, nil
+			}
+		}
 		if len(plain) >= minFolded {
 			hits = lift(hits, s.binary(plain, depth+1), func(lex.Span) lex.Span { return in })
 		}

@@ -3,7 +3,6 @@ package fingerprint
 import (
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"sync"
 
@@ -14,7 +13,7 @@ import (
 const (
 	maxDepth    = 10       // encodings inside encodings
 	maxRounds   = 3        // of escapes inside escapes
-	maxFile     = 32 << 20 // bytes that FindIn reads, and that one stream may inflate to
+	maxFile     = 32 << 20 // bytes of a file, or of what a stream inflates to, that are held at a time
 	textBudget  = 16 << 20 // bytes decoded for one call, beyond
 	budgetRatio = 8        // so many times its own size
 	window      = 2 << 20  // bytes searched at a time
@@ -62,6 +61,8 @@ type search struct {
 	tags   *sieve
 	budget int
 	err    error
+	// long is set while a part of a file is searched.
+	long *longStreams
 
 	scratch [32 << 10]byte // a stack of buffers, so that short texts allocate nothing
 	used    int
@@ -82,7 +83,7 @@ func (x *Index) begin(budget int) *search {
 }
 
 func (s *search) end() {
-	s.Index, s.tags = nil, nil
+	s.Index, s.tags, s.long = nil, nil, nil
 	s.release(0)
 	s.source.Reset(nil)
 	searches.Put(s)
@@ -119,29 +120,6 @@ func (x *Index) Find(text string) []Match {
 	}
 	defer s.end()
 	return matches(s.text(text))
-}
-
-// FindIn returns the ids of the secrets in a file's content, which may be
-// binary, compressed or an archive. With [ErrLimit] come those found so far.
-func (x *Index) FindIn(r io.Reader) ([]string, error) {
-	s := x.begin(budgetRatio * maxFile)
-	if s == nil {
-		return nil, nil
-	}
-	defer s.end()
-	data, err := io.ReadAll(io.LimitReader(r, maxFile+1))
-	if err != nil {
-		return nil, fmt.Errorf("search for secrets: %w", err)
-	}
-	var ids []string
-	for _, h := range tidy(s.binary(data, 0)) {
-		ids = append(ids, h.id)
-	}
-	if len(data) > maxFile {
-		s.err = fmt.Errorf("%w: the file is larger than %d MiB", ErrLimit, maxFile>>20)
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids), s.err
 }
 
 func (s *search) text(text string) []hit {

@@ -300,10 +300,6 @@ func TestLimitsAreReported(t *testing.T) {
 			t.Errorf("%s: error = %v, want ErrLimit", name, err)
 		}
 	}
-	ids, err := x.FindIn(strings.NewReader(secret + strings.Repeat("\x00", maxFile)))
-	if !errors.Is(err, ErrLimit) || len(ids) != 1 {
-		t.Errorf("a large file gave %v, %v", ids, err)
-	}
 	if _, err := x.FindIn(iotest.ErrReader(io.ErrClosedPipe)); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("a failed read gave %v", err)
 	}

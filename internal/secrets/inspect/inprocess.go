@@ -12,6 +12,7 @@ import (
 
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/opaque"
 	"vigil/internal/secrets/toolconfig"
 )
 
@@ -50,6 +51,14 @@ func (inProcess) Search(_ uint32, index *fingerprint.Index, file *os.File) ([]st
 
 func (inProcess) SearchBytes(_ uint32, index *fingerprint.Index, data []byte) ([]string, error) {
 	return index.FindIn(bytes.NewReader(data))
+}
+
+func (inProcess) Opaque(_ uint32, file *os.File) (opaque.Summary, error) {
+	return opaque.Scan(io.NewSectionReader(file, 0, math.MaxInt64))
+}
+
+func (inProcess) OpaqueBytes(_ uint32, data []byte) (opaque.Summary, error) {
+	return opaque.Scan(bytes.NewReader(data))
 }
 
 // Grep reads a file in pieces that overlap.

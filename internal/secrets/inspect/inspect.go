@@ -12,6 +12,7 @@ import (
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/secrets/gitobjects"
+	"vigil/internal/secrets/opaque"
 	"vigil/internal/secrets/toolconfig"
 )
 
@@ -46,6 +47,11 @@ type Inspector interface {
 	Search(uid uint32, index *fingerprint.Index, file *os.File) ([]string, error)
 	// SearchBytes is Search for content that has been read.
 	SearchBytes(uid uint32, index *fingerprint.Index, data []byte) ([]string, error)
+
+	// Opaque is [opaque.Scan]: the ciphertext, compressed data and random-looking runs in a file.
+	Opaque(uid uint32, file *os.File) (opaque.Summary, error)
+	// OpaqueBytes is Opaque for content that has been read.
+	OpaqueBytes(uid uint32, data []byte) (opaque.Summary, error)
 
 	// Grep returns the last group of the first few different matches of a pattern in a file, which may be a large
 	// program. A match must be short.

@@ -8,6 +8,7 @@ import (
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/secrets/gitobjects"
+	"vigil/internal/secrets/opaque"
 	"vigil/internal/secrets/toolconfig"
 )
 
@@ -72,6 +73,18 @@ func (p *Pool) search(uid uint32, j job) (answer, error) {
 		return answer{}, nil
 	}
 	return p.do(uid, j)
+}
+
+// Opaque implements [Inspector].
+func (p *Pool) Opaque(uid uint32, file *os.File) (opaque.Summary, error) {
+	a, err := p.do(uid, job{request: request{Op: opOpaque}, file: file})
+	return a.Opaque, err
+}
+
+// OpaqueBytes implements [Inspector].
+func (p *Pool) OpaqueBytes(uid uint32, data []byte) (opaque.Summary, error) {
+	a, err := p.do(uid, job{request: request{Op: opOpaqueBytes, Data: data}})
+	return a.Opaque, err
 }
 
 // Grep implements [Inspector].

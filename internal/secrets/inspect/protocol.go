@@ -7,6 +7,7 @@ import (
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/secrets/gitobjects"
+	"vigil/internal/secrets/opaque"
 	"vigil/internal/secrets/toolconfig"
 )
 
@@ -36,6 +37,8 @@ const (
 	opFind
 	opSearch
 	opSearchBytes
+	opOpaque
+	opOpaqueBytes
 	opGrep
 	opTracks
 	opObjects
@@ -64,6 +67,7 @@ type answer struct {
 	Settings []toolconfig.Setting
 	Matches  []fingerprint.Match
 	Strings  []string
+	Opaque   opaque.Summary
 
 	Err *remoteError
 }

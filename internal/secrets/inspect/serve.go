@@ -157,6 +157,10 @@ func (s *server) do(job received) (a answer, err error) {
 		a.Strings, err = s.Search(self, s.index, job.file)
 	case opSearchBytes:
 		a.Strings, err = s.SearchBytes(self, s.index, job.Data)
+	case opOpaque:
+		a.Opaque, err = s.Opaque(self, job.file)
+	case opOpaqueBytes:
+		a.Opaque, err = s.OpaqueBytes(self, job.Data)
 	case opGrep:
 		a.Strings, err = s.Grep(self, regexp.MustCompile(job.Pattern), job.file) // the daemon has compiled it
 	case opObjects:

@@ -31,6 +31,7 @@ type account struct {
 	search    *sources.Search
 	variables *sources.Variables
 	derived   *derived.Set
+	surveyor  *derived.Surveyor
 	authors   *authorship.User
 	saver     *saver
 }
@@ -56,6 +57,7 @@ func (l *Ledger) newAccount(uid uint32) *account {
 		Store: a.store, Finder: l.parts.Finder, Table: a.table, Watches: a.watches, Files: a.files, Reader: reader, Clean: a.clean,
 		Authorship: a.authors, Derived: a.derived, Profile: a.profile, Wake: l.wake,
 	})
+	a.surveyor = derived.NewSurveyor(a.derived, a.profile.Projects)
 	a.search = sources.NewSearch(a.sources)
 	a.variables = sources.NewVariables(a.sources, reporter(opLearn))
 	a.saver = &saver{store: a.store, sets: []unsavedFiles{a.derived, a.sources}, mask: a.labels.Mask, report: reporter(opSave)}
@@ -72,6 +74,7 @@ func (l *Ledger) Enrol(ctx context.Context, uid uint32, cwd string, env []string
 		a.variables.AddExported(env)
 	}
 	a.search.AtStart(ctx, cwd)
+	a.surveyor.Wake()
 	if !repeated {
 		l.keepers.Survey(ctx, uid, cwd, env)
 		var err error

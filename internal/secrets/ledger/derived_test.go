@@ -3,6 +3,7 @@ package ledger
 import (
 	"bytes"
 	"compress/zlib"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"slices"
@@ -15,7 +16,7 @@ import (
 	"vigil/policy"
 )
 
-const cipher = "Salted__ nothing here can be recognised as a secret"
+var cipher = "Salted__" + rand.Text() + rand.Text() + rand.Text()
 
 func (w *world) stored(name string) bool {
 	return slices.ContainsFunc(w.memory.User(w.uid).Files(), func(f graph.File) bool { return f.Path == w.abs(name) && f.Derived != nil })
@@ -58,13 +59,13 @@ func TestDerivedLastsAndCarriesByContent(t *testing.T) {
 func TestMarksDoNotSpread(t *testing.T) {
 	w := newWorld(t)
 	w.enrol()
-	files := map[string]bool{"main.o": true, ".git/index": true, "pkg/__pycache__/a.pyc": false}
+	files := map[string]bool{"main.o": true, ".git/index": true}
 	for _, early := range []bool{true, false} {
 		for name, exempt := range files {
 			w.exposed(name, cipher, exempt)
 			w.exposed(name+"2", "<TOKEN>", exempt)
 		}
-		if !early {
+		if age(); !early {
 			w.settle()
 		}
 		for name := range files {

@@ -16,6 +16,7 @@ import (
 // path may be unknown. It does no I/O.
 func (l *Ledger) Authored(_ context.Context, ref Ref) {
 	l.parts.Authors.Add(authorship.ID(ref.ID))
+	l.account(ref.UID).surveyor.Wake()
 	switch {
 	case ref.Path == "":
 	case l.table.IsProgram(ref.Path):
@@ -25,6 +26,9 @@ func (l *Ledger) Authored(_ context.Context, ref Ref) {
 		l.wake()
 	}
 }
+
+// Program is what runs in a process that reads or writes a file.
+type Program = files.Program
 
 // Wrote notes that an exposed call has written a file. It does no I/O, and Read
 // knows the file as soon as it returns.

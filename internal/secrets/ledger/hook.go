@@ -33,6 +33,17 @@ func (l *Ledger) Inspect(_ context.Context, uid uint32, path string) []policy.Pa
 	return paths
 }
 
+// IsDerived reports whether a file is at path, and has a mark that Forget would drop.
+func (l *Ledger) IsDerived(uid uint32, path string) bool {
+	a := l.account(uid)
+	f, err := a.files.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	return len(a.derived.Read(f)) > 0
+}
+
 func (a *account) inspect(path string) ([]policy.Path, error) {
 	f, err := a.files.Open(path)
 	if err != nil {

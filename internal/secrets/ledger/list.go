@@ -68,7 +68,9 @@ func (a *account) listDerived() []DerivedFile {
 		exposures[e.Path()] = append(exposures[e.Path()], e.Exposures()...)
 	}
 	for _, e := range a.derived.Select(func(path string) bool { return !a.table.IsTransient(path) }) {
-		exposures[e.Path()] = append(exposures[e.Path()], e.Exposures()...)
+		if e.IsJudged() { // most of the others will turn out to be plain
+			exposures[e.Path()] = append(exposures[e.Path()], e.Exposures()...)
+		}
 	}
 	list := []DerivedFile{}
 	for _, path := range slices.Sorted(maps.Keys(exposures)) {

@@ -23,7 +23,25 @@ const (
 // Read returns what a reader of the file is exposed to.
 func (l *Ledger) Read(_ context.Context, ref Ref) []policy.Path {
 	a := l.account(ref.UID)
-	return a.paths(ref.Path, a.read(ref))
+	exposures := a.read(ref)
+	if a.isLoadedAgain(ref, exposures) {
+		exposures = slices.DeleteFunc(slices.Clone(exposures), isWeak)
+	}
+	if slices.ContainsFunc(exposures, func(x sources.Exposure) bool { return x.Direct }) {
+		a.surveyor.Wake() // the reader may be about to rewrite the project's files
+	}
+	return a.paths(ref.Path, exposures)
+}
+
+func isWeak(x sources.Exposure) bool { return !x.Carries }
+
+// isLoadedAgain reports whether a weakly marked file is read by the tool that wrote it as its own cache or state.
+func (a *account) isLoadedAgain(ref Ref, exposures []sources.Exposure) bool {
+	if !slices.ContainsFunc(exposures, isWeak) {
+		return false
+	}
+	e := a.derived.ByID(ref.ID)
+	return e.Tool() != "" && e.Tool() == a.table.ToolOf(ref.By, ref.Path) && a.files.IsPlausibleCache(ref.Path)
 }
 
 func (a *account) read(ref Ref) []sources.Exposure {
@@ -128,7 +146,7 @@ func (a *account) assume(ref Ref, k *knowledge, exposures []sources.Exposure, wh
 	if ref.Empty {
 		return exposures
 	}
-	exposures = slices.Concat(exposures, k.source.Exposures(), k.derived.Assume(ref.Ctime, a.table.IsCache(ref.Path), why == changed))
+	exposures = slices.Concat(exposures, k.source.Exposures(), k.derived.Assume(ref.Ctime, why == changed))
 
 	kind := a.table.KindOf(ref.Path)
 	isSource := slices.ContainsFunc(exposures, func(x sources.Exposure) bool { return x.Direct })

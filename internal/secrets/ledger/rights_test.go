@@ -290,7 +290,7 @@ func TestPlainRemovalFreesAFile(t *testing.T) {
 func TestDerivedFileGainsNoHomeWhenItsSourceIsEmptied(t *testing.T) {
 	w := newWorld(t)
 	w.enrol()
-	w.exposed("blob", "ciphertext", false)
+	w.exposed("blob", cipher, false)
 	w.settle()
 	for _, step := range []func(){
 		func() { w.agent(".env", openAIKey) },
@@ -408,7 +408,7 @@ func TestOnlyTheOwnerOrRootSpeaksForAFile(t *testing.T) {
 	w.must(os.Chmod(w.home+"/..", 0o755))
 	w.must(os.Chmod(w.home, 0o755))
 	w.enrol()
-	w.exposed("theirs/blob", "ciphertext", false)
+	w.exposed("theirs/blob", cipher, false)
 	w.agent("theirs/a.py", "code")
 	w.person(".env", dotenv+thiefLine)
 	w.opened(".env")

@@ -28,6 +28,7 @@ func (l *Ledger) Run(ctx context.Context) error {
 	// Slow work has a goroutine of its own, so that an agent's edit is credited
 	// before a person can follow it with theirs.
 	group.Go(func() { l.tidy(ctx) })
+	group.Go(func() { l.survey(ctx) })
 	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
@@ -59,6 +60,22 @@ func (l *Ledger) listen(watcher *sources.Watcher) {
 				a.searchAgain()
 			} else {
 				a.search.Notice(change)
+			}
+		}
+	}
+}
+
+// survey keeps up with the opaque data that users' projects hold already.
+func (l *Ledger) survey(ctx context.Context) {
+	ticks := time.NewTicker(derived.SettleEvery)
+	defer ticks.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks.C:
+			for _, a := range l.all() {
+				a.surveyor.RunIfDue(ctx)
 			}
 		}
 	}

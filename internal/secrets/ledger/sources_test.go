@@ -328,7 +328,7 @@ func TestRunFollowsChanges(t *testing.T) {
 	w.eventually("a new source in a new folder", func() bool { return w.knows("<NEW>") })
 	w.editor(".env", dotenv+"MAIL_URL=https://mail.example\n")
 	w.eventually("a new home", func() bool { return slices.Contains(w.memory.User(w.uid).Source(w.abs(".env")).Named, "mail.example") })
-	w.exposed("out", "x", false)
+	w.exposed("out", cipher, false)
 	w.eventually("settling by the clock", func() bool { return w.stored("out") })
 }
 

@@ -20,6 +20,9 @@ type Exposure struct {
 	WriterCarried bool
 	// Exempt is set if it counts only where the fingerprint is there.
 	Exempt bool
+	// Sticky is set if it rests on more than this file's content, as on the other pieces of a secret. It lasts until the
+	// file is rewritten whole.
+	Sticky bool
 }
 
 // Counts is false of an exposure that waits for a fingerprint to be found.
@@ -48,5 +51,6 @@ func Merge(list []Exposure, x Exposure) []Exposure {
 	list = slices.Clone(list)
 	old := &list[i]
 	old.Carries, old.WriterCarried, old.Exempt = old.Carries || x.Carries, old.WriterCarried || x.WriterCarried, old.Exempt && x.Exempt
+	old.Sticky = old.Sticky || x.Sticky
 	return list
 }
