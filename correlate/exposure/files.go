@@ -74,6 +74,9 @@ func (x *Call) Read(p *tree.Process, read sensor.Read) {
 	if read.Orphan && len(read.Writers) == 0 || read.Distrusted && t.kernel.Overflowed() {
 		x.ExposeUnknown(p, "unmarked", "a file that was written while VIGIL was overloaded")
 	}
+	if ignoresPack(x, p, read.Path) {
+		return
+	}
 	var paths []policy.Path
 	ref := RefOf(p.Process, read.File)
 	ref.By = x.programOf(p.Image, read.Path)
