@@ -21,12 +21,11 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/fsnotify/fsnotify"
-
 	"vigil/internal/secrets/authorship"
 	"vigil/internal/secrets/codehosts/extract"
 	"vigil/internal/secrets/files"
 	"vigil/internal/support/health"
+	"vigil/internal/support/inotify"
 	"vigil/internal/support/userfs"
 )
 
@@ -86,7 +85,7 @@ type Listing struct {
 type Index struct {
 	parts    Parts
 	failures health.Failures
-	watcher  *fsnotify.Watcher // nil if the system gives none
+	watcher  *inotify.Watcher // nil if the system gives none
 
 	life context.Context //nolint:containedctx // it bounds the work that outlasts a request
 	end  context.CancelFunc
@@ -102,7 +101,7 @@ var opScan = health.Operation{Code: health.Files, What: "learn who wrote the hos
 func Open(parts Parts) *Index {
 	x := &Index{parts: parts, users: map[uint32]*user{}}
 	x.life, x.end = context.WithCancel(context.Background())
-	if watcher, err := fsnotify.NewWatcher(); err == nil { // without one, each call's end starts a scan
+	if watcher, err := inotify.NewWatcher(); err == nil { // without one, each call's end starts a scan
 		x.watcher = watcher
 		x.work.Go(x.listen)
 	}

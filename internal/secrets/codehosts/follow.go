@@ -10,11 +10,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/fsnotify/fsnotify"
 	"golang.org/x/sys/unix"
 
 	"vigil/internal/secrets/codehosts/extract"
 	"vigil/internal/secrets/files"
+	"vigil/internal/support/inotify"
 )
 
 const (
@@ -215,7 +215,7 @@ func (u *user) drop(f *folder) {
 	for dir, owner := range u.watches {
 		if owner == f {
 			delete(u.watches, dir)
-			_ = u.index.watcher.Remove(dir) // it fails for one that is gone
+			u.index.watcher.Remove(dir)
 		}
 	}
 }
@@ -250,18 +250,9 @@ func (u *user) watch(f *folder, dirs []string) {
 
 // listen has a folder scanned when anyone changes it, so that a person is credited before an agent edits the same file.
 func (x *Index) listen() {
-	for {
-		var event fsnotify.Event // stays empty if some were lost
-		var open bool
-		select {
-		case event, open = <-x.watcher.Events:
-		case _, open = <-x.watcher.Errors:
-		}
-		if !open {
-			return
-		}
+	for event := range x.watcher.Changes {
 		// A log that grows is no reason to scan. What is made or renamed may be a folder.
-		if event.Op == fsnotify.Chmod || event.Op == fsnotify.Write && !extract.Reads(filepath.Base(event.Name)) {
+		if !event.IsLoss() && !event.Created && !event.Gone && !extract.Reads(filepath.Base(event.Name)) {
 			continue
 		}
 		x.mu.Lock()
@@ -273,11 +264,11 @@ func (x *Index) listen() {
 	}
 }
 
-func (u *user) notice(event fsnotify.Event) {
+func (u *user) notice(event inotify.Change) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for _, f := range u.folders {
-		if event.Name == "" {
+		if event.IsLoss() {
 			f.changedAt.Store(longAgo)
 			u.wake()
 		} else if u.watches[filepath.Dir(event.Name)] == f || event.Name == f.project.Root {
@@ -285,7 +276,7 @@ func (u *user) notice(event fsnotify.Event) {
 			u.wake()
 		}
 	}
-	if event.Has(fsnotify.Remove) || event.Has(fsnotify.Rename) {
+	if event.Gone {
 		delete(u.watches, event.Name) // its watch has ended
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"vigil/internal/secrets/derived"
-	"vigil/internal/secrets/sources"
+	"vigil/internal/support/inotify"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 // forgets deleted ones, until ctx ends.
 func (l *Ledger) Run(ctx context.Context) error {
 	var group sync.WaitGroup
-	watcher, err := sources.NewWatcher()
+	watcher, err := inotify.NewWatcher()
 	l.failures.Record(opFollow, err)
 	if err == nil {
 		group.Go(func() { l.listen(watcher) })
@@ -53,7 +53,7 @@ func (l *Ledger) Run(ctx context.Context) error {
 	return nil
 }
 
-func (l *Ledger) listen(watcher *sources.Watcher) {
+func (l *Ledger) listen(watcher *inotify.Watcher) {
 	for change := range watcher.Changes {
 		for _, a := range l.all() {
 			if change.IsLoss() {

@@ -13,6 +13,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"vigil/internal/secrets/files"
+	"vigil/internal/support/inotify"
 	"vigil/internal/support/userfs"
 	"vigil/policy"
 )
@@ -138,21 +139,18 @@ func (s *Search) searchUnder(ctx context.Context, root string, depth int, skip f
 	return dirs
 }
 
-// IsLoss reports whether the watcher has lost changes, and cannot say which.
-func (c Change) IsLoss() bool { return c.name == "" }
-
 // Notice takes note of a change in any user's folder, for [Search.CatchUp]. It does no I/O.
-func (s *Search) Notice(c Change) {
-	if c.gone {
-		s.folders.forget(c.name)
+func (s *Search) Notice(c inotify.Change) {
+	if c.Gone {
+		s.folders.forget(c.Name)
 	}
-	dir := filepath.Dir(c.name)
+	dir := filepath.Dir(c.Name)
 	if !s.folders.isWatched(dir) {
 		return
 	}
-	mayBeNewFolder := c.created && (dir == s.profile.agentsHomeDir() || slices.Contains(s.profile.Projects(), dir))
-	if mayBeNewFolder || s.table.Roles(c.name) != 0 || s.set.At(c.name).Exists() {
-		s.folders.addStale(c.name)
+	mayBeNewFolder := c.Created && (dir == s.profile.agentsHomeDir() || slices.Contains(s.profile.Projects(), dir))
+	if mayBeNewFolder || s.table.Roles(c.Name) != 0 || s.set.At(c.Name).Exists() {
+		s.folders.addStale(c.Name)
 		s.wake()
 	}
 }
@@ -162,11 +160,11 @@ func (s *Search) IsBehind() bool { return s.folders.stale.Len() > 0 }
 
 // CatchUp gives the watcher, if there is one, the folders that are new, and reads the files that have changed.
 // Its error says why a folder is not watched.
-func (s *Search) CatchUp(ctx context.Context, watcher *Watcher) (unwatched error) {
+func (s *Search) CatchUp(ctx context.Context, watcher *inotify.Watcher) (unwatched error) {
 	stale := s.folders.takeStale()
 	if watcher != nil {
 		for _, dir := range s.folders.takeUnwatched() {
-			if err := watcher.add(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			if err := watcher.Add(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				unwatched = err
 			}
 			s.searchUnder(ctx, dir, 1, s.table.Skips) // it may have changed before it was watched

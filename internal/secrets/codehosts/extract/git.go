@@ -2,9 +2,12 @@ package extract
 
 import (
 	"bytes"
-	"compress/zlib"
-	"encoding/binary"
+	"errors"
 	"io"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/format/objfile"
+	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 )
 
 // maxInflated bounds the text that is taken from one file of git's.
@@ -12,55 +15,47 @@ const maxInflated = 64 << 20
 
 // looseObject returns the content of one of git's loose objects, if it is a file's.
 func looseObject(data []byte) []byte {
-	var out bytes.Buffer
-	inflate(&out, bytes.NewReader(data))
-	header, content, _ := bytes.Cut(out.Bytes(), []byte{0})
-	if !bytes.HasPrefix(header, []byte("blob ")) {
+	object, err := objfile.NewReader(bytes.NewReader(data))
+	if err != nil {
 		return nil
 	}
+	defer object.Close()
+	if kind, _, err := object.Header(); err != nil || kind != plumbing.BlobObject {
+		return nil
+	}
+	content, _ := io.ReadAll(io.LimitReader(object, maxInflated)) // of a damaged one, as much as there is
 	return content
 }
 
 // packedObjects returns the files in a pack, one after the other. Of a delta it gives the instructions, which spell out
-// the text that is new. See gitformat-pack(5).
+// the text that is new.
 func packedObjects(data []byte) []byte {
-	const headerSize, hashSize = 12, 20
-	const blob, offsetDelta, namedDelta = 3, 6, 7
-	var out bytes.Buffer
-	pack := bytes.NewReader(data[min(headerSize, len(data)):])
-	for spent := 0; spent < maxInflated; {
-		first, err := pack.ReadByte()
-		if err != nil {
-			break
+	out, pack := inflated{left: maxInflated}, packfile.NewScanner(bytes.NewReader(data))
+	_, count, err := pack.Header()
+	for ; err == nil && count > 0; count-- {
+		var header *packfile.ObjectHeader
+		if header, err = pack.NextObjectHeader(); err == nil {
+			out.keeps = header.Type == plumbing.BlobObject || header.Type.IsDelta()
+			_, _, err = pack.NextObject(&out)
+			out.text = append(out.text, '\n')
 		}
-		if first&0x80 != 0 {
-			_, _ = binary.ReadUvarint(pack) // the rest of the size; damage shows when the object is inflated
-		}
-		kind := first >> 4 & 7
-		switch kind {
-		case offsetDelta:
-			_, _ = binary.ReadUvarint(pack)
-		case namedDelta:
-			_, _ = pack.Seek(hashSize, io.SeekCurrent)
-		}
-		start := out.Len()
-		if !inflate(&out, pack) {
-			break
-		}
-		if spent += out.Len() - start + headerSize; kind != blob && kind != offsetDelta && kind != namedDelta {
-			out.Truncate(start)
-		}
-		out.WriteByte('\n')
 	}
-	return out.Bytes()
+	return out.text
 }
 
-// inflate appends one zlib stream to out, and reports whether it was whole.
-func inflate(out *bytes.Buffer, from *bytes.Reader) bool {
-	stream, err := zlib.NewReader(from)
-	if err != nil {
-		return false
+// inflated takes the objects of a pack, until it has been given too much.
+type inflated struct {
+	text  []byte
+	keeps bool // the present object
+	left  int
+}
+
+func (w *inflated) Write(data []byte) (int, error) {
+	if w.left -= len(data); w.left < 0 {
+		return 0, errors.New("the pack holds too much")
 	}
-	n, err := out.ReadFrom(io.LimitReader(stream, maxInflated))
-	return err == nil && n < maxInflated
+	if w.keeps {
+		w.text = append(w.text, data...)
+	}
+	return len(data), nil
 }

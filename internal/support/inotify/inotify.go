@@ -1,4 +1,6 @@
-package sources
+// Package inotify follows folders. Package fsnotify always asks to hear of every write, which doubles what a write in
+// the folder costs; this hears when a written file is closed.
+package inotify
 
 import (
 	"bytes"
@@ -10,19 +12,22 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Watcher follows folders by inotify. Package fsnotify always asks to hear of every write, which
-// doubles what a write in the project costs; this hears when a written file is closed.
+// Watcher is safe for concurrent use.
 type Watcher struct {
 	*os.File
 	fd      int
 	folders sync.Map // by watch descriptor
+	watches sync.Map // by folder
 }
 
 // Change is something that happened to a name. With no name, changes have been lost.
 type Change struct {
-	name          string
-	created, gone bool
+	Name          string
+	Created, Gone bool
 }
+
+// IsLoss reports whether the watcher has lost changes, and cannot say which.
+func (c Change) IsLoss() bool { return c.Name == "" }
 
 const (
 	madeMask = unix.IN_CREATE | unix.IN_MOVED_TO
@@ -38,13 +43,23 @@ func NewWatcher() (*Watcher, error) {
 	return &Watcher{File: os.NewFile(uintptr(fd), "inotify"), fd: fd}, nil
 }
 
-func (w *Watcher) add(dir string) error {
+// Add follows the names in a folder.
+func (w *Watcher) Add(dir string) error {
 	watch, err := unix.InotifyAddWatch(w.fd, dir, madeMask|goneMask|unix.IN_CLOSE_WRITE|unix.IN_ATTRIB|unix.IN_ONLYDIR)
 	if err != nil {
 		return &os.PathError{Op: "watch", Path: dir, Err: err}
 	}
 	w.folders.Store(int32(watch), dir)
+	w.watches.Store(dir, uint32(watch))
 	return nil
+}
+
+// Remove undoes Add.
+func (w *Watcher) Remove(dir string) {
+	value, _ := w.watches.LoadAndDelete(dir)
+	if watch, ok := value.(uint32); ok {
+		_, _ = unix.InotifyRmWatch(w.fd, watch) // it fails for a folder that is gone
+	}
 }
 
 // Changes yields until the watcher is closed.
@@ -63,6 +78,7 @@ func (w *Watcher) Changes(yield func(Change) bool) {
 			switch dir, known := value.(string); {
 			case mask&unix.IN_IGNORED != 0:
 				w.folders.Delete(watch)
+				w.watches.CompareAndDelete(dir, uint32(watch))
 			case mask&unix.IN_Q_OVERFLOW != 0 && !yield(Change{}),
 				known && !yield(Change{filepath.Join(dir, name), mask&madeMask != 0, mask&goneMask != 0}):
 				return
