@@ -51,7 +51,7 @@ stage: tools rig
 
 # The real programs that the scenarios run.
 tools:
-	@hack/need bubblewrap busybox-static ca-certificates curl dbus-bin dbus-daemon git openssh-client openssl \
+	@hack/need bubblewrap busybox-static ca-certificates curl dbus-bin dbus-daemon git gnupg openssh-client openssl \
 		postgresql-client python3 python3-pip socat tmux wget xz-utils $(TOOLS) $(if $(shell command -v npm),,npm)
 
 rig: tools $(STAGE)/client/$(CLAUDE_CODE) $(STAGE)/rig/gocache

@@ -148,7 +148,7 @@ func New(parts Parts) (*Correlator, error) {
 	c := &Correlator{parts: parts, end: end, group: queue.NewGroup(), calls: map[uint64]*call{}}
 	c.tree = tree.New(life, c.group, tree.Parts{
 		Kernel: parts.Kernel, Files: parts.Files, Tools: parts.Tools, Clients: parts.Clients, Programs: table,
-		Users: parts.Users, Mask: parts.Mask, Hook: parts.Hook, Observe: parts.Observe,
+		Users: parts.Users, Mask: parts.Mask, Workplace: parts.Workplace, Hook: parts.Hook, Observe: parts.Observe,
 	})
 	c.tracker = exposure.New(c.tree, parts.Kernel, parts.KernelFiles, parts.Files, c.check)
 	c.gate = gate.New(c.tree, gate.Parts{

@@ -230,6 +230,7 @@ func (x *Call) inherit(p *tree.Process, from uint64) {
 		if x.call.Kind == tree.Bridge {
 			x.flows.of(p).origin = other.call.ID
 		}
+		x.writes.readers.add(p)
 		x.exposeStep(x.sender(p, from), p, paths)
 	}
 }

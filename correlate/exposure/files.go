@@ -2,7 +2,6 @@ package exposure
 
 import (
 	"regexp"
-	"slices"
 	"strconv"
 
 	"vigil/correlate/tree"
@@ -95,20 +94,13 @@ func (x *Call) Read(p *tree.Process, read sensor.Read) {
 	switch {
 	case kept && handsKeysSafely(x, role):
 		p.Image.Trust.Keep(paths)
-	case shell.IsShell(p.Image.Exe) && exports(k.Agent, paths):
+	case shell.IsShell(p.Image.Exe) && x.onlyExports(read.Path, paths):
 		p.Image.Sourced = true // a shell loading its start-up file
 	default:
 		k.RecordAccess(p.Image, read.Path, false)
 		x.writes.readers.add(p)
 		x.Expose(p, paths)
 	}
-}
-
-// exports reports whether all these paths come straight from start-up files whose secrets the agent's shells inherit.
-func exports(a *tree.Agent, paths []policy.Path) bool {
-	return !slices.ContainsFunc(paths, func(p policy.Path) bool {
-		return !slices.ContainsFunc(a.Exported, func(v ledger.Variable) bool { return v.SourceID == p.Source.ID })
-	})
 }
 
 var procFile = regexp.MustCompile(`/(\d+)(?:/task/\d+)?/(environ|mem)$`)

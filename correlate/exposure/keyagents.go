@@ -13,17 +13,10 @@ import (
 // bindWithin is how close to its start a key agent binds its socket. One of another time is that of a process with the same id.
 const bindWithin = 30 * time.Second
 
-// relayer is the part of the table of tools that knows who can print a key agent's secrets.
-type relayer interface {
-	Relayed(*keepers.Process) string
-}
-
 // exposeRelayed exposes a program that has been asked to print what a key agent holds, unless it prints to a keeper.
 func exposeRelayed(x *Call, p *tree.Process) {
-	if tools, ok := x.tracker.tree.Tools.(relayer); ok {
-		if secret := tools.Relayed(&p.Image.Process); secret != "" && !x.call.RoleOf(p.Image).Keeper {
-			x.ExposeUnknown(p, secret, secret)
-		}
+	if secret := x.tracker.tree.Tools.Relayed(&p.Image.Process); secret != "" && !x.call.RoleOf(p.Image).Keeper {
+		x.ExposeUnknown(p, secret, secret)
 	}
 }
 

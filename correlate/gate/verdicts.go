@@ -174,6 +174,9 @@ func (c *Call) enact(p *tree.Process, layer policy.Layer, paths []policy.Path, o
 	if !key.allowed {
 		key.script, room = p.Image.Install, maxCauses
 	}
+	if c.decided[key] && !key.allowed {
+		k.StoppedAgain(key.host)
+	}
 	if c.decided[key] || len(c.decided) >= room || to.Local {
 		return outcome
 	}

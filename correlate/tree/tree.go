@@ -29,7 +29,7 @@ type Kernel interface {
 	DropNote(id uint64) error
 }
 
-// Files is what it needs to know of users' files. Both methods may be slow.
+// Files is what it needs to know of users' files. Its methods may be slow.
 type Files interface {
 	// Enrol fingerprints the sources around an agent, and returns the secrets that its calls inherit.
 	Enrol(ctx context.Context, uid uint32, cwd string, env []string) []ledger.Variable
@@ -40,6 +40,7 @@ type Files interface {
 type Tools interface {
 	Identify(ctx context.Context, p *keepers.Process) keepers.Role
 	Code(p *keepers.Process) *keepers.Code
+	Relayed(p *keepers.Process) string
 }
 
 // Clients knows how each coding client starts its programs. A client is given by its name.

@@ -142,3 +142,16 @@ func TestOnlyAPersonsSettingGivesASecretAHome(t *testing.T) {
 		t.Errorf("its homes are %v", homes)
 	}
 }
+
+func TestAKeyForBrowsersMarksNoBuiltFile(t *testing.T) {
+	for range 5 { // opaque data is scored, so some keys could pass by chance
+		w := newWorld(t)
+		w.person(".env", dotenv+"VITE_FIREBASE_API_KEY="+browserKey+"\n")
+		w.enrol()
+		w.exposed("app.js", `const e={apiKey:"`+browserKey+`",projectId:"shop"};start(e);`, false)
+		w.exposed("more.js", `const e={apiKey:"`+browserKey+`",data:"`+rand.Text()+rand.Text()+rand.Text()+`"};start(e);`, false)
+		w.settle()
+		w.exposes("app.js", "")
+		w.exposes("more.js", ".env?")
+	}
+}

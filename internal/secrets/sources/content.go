@@ -19,13 +19,14 @@ const maxSource = 4 << 20
 // analyzer works out what a version of a file means for its entry and for the store. It changes only the copy of the
 // entry that it is given; the Set decides when that happens, and holds the locks.
 type analyzer struct {
-	store  Store
-	reader *files.Reader
-	files  *files.User
-	labels Labeler
-	claims claimer
-	homes  homes
-	index  *index // for what the other files say
+	store   Store
+	reader  *files.Reader
+	files   *files.User
+	labels  Labeler
+	derived Derived
+	claims  claimer
+	homes   homes
+	index   *index // for what the other files say
 }
 
 // content is one version of a file.

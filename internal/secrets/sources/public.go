@@ -45,6 +45,15 @@ func (a *analyzer) settlePublic(e *Entry, said statements, c content, by writer)
 		}
 	}
 	a.store.SetPublic(e.key, publicValues(claims))
+	var values []string
+	for _, marked := range said.public {
+		if claims[publicPrefix+a.claims.valueID(marked)] {
+			values = append(values, marked.Value)
+		}
+	}
+	if values != nil {
+		a.derived.AddPublic(c.file, values)
+	}
 	return claims
 }
 

@@ -61,6 +61,8 @@ type Derived interface {
 	TakeAuthorship(f *files.File) bool
 	// Tombstone leaves word of what an inode held until now. It must not call back.
 	Tombstone(id files.ID, held []Exposure)
+	// AddPublic names the values that a source marks for browsers, which mark no file that they are written to.
+	AddPublic(source *files.File, values []string)
 }
 
 // Parts are what a Set works with. All but Finder, Table and Watches are one user's.
@@ -101,7 +103,7 @@ func NewSet(parts Parts) *Set {
 	s := &Set{parts: parts, claims: claims, index: newIndex(parts.Watches, parts.Clean, parts.Derived), folders: newFolders(parts.Wake)}
 	s.analyzer = &analyzer{
 		store: parts.Store, reader: parts.Reader, files: parts.Files, labels: s.labels(),
-		claims: claims, homes: homes{parts.Store, parts.Finder, claims}, index: s.index,
+		claims: claims, homes: homes{parts.Store, parts.Finder, claims}, index: s.index, derived: parts.Derived,
 	}
 	return s
 }

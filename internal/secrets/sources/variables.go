@@ -168,7 +168,10 @@ func (v *Variables) WithStartup(variables []Variable) []Variable {
 	slices.SortFunc(startup, func(a, b *Entry) int { return strings.Compare(a.key, b.key) })
 	for _, e := range startup {
 		for _, secret := range v.set.parts.Store.Source(e.key).Secrets {
-			listed := slices.ContainsFunc(variables, func(other Variable) bool { return other.Name == secret.Name })
+			listed := slices.ContainsFunc(variables, func(other Variable) bool {
+				isIt := func(s policy.Secret) bool { return s.ID == secret.ID } // the file may have changed since the agent's shell read it
+				return other.Name == secret.Name && slices.ContainsFunc(v.set.parts.Store.Source(other.SourceID).Secrets, isIt)
+			})
 			if !listed && !e.tainted[removedPrefix+secret.ID] {
 				variables = append(variables, Variable{secret.Name, e.key})
 			}
