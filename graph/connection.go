@@ -13,6 +13,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"vigil/queries"
+
+	"vigil/internal/support/wake"
 )
 
 // server is the FalkorDB that a Graph talks to, across that server's deaths and restarts.
@@ -91,16 +93,9 @@ func (s *server) send(ctx context.Context, key, command, name string, params any
 	}
 	reply, err := send(ctx, client, key, command, query, params)
 	if errors.Is(err, ErrDown) {
-		signal(s.unanswered)
+		wake.Up(s.unanswered)
 	}
 	return reply, err
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }
 
 func (s *server) connection() (*redis.Client, error) {

@@ -151,6 +151,7 @@ type File struct {
 
 	// Name is the path that says how the content is parsed. It is empty for a file whose content is not
 	// followed, as are Kind, the sort of source that it is, and Format, that of a keeper's configuration.
+	// A derived file's Kind is the tool whose cache it is, if any.
 	Name, Kind, Format string
 	// Uninspected is set if the worker failed on its content, which then counts as secret.
 	Uninspected bool

@@ -14,6 +14,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
+
+	"vigil/internal/support/wake"
 )
 
 const (
@@ -141,7 +143,7 @@ func (s *server) listen(ctx context.Context, news *redis.PubSub) error {
 			return fmt.Errorf("lost the connection: %w", err)
 		}
 		if m, ok := message.(*redis.Message); ok && m.Payload != s.name {
-			signal(s.announced)
+			wake.Up(s.announced)
 		}
 	}
 }

@@ -291,5 +291,6 @@ func (x *Call) Carried() []policy.Path {
 // End drops all that only a running call needs. From now on each of its sockets carries what the call does.
 func (x *Call) End() {
 	x.steps = steps{}
-	x.flows, x.writes, x.entrusted, x.allCarry = flows{}, writes{derivedAny: x.writes.derivedAny}, nil, true
+	x.writes = writes{derivedAny: x.writes.derivedAny, allSettled: !x.allCarry && len(x.writes.unseen) < maxUnseen}
+	x.flows, x.entrusted, x.allCarry = flows{}, nil, true
 }

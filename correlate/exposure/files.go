@@ -26,7 +26,14 @@ type writes struct {
 	unseen     []write
 	derived    map[sensor.FileID]bool
 	derivedAny bool
+	// allSettled is set once the call has ended, if the ledger has been told of every file that it could write.
+	allSettled bool
 	readers    readers
+}
+
+// accountFor reports whether the ledger knows of the call's writing of a file, so that the file speaks for itself.
+func (w *writes) accountFor(read sensor.Read) bool {
+	return w.derived[read.ID] || w.allSettled && !read.Orphan
 }
 
 // write is a file that a process has written, or may write unseen.
@@ -63,7 +70,7 @@ func (x *Call) Read(p *tree.Process, read sensor.Read) {
 	}
 	// A writer whose own event is still to come, or was lost.
 	for _, id := range read.Writers {
-		if writer := x.caughtUp(id); writer == nil || !writer.writes.derived[read.ID] {
+		if writer := x.caughtUp(id); writer == nil || !writer.writes.accountFor(read) {
 			x.inherit(p, id)
 		}
 	}

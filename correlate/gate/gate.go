@@ -144,11 +144,15 @@ func (c *Call) Reconsider() {
 // End leaves the call's sockets with only what a ruling on a lingering one needs.
 func (c *Call) End() {
 	remains := map[*tree.Process]*tree.Process{}
+	lastPaths := map[*tree.Process]*[]policy.Path{}
 	for _, s := range c.streams.Values() {
 		if remains[s.process] == nil {
+			if c.exposure.StandsAlone(s.process) {
+				lastPaths[s.process] = new(c.exposure.PathsTo(s.process))
+			}
 			remains[s.process] = c.call.Remains(s.process)
 		}
-		s.process = remains[s.process]
+		s.process, s.lastPaths = remains[s.process], lastPaths[s.process]
 		s.wire.Forget()
 	}
 }

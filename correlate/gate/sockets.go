@@ -32,7 +32,9 @@ type stream struct {
 	sensor.Socket
 	wire    wire.Stream
 	process *tree.Process
-	inbound bool
+	// lastPaths are the ways to its process as its call ended, if that was a step that stood alone. Steps are then forgotten.
+	lastPaths *[]policy.Path
+	inbound   bool
 	// startUnseen is set when it is not known what it asked for.
 	startUnseen bool
 	hasData     bool      // it has data, and not just a SYN, waiting
@@ -143,7 +145,12 @@ func (c *Call) clear(s *stream, whole bool) {
 // ruleOnStream rules on everything that a stream has asked for so far, or returns slow work to do first.
 func (c *Call) ruleOnStream(s *stream) (allowed bool, wait func()) {
 	p, addr := s.process, s.To.Addr()
-	paths := c.pathsTo(p)
+	var paths []policy.Path
+	if s.lastPaths != nil {
+		paths = c.withApprovals(slices.Clone(*s.lastPaths))
+	} else {
+		paths = c.pathsTo(p)
+	}
 	if len(paths) == 0 {
 		return true, nil
 	}

@@ -10,13 +10,17 @@ import (
 
 	"vigil/graph"
 	"vigil/internal/net/hosts"
+
+	"vigil/internal/support/lists"
+
+	"vigil/internal/support/wake"
 )
 
 // Approve puts an approval of the user a.UID in force, durably, and returns it with its ID and Time. It replaces an
 // earlier one of the same host, sources and project.
 func (m *Store) Approve(_ context.Context, a graph.Approval) (graph.Approval, error) {
 	a.ID, a.Time, a.Host = newID(), m.now(), hosts.Normal(a.Host)
-	a.Sources = sortedSet(a.Sources)
+	a.Sources = lists.SortedSet(a.Sources)
 	switch {
 	case a.Joins && (!a.Project.Exists() || len(a.Sources) == 0 || a.Once):
 		return graph.Approval{}, errors.New("joining takes a source and a project, and is not for one use")
@@ -98,7 +102,7 @@ func (u *User) lapse() {
 		for id, a := range u.approvals.byID {
 			if !u.approvals.inForce(a) {
 				put(graph.DroppedApproval{ID: id})
-				signal(u.store.lapsed)
+				wake.Up(u.store.lapsed)
 			}
 		}
 		u.approvals.scheduleLapse()

@@ -8,6 +8,8 @@ import (
 
 	"vigil/graph"
 	"vigil/policy"
+
+	"vigil/internal/support/lists"
 )
 
 // maxWorkplaces is how many of the folders that agents were started in are remembered.
@@ -72,7 +74,7 @@ func (p *Projects) Roots() (roots []string) {
 	for _, a := range p.user.approvals.byID {
 		roots = append(roots, a.Project.Root)
 	}
-	return sortedSet(slices.DeleteFunc(roots, func(root string) bool { return root == "" }))
+	return lists.SortedSet(slices.DeleteFunc(roots, func(root string) bool { return root == "" }))
 }
 
 // Placement returns where a source has been placed.
@@ -141,7 +143,7 @@ func (p *Projects) gather(project policy.Project, withSingleUse bool) *policy.Pr
 			hosts.Approved = append(hosts.Approved, a.Host)
 		}
 	}
-	return &policy.ProjectHosts{Homes: sortedSet(hosts.Homes), Named: sortedSet(hosts.Named), Approved: sortedSet(hosts.Approved)}
+	return &policy.ProjectHosts{Homes: lists.SortedSet(hosts.Homes), Named: lists.SortedSet(hosts.Named), Approved: lists.SortedSet(hosts.Approved)}
 }
 
 // addHomes gives a project the homes of a source. A key that an agent wrote gives none, nor do the hosts beside it.
@@ -169,5 +171,3 @@ func (p *Projects) covers(a graph.Approval, sourceID string) bool {
 	}
 	return false
 }
-
-func sortedSet(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }

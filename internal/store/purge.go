@@ -10,6 +10,8 @@ import (
 
 	"vigil/graph"
 	"vigil/internal/secrets/fingerprint"
+
+	"vigil/internal/support/wake"
 )
 
 const (
@@ -51,7 +53,7 @@ func (m *Store) Purge(ctx context.Context, others ...Purgeable) {
 			return
 		}
 		if m.unpurged.Store(&err); err != nil {
-			signal(m.newValues)
+			wake.Up(m.newValues)
 			pause(ctx, longestRetryPause)
 		}
 		pause(ctx, restRatio*p.spent)

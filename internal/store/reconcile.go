@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"vigil/graph"
+
+	"vigil/internal/support/wake"
 )
 
 // reconcile makes a server that has just come up agree with the working set. It
@@ -45,7 +47,7 @@ func (m *Store) reconcile(ctx context.Context) error {
 		}
 		if changed {
 			stale = true
-			defer signal(m.lapsed)
+			defer wake.Up(m.lapsed)
 		}
 		u.lapse()
 	}

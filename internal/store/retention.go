@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"vigil/graph"
+
+	"vigil/internal/support/wake"
 )
 
 const (
@@ -25,7 +27,7 @@ type Retention struct {
 // SetRetention gives Retain its bounds. A change after the first call is applied at once.
 func (m *Store) SetRetention(r Retention) {
 	if old := m.retention.Swap(&r); old != nil && *old != r {
-		signal(m.retentionSet)
+		wake.Up(m.retentionSet)
 	}
 }
 
@@ -90,6 +92,6 @@ func (m *Store) wrote(records int) {
 	m.writtenSincePrune += records
 	if r := m.retention.Load(); r != nil && r.Nodes > 0 && m.writtenSincePrune*sizeChecks >= r.Nodes {
 		m.writtenSincePrune = 0
-		signal(m.grown)
+		wake.Up(m.grown)
 	}
 }

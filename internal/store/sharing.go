@@ -11,6 +11,8 @@ import (
 
 	"vigil/graph"
 	"vigil/policy"
+
+	"vigil/internal/support/wake"
 )
 
 // shareLimit is how long one exchange with the team may take.
@@ -177,7 +179,7 @@ func (u *User) noteLearned(fact graph.Record) {
 	default:
 		return
 	}
-	signal(u.store.learned)
+	wake.Up(u.store.learned)
 }
 
 // sharingError says why the last exchange with the team failed, unless it is the

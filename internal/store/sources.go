@@ -10,6 +10,8 @@ import (
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
 	"vigil/policy"
+
+	"vigil/internal/support/wake"
 )
 
 // Origin says where secrets were found.
@@ -87,7 +89,7 @@ func (u *User) Learn(from Origin, found []detect.Found) (policy.Source, error) {
 			if len(sources) > len(v.Sources) {
 				put(graph.Value{ID: secret.ID, Print: texts[secret.ID], Sources: sources, Reader: cmp.Or(from.Call, v.Reader)})
 				u.index.Add(prints[secret.ID])
-				signal(u.store.newValues)
+				wake.Up(u.store.newValues)
 			}
 		}
 	})

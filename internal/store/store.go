@@ -26,6 +26,8 @@ import (
 	"vigil/internal/store/statedir"
 	"vigil/internal/store/team"
 	"vigil/internal/support/atomicfile"
+
+	"vigil/internal/support/wake"
 )
 
 // Options configures a Store. The zero value keeps nothing on disk.
@@ -106,7 +108,7 @@ func Open(ctx context.Context, g *graph.Graph, o Options) (*Store, error) {
 		m.clock = time.Now
 	}
 	m.earliest.Store(m.clock().UnixMicro())
-	signal(m.grown)
+	wake.Up(m.grown)
 	var life context.Context
 	life, m.stop = context.WithCancel(context.Background())
 	mirrored, err := m.load()
@@ -226,7 +228,7 @@ func (m *Store) User(uid uint32) *User {
 	defer m.mu.Unlock()
 	if m.users[uid] == nil {
 		m.users[uid] = newUser(m, uid)
-		signal(m.learned) // the team may know this one already
+		wake.Up(m.learned) // the team may know this one already
 		var indexes []*fingerprint.Index
 		for _, u := range m.users {
 			indexes = append(indexes, u.index)

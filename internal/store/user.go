@@ -14,6 +14,8 @@ import (
 	"vigil/graph"
 	"vigil/internal/secrets/fingerprint"
 	"vigil/policy"
+
+	"vigil/internal/support/wake"
 )
 
 // maxText is the most bytes kept of a command line or a summary.
@@ -78,7 +80,7 @@ func (u *User) addPrint(v graph.Value) error {
 		return err
 	}
 	u.index.Add(fingerprint)
-	signal(u.store.newValues)
+	wake.Up(u.store.newValues)
 	return nil
 }
 

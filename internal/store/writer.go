@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"vigil/graph"
+
+	"vigil/internal/support/wake"
 )
 
 const (
@@ -73,13 +75,6 @@ func newWriter(m *Store, s *spool, spooled []graph.Entry) *writer {
 	return w
 }
 
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 // stage queues facts in order, without waiting for the disk. Follow it with sync.
 func (w *writer) stage(entries ...graph.Entry) {
 	if len(entries) == 0 {
@@ -94,8 +89,8 @@ func (w *writer) stage(entries ...graph.Entry) {
 	if w.spool != nil {
 		w.unsynced = append(w.unsynced, entries...)
 	}
-	signal(w.soon)
-	signal(w.wake)
+	wake.Up(w.soon)
+	wake.Up(w.wake)
 }
 
 // sync returns once every staged fact is durable. Callers that arrive together
@@ -153,7 +148,7 @@ func (w *writer) record(e graph.Entry) {
 	switch e.Record.(type) {
 	case graph.Decision, graph.Read:
 		limit += decisionRoom
-		signal(w.soon)
+		wake.Up(w.soon)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -162,9 +157,9 @@ func (w *writer) record(e graph.Entry) {
 		return
 	}
 	if w.history = append(w.history, e); len(w.history) == maxHistory/8 {
-		signal(w.hurry)
+		wake.Up(w.hurry)
 	}
-	signal(w.wake)
+	wake.Up(w.wake)
 }
 
 // waits reports whether a fact is on its way to the graph.
@@ -347,7 +342,7 @@ func (w *writer) flush(ctx context.Context) error {
 		}
 		progress := w.progress
 		w.mu.Unlock()
-		signal(w.hurry)
+		wake.Up(w.hurry)
 		select {
 		case <-progress:
 		case <-ctx.Done():

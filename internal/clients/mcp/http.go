@@ -16,6 +16,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/net/http/httpguts"
+
+	"vigil/internal/support/wake"
 )
 
 const (
@@ -114,7 +116,7 @@ func (s *remote) listen(opened chan<- struct{}) {
 	ctx := context.WithValue(s.life, listenKey{}, true)
 	for pause := relisten; ctx.Err() == nil; pause = min(2*pause, time.Minute) {
 		err := s.Connection.Write(ctx, &jsonrpc.Request{ID: s.listenID, Method: "listen"})
-		signal(opened)
+		wake.Up(opened)
 		if errors.Is(err, errNoStream) {
 			return
 		}
@@ -132,19 +134,12 @@ func (s *remote) listen(opened chan<- struct{}) {
 	}
 }
 
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 func (s *remote) Read(ctx context.Context) (jsonrpc.Message, error) {
 	for {
 		msg, err := s.Connection.Read(ctx)
 		response, ok := msg.(*jsonrpc.Response)
 		if ok && response.ID == s.listenID {
-			signal(s.streamOver)
+			wake.Up(s.streamOver)
 			continue
 		}
 		if id := s.initialize.Load(); ok && id != nil && response.ID == *id && response.Error == nil {

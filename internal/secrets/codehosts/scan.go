@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -105,7 +106,8 @@ func (u *user) scan(f *folder) (err error) {
 	}
 	for _, e := range w.files {
 		if v := versions[e.path]; v != nil && slices.ContainsFunc(v.hosts, func(h extract.Host) bool { return h.Used }) {
-			v.ignored = e.ignore.match(e.path, false)
+			isOwnSettings := strings.HasPrefix(filepath.Base(e.path), ".env") // ignored for its secrets, and no tool's output
+			v.ignored = !isOwnSettings && e.ignore.match(e.path, false)
 		}
 	}
 	for _, c := range changes {

@@ -177,7 +177,8 @@ func (s *Set) isOpaque(e *Entry, f *files.File, c *content) bool {
 		return true
 	}
 	summary, err := s.parts.Reader.Opaque(f)
-	fresh := s.known.without(summary.Pieces)
+	isID := func(p opaque.Piece) bool { return e.tool != "" && s.parts.Table.IsID(e.tool, p.End-p.Start) }
+	fresh := slices.DeleteFunc(s.known.without(summary.Pieces), isID)
 	if err != nil || summary.Partial || opaque.Weight(fresh) >= opaque.Enough {
 		return true
 	}

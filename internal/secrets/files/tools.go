@@ -34,6 +34,7 @@ type tool struct {
 	Programs []string `toml:"programs"`
 	Client   bool     `toml:"client"`
 	Files    []string `toml:"files"`
+	IDs      []int    `toml:"ids"`
 }
 
 var embeddedTools = sync.OnceValues(func() ([]tool, error) {
@@ -62,6 +63,11 @@ func (t *Table) ToolOf(p Program, path string) string {
 		}
 	}
 	return ""
+}
+
+// IsID reports whether a token of this size, in a file that the tool alone has written, is one of that tool's hashes.
+func (t *Table) IsID(toolName string, size int) bool {
+	return slices.ContainsFunc(t.current.Load().tools, func(tool tool) bool { return tool.Name == toolName && slices.Contains(tool.IDs, size) })
 }
 
 // IsPlausibleCache is false of a file in __pycache__ that Python would not load. Any script runs as Python, so there

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"vigil/internal/secrets/project"
 	"vigil/internal/secrets/toolconfig"
 	"vigil/internal/support/userfs"
 )
@@ -15,8 +16,6 @@ import (
 const (
 	// maxConfigs bounds the files that one run reads, with their includes.
 	maxConfigs = 64
-	// maxPointer bounds a file that only holds the path of a git directory.
-	maxPointer = 4096
 )
 
 // configFile is a file that a run takes settings from.
@@ -163,23 +162,12 @@ func (r *run) dirs() []string {
 // gitDirs finds the repository around start: its own directory and, for a
 // linked work tree, the one that it shares.
 func gitDirs(fs *userfs.User, start string) []string {
-	follow := func(dir, name, prefix string) string {
-		data, err := fs.ReadFile(filepath.Join(dir, name), maxPointer)
-		if err != nil {
-			return ""
-		}
-		path := strings.TrimSpace(strings.TrimPrefix(string(data), prefix))
-		if filepath.IsAbs(path) {
-			return path
-		}
-		return filepath.Join(dir, path)
-	}
 	for dir := range userfs.Above(start) {
-		for _, git := range []string{cmp.Or(follow(dir, ".git", "gitdir:"), filepath.Join(dir, ".git")), dir} {
+		for _, git := range []string{cmp.Or(project.Pointer(fs, dir, ".git", "gitdir:"), filepath.Join(dir, ".git")), dir} {
 			if _, _, err := fs.Stat(filepath.Join(git, "HEAD")); err != nil {
 				continue
 			}
-			if common := follow(git, "commondir", ""); common != "" {
+			if common := project.Pointer(fs, git, "commondir", ""); common != "" {
 				return []string{git, common}
 			}
 			if _, _, err := fs.Stat(filepath.Join(git, "objects")); err == nil {

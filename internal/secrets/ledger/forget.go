@@ -9,6 +9,8 @@ import (
 
 	"vigil/internal/secrets/files"
 	"vigil/internal/support/userfs"
+
+	"vigil/internal/support/lists"
 )
 
 // scope is a file or a folder that a person speaks for.
@@ -53,7 +55,7 @@ func (a *account) entriesUnder(root string) (paths []string) {
 	for _, e := range a.derived.Select(within) {
 		paths = append(paths, e.Path())
 	}
-	return sortedSet(paths)
+	return lists.SortedSet(paths)
 }
 
 // Forget makes a file, or each of the caller's files in a folder, derived no

@@ -5,12 +5,13 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"slices"
 
 	"vigil/internal/secrets/files"
 	"vigil/internal/secrets/sources"
 	"vigil/internal/support/userfs"
 	"vigil/policy"
+
+	"vigil/internal/support/lists"
 )
 
 // Inspect returns what sending the file, or all that is known to lie under the
@@ -69,10 +70,8 @@ func (a *account) exposingUnder(dir string) (paths []string) {
 			paths = append(paths, e.Path())
 		}
 	}
-	return sortedSet(paths[:min(len(paths), most)])
+	return lists.SortedSet(paths[:min(len(paths), most)])
 }
-
-func sortedSet(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
 
 // Saw looks at a file whose secrets have shown in a tool's output. It becomes a
 // source if an issuer's rule or a known fingerprint is found in it.

@@ -97,11 +97,6 @@ var (
 	opInspect = health.Operation{Code: health.Files, What: "look into a file, which then counts as secret", Mends: true}
 )
 
-// New is MOVED: use Open.
-func New(mem *store.Store, finder *detect.Finder, kernel Kernel, authors *authorship.Log, extra Tables) (*Ledger, error) {
-	return Open(Parts{Store: mem, Finder: finder, Kernel: kernel, Authors: authors}, extra)
-}
-
 // Open returns a ledger of what is in a store. It knows no file until [Ledger.Restore].
 func Open(parts Parts, extra Tables) (*Ledger, error) {
 	if parts.Kernel == nil {

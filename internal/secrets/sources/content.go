@@ -11,6 +11,8 @@ import (
 	"vigil/internal/secrets/toolconfig"
 	"vigil/internal/store"
 	"vigil/policy"
+
+	"vigil/internal/support/lists"
 )
 
 // maxSource bounds what is read of a source. A larger one is secret, and at home nowhere.
@@ -100,7 +102,7 @@ func (a *analyzer) parseAndCredit(e *Entry, c content, by writer) error {
 	origin.ByAgent = a.homes.assignInFile(e, own, listed)
 	origin.Former = lost.enter(e, own, len(origin.ByAgent) > 0)
 	if len(own) == 0 && len(origin.Former) > 0 {
-		said.hosts = sortedSet(slices.Concat(said.hosts, before.Named))
+		said.hosts = lists.SortedSet(slices.Concat(said.hosts, before.Named))
 	}
 	origin.Named = a.homes.named(e, said.hosts)
 	if c.oversize {

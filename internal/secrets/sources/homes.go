@@ -8,6 +8,8 @@ import (
 	"vigil/internal/secrets/files"
 	"vigil/internal/store"
 	"vigil/policy"
+
+	"vigil/internal/support/lists"
 )
 
 // homes gives secrets their homes. A home is a host that a secret may be sent to.
@@ -76,7 +78,7 @@ func (h homes) assignInFile(e *Entry, own []detect.Found, listed []policy.Secret
 		if !e.trusted[valueClaim(id)] {
 			byAgent[id], hosts = true, h.ofAgentsSecret(e, secret, before[id])
 		}
-		own[i].Homes = sortedSet(hosts)
+		own[i].Homes = lists.SortedSet(hosts)
 	}
 	return byAgent
 }
@@ -144,7 +146,7 @@ func (h homes) assignInVariable(name string, secrets []detect.Found, agents agen
 		if len(hosts) < len(secret.Homes) {
 			sources = append(sources, h.store.SourcesOf(id)...)
 		}
-		secrets[i].Homes, origin.ByAgent[id] = sortedSet(append(hosts, h.established(secret, sources)...)), setByAgent
+		secrets[i].Homes, origin.ByAgent[id] = lists.SortedSet(append(hosts, h.established(secret, sources)...)), setByAgent
 	}
 	return origin
 }

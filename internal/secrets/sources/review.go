@@ -9,6 +9,8 @@ import (
 
 	"vigil/internal/secrets/files"
 	"vigil/internal/secrets/toolconfig"
+
+	"vigil/internal/support/lists"
 )
 
 // AgentsText is what agents said in one file. It holds no secret.
@@ -83,7 +85,7 @@ func (s *Set) Review(f *files.File, path string) (Review, error) {
 			r.Text.Settings = append(r.Text.Settings, labels.setting(setting))
 		}
 	}
-	r.Text.Settings = sortedSet(r.Text.Settings)
+	r.Text.Settings = lists.SortedSet(r.Text.Settings)
 	if e.setsVariables() {
 		for line := range strings.Lines(string(data)) {
 			names, claims := s.claims.variables(line)

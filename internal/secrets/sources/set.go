@@ -17,7 +17,6 @@
 package sources
 
 import (
-	"slices"
 	"strings"
 	"sync"
 
@@ -199,5 +198,3 @@ func (l Labeler) Source(id string) policy.Source {
 func kindOf(sourceID string) policy.SourceKind { return policy.ParseSourceID(sourceID).Kind }
 
 type set[T comparable] map[T]bool
-
-func sortedSet(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"golang.org/x/net/idna"
+	"mvdan.cc/sh/v3/syntax"
 
 	"vigil/internal/api"
 	"vigil/internal/net/hosts"
@@ -108,11 +109,7 @@ func (e *env) spell(v api.Veto) string {
 	return shellWord(v.Path)
 }
 
-var plainWord = regexp.MustCompile(`^[\w./-]+$`)
-
 func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	word, _ := syntax.Quote(text, syntax.LangBash) // a name has no NUL, which is all that it refuses
+	return word
 }
