@@ -52,10 +52,11 @@ func (s *sieve) add(p *Print) {
 
 // What is hashed is prefixed with its purpose, so that no hash stands for another.
 const (
-	domainValue  = 'v'
-	domainFolded = 'f'
-	domainBlock  = 'b'
-	domainTag    = 't'
+	domainValue   = 'v'
+	domainFolded  = 'f'
+	domainBlock   = 'b'
+	domainTag     = 't'
+	domainDerived = 'd'
 )
 
 // NewIndex returns an empty index. Prints match only under the key that made them.

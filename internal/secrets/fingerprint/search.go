@@ -112,14 +112,21 @@ func (s *search) spend(n int) bool {
 }
 
 // Find returns the places where known secrets are spelled, in order. Past the
-// limits of a search it returns what it has found; [Trail.Find] also says so.
+// limits of a search it returns what it has found; [Index.FindAll] also says so.
 func (x *Index) Find(text string) []Match {
+	found, _ := x.FindAll(text)
+	return found
+}
+
+// FindAll is [Index.Find] for a caller that must not miss any. With [ErrLimit] come the matches found so far.
+func (x *Index) FindAll(text string) ([]Match, error) {
 	s := x.begin(textBudget + budgetRatio*len(text))
 	if s == nil {
-		return nil
+		return nil, nil
 	}
 	defer s.end()
-	return matches(s.text(text))
+	found := matches(s.text(text))
+	return found, s.err
 }
 
 func (s *search) text(text string) []hit {
