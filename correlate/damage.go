@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"vigil/correlate/exposure"
 	"vigil/correlate/hook"
 	"vigil/correlate/tree"
 	"vigil/graph"
@@ -90,7 +91,7 @@ func (k *call) damaged(p *tree.Process, change sensor.Damage) {
 }
 
 func (k *call) runsOwnCode(img *tree.Image) bool {
-	return k.exposure.RunsAnything(img) || img.Above != nil && k.exposure.RunsAnything(img.Above)
+	return exposure.RunsAnything(k.tree, img) || img.Above != nil && exposure.RunsAnything(k.tree, img.Above)
 }
 
 // isForeign reports whether an agent wrote a program or the script that it runs, or it is an install script.

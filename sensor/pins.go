@@ -23,6 +23,14 @@ const (
 	linksDir     = "links"
 )
 
+// These changes leave pinned maps and their events readable, so they do not count as a new layout.
+var (
+	// formerPadding are the members that took the place of padding, which is zero.
+	formerPadding = []string{"opener"}
+	// laterKinds are the kinds of event that were added after all others.
+	laterKinds = []string{"EVENT_MEET"}
+)
+
 // layoutOf names the maps' layouts, so that pinned maps are only ever reused by programs that agree on them.
 func layoutOf(spec *ebpf.CollectionSpec) string {
 	digest := sha256.New()
@@ -44,6 +52,9 @@ func describe(w io.Writer, typ btf.Type) {
 	switch typ := btf.UnderlyingType(typ).(type) {
 	case *btf.Struct:
 		for _, member := range typ.Members {
+			if slices.Contains(formerPadding, member.Name) {
+				member.Name = "pad"
+			}
 			fmt.Fprint(w, member.Name, member.Offset)
 			describe(w, member.Type)
 		}
@@ -51,7 +62,7 @@ func describe(w io.Writer, typ btf.Type) {
 		fmt.Fprint(w, typ.Nelems)
 		describe(w, typ.Type)
 	case *btf.Enum:
-		fmt.Fprint(w, typ.Values)
+		fmt.Fprint(w, slices.DeleteFunc(slices.Clone(typ.Values), func(v btf.EnumValue) bool { return slices.Contains(laterKinds, v.Name) }))
 	case *btf.Int:
 		fmt.Fprint(w, typ.Size)
 	}

@@ -208,7 +208,15 @@ func (p *Process) Resolves(host string) bool {
 // Dial has the kernel hold an HTTP request for target, on a connection to a host's address.
 // The channel tells whether it was cleared.
 func (p *Process) Dial(host, target string) <-chan bool {
-	socket, verdict := p.socket(unix.IPPROTO_TCP, netip.AddrPortFrom(p.rig.addressOf(host), 80)), make(chan bool, 1)
+	return p.request(p.webSocket(host), target)
+}
+
+func (p *Process) webSocket(host string) sensor.Socket {
+	return p.socket(unix.IPPROTO_TCP, netip.AddrPortFrom(p.rig.addressOf(host), 80))
+}
+
+func (p *Process) request(socket sensor.Socket, target string) <-chan bool {
+	verdict := make(chan bool, 1)
 	_ = p.rig.kernel.with(func() { p.rig.kernel.verdicts[socket.Cookie] = verdict })
 	request := fmt.Sprintf("GET / HTTP/1.1\r\nHost: %s\r\n\r\n", target)
 	if strings.Contains(target, "://") { // as to a proxy
@@ -219,9 +227,20 @@ func (p *Process) Dial(host, target string) <-chan bool {
 }
 
 // Send is Dial, and waits for the verdict.
-func (p *Process) Send(host, target string) bool {
+func (p *Process) Send(host, target string) bool { return p.await(host, p.Dial(host, target)) }
+
+// Open sends a host a request. It returns a function that has the kernel hold that packet again, and reports the verdict.
+func (p *Process) Open(host string) (resend func() bool) {
+	p.Resolves(host)
+	socket := p.webSocket(host)
+	resend = func() bool { return p.await(host, p.request(socket, host)) }
+	resend()
+	return resend
+}
+
+func (p *Process) await(host string, verdict <-chan bool) bool {
 	select {
-	case cleared := <-p.Dial(host, target):
+	case cleared := <-verdict:
 		return cleared
 	case <-time.After(patience):
 		p.rig.t.Fatalf("no ruling on a socket to %s", host)

@@ -15,7 +15,7 @@ import (
 func (x *Call) Executed(p *tree.Process, exec sensor.Exec, announced []policy.Path) {
 	x.flows.of(p).stdin = exec.Stdin
 	defer keeperStarted(x, p)
-	x.divide(p, exec)
+	x.steps.divide(p, exec)
 	if len(x.entrusted) > 0 && x.tracker.runsAgentsProgram(x.call, p, exec) {
 		x.exposeEntrusted(p)
 	}
@@ -26,7 +26,7 @@ func (x *Call) Executed(p *tree.Process, exec sensor.Exec, announced []policy.Pa
 	}
 	// What stands in a shell's command reaches only the steps that are given it. The hook also finds secrets
 	// in pieces, which no step's arguments would show.
-	given := x.stepOf(p)
+	given := x.steps.stepOf(p)
 	if given != nil && given.script != nil {
 		given = &given.script.text
 	}

@@ -95,6 +95,7 @@ type Call struct {
 // Track starts to follow a call.
 func (t *Tracker) Track(k *tree.Call) *Call {
 	x := &Call{tracker: t, call: k}
+	x.steps.of, x.writes.of = x, x
 	t.calls[k.ID] = x
 	return x
 }
@@ -118,7 +119,7 @@ func (x *Call) Gated() bool {
 // Expose adds paths that have reached the call, by way of one of its processes if that is known.
 func (x *Call) Expose(p *tree.Process, paths []policy.Path) {
 	if len(paths) > 0 {
-		x.exposeStep(x.stepOf(p), p, paths)
+		x.exposeStep(x.steps.stepOf(p), p, paths)
 	}
 }
 
@@ -144,8 +145,8 @@ func (x *Call) exposeStep(s *step, p *tree.Process, paths []policy.Path) {
 			x.grew()
 		}
 		x.steps.onlyInCommand = x.steps.onlyInCommand && s == &x.steps.all[0].script.text
-		x.reach(x.steps.whole, e)
-		x.reach(s, e)
+		x.steps.reach(x.steps.whole, e)
+		x.steps.reach(s, e)
 	}
 }
 
@@ -179,7 +180,7 @@ func (x *Call) Lost() {
 func (x *Call) Linked(p *tree.Process, link sensor.Link) {
 	switch {
 	case link.Inside != nil:
-		x.met(p, *link.Inside)
+		x.steps.met(p, *link.Inside)
 	case link.Dialed && x.call.Kind == tree.Helper: // an MCP server that visits a local server
 	case asksKeyAgent(x, p, link.From):
 	case link.From != 0:
@@ -215,9 +216,9 @@ func (x *Call) inherit(p *tree.Process, from uint64) {
 		x.ExposeUnknown(p, "overflow", "data from a process that the kernel had no room to follow")
 	case other == nil || other == x:
 	case !other.Exposed():
-		x.sender(p, from)
+		x.steps.sender(p, from)
 	case other.call.User != x.call.User:
-		x.exposeStep(x.sender(p, from), p, []policy.Path{unknown("user", "data from another user's exposed call")})
+		x.exposeStep(x.steps.sender(p, from), p, []policy.Path{unknown("user", "data from another user's exposed call")})
 	default:
 		keeper := x.call.RoleOf(p.Image).Keeper
 		paths := other.sources.through(other.call, nil)
@@ -231,7 +232,7 @@ func (x *Call) inherit(p *tree.Process, from uint64) {
 			x.flows.of(p).origin = other.call.ID
 		}
 		x.writes.readers.add(p)
-		x.exposeStep(x.sender(p, from), p, paths)
+		x.exposeStep(x.steps.sender(p, from), p, paths)
 	}
 }
 
@@ -250,7 +251,7 @@ func (x *Call) Peeked(p *tree.Process, pid int) {
 	} else if other, followed, _ := x.tracker.kernel.Find(pid); !followed || other.Call != p.Call {
 		x.ExposeUnknown(p, "memory", "the memory of process "+strconv.Itoa(pid))
 	} else {
-		x.undivide()
+		x.steps.undivide()
 	}
 }
 
@@ -260,7 +261,7 @@ func (x *Call) PathsTo(p *tree.Process) []policy.Path {
 	upstream := x.flows.upstream(p)
 	inherited := x.inherited(p, upstream)
 	all := set{}
-	for _, e := range x.sourcesOf(p) {
+	for _, e := range x.steps.sourcesOf(p) {
 		e.Carries = e.Carries && (x.allCarry || p.Forgotten)
 		all.add(e)
 	}
@@ -290,7 +291,7 @@ func (x *Call) Carried() []policy.Path {
 
 // End drops all that only a running call needs. From now on each of its sockets carries what the call does.
 func (x *Call) End() {
-	x.steps = steps{}
-	x.writes = writes{derivedAny: x.writes.derivedAny, allSettled: !x.allCarry && len(x.writes.unseen) < maxUnseen}
+	x.steps = steps{of: x}
+	x.writes = writes{of: x, derivedAny: x.writes.derivedAny, allSettled: !x.allCarry && len(x.writes.unseen) < maxUnseen}
 	x.flows, x.entrusted, x.allCarry = flows{}, nil, true
 }

@@ -125,3 +125,16 @@ func TestExportedSecrets(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEndedWriterExposesOnlyThroughItsFiles(t *testing.T) {
+	r := New(t)
+	writer := r.Call("x").Read(Dotenv)
+	running := r.Call("y").Read(Project+"/notes", writer)
+	if running.Reaches(Thief) {
+		t.Error("a write that may be still to come exposed nobody")
+	}
+	writer.End()
+	if !r.Call("z").Read(Project+"/notes", writer).Reaches(Thief) {
+		t.Error("a file that the ended call never wrote exposed its reader")
+	}
+}

@@ -20,6 +20,7 @@ const (
 
 // writes are the files that a call writes.
 type writes struct {
+	of *Call
 	// waiting are settled at the call's next judgement.
 	waiting []write
 	// unseen are the files that it can write with no event.
@@ -32,8 +33,8 @@ type writes struct {
 }
 
 // accountFor reports whether the ledger knows of the call's writing of a file, so that the file speaks for itself.
-func (w *writes) accountFor(read sensor.Read) bool {
-	return w.derived[read.ID] || w.allSettled && !read.Orphan
+func (ws *writes) accountFor(read sensor.Read) bool {
+	return ws.derived[read.ID] || ws.allSettled && !read.Orphan
 }
 
 // write is a file that a process has written, or may write unseen.
@@ -85,7 +86,7 @@ func (x *Call) Read(p *tree.Process, read sensor.Read) {
 	}
 	var paths []policy.Path
 	ref := RefOf(p.Process, read.File)
-	ref.By = x.programOf(p.Image, read.Path)
+	ref.By = programOf(k, p.Image, read.Path)
 	// With no other reason to report the read, the file was watched then, and may have been found plain since.
 	wasWatched := t.lastWrites.Contains(read.ID) && len(read.Writers) == 0 && !read.Distrusted && !read.AnyWriter
 	k.FileWork(func() {
@@ -101,7 +102,7 @@ func (x *Call) Read(p *tree.Process, read sensor.Read) {
 	switch {
 	case kept && handsKeysSafely(x, role):
 		p.Image.Trust.Keep(paths)
-	case shell.IsShell(p.Image.Exe) && x.onlyExports(read.Path, paths):
+	case shell.IsShell(p.Image.Exe) && t.onlyExports(k, read.Path, paths):
 		p.Image.Sourced = true // a shell loading its start-up file
 	default:
 		k.RecordAccess(p.Image, read.Path, false)
@@ -125,7 +126,7 @@ func (x *Call) readProcess(p *tree.Process, read sensor.Read) {
 	case memory:
 		x.Peeked(p, pid)
 	case own: // it may be gone by now, and its environment is known
-		x.exposeVariables(p, variablesIn(x.call.Agent, p.Image))
+		x.Expose(p, pathsOfVariables(x.call, variablesIn(x.call.Agent, p.Image), true))
 	default:
 		var paths []policy.Path
 		x.call.FileWork(func() { paths = x.tracker.files.Read(x.tracker.tree.Life, RefOf(p.Process, read.File)) })
@@ -137,10 +138,10 @@ func (x *Call) readProcess(p *tree.Process, read sensor.Read) {
 // which may find that an event was lost.
 func (x *Call) Wrote(p *tree.Process, file sensor.File) {
 	x.call.Open()
-	if w := (write{by: p, file: file, reported: true, beforeExposure: len(x.sourcesOf(p)) == 0}); w.beforeExposure {
+	if w := (write{by: p, file: file, reported: true, beforeExposure: len(x.steps.sourcesOf(p)) == 0}); w.beforeExposure {
 		x.writes.waiting, x.call.Mark.Due = append(x.writes.waiting, w), true
 	} else {
-		x.settleWrite(w)
+		x.writes.settleWrite(w)
 	}
 }
 
@@ -149,42 +150,42 @@ func (x *Call) SettleWrites() {
 	waiting := x.writes.waiting
 	x.writes.waiting = nil
 	for _, w := range waiting {
-		x.settleWrite(w)
+		x.writes.settleWrite(w)
 	}
 }
 
-func (x *Call) settleWrite(w write) {
+func (ws *writes) settleWrite(w write) {
 	// What was written before the exposure is not derived, however late this is.
-	if sources := x.sourcesOf(w.by); len(sources) > 0 && (!w.beforeExposure || x.allCarry) {
+	if sources := ws.of.steps.sourcesOf(w.by); len(sources) > 0 && (!w.beforeExposure || ws.of.allCarry) {
 		var by []policy.Node
 		if !w.by.Image.Wrapper {
-			by = append(by, x.call.NodeOf(w.by.Image))
+			by = append(by, ws.of.call.NodeOf(w.by.Image))
 		}
-		paths := x.asWrittenBy(w.by, sources.through(x.call, by))
-		writer, ref := x.writerOf(w.by), RefOf(w.by.Process, w.file)
-		writer.Paths, writer.Unseen, ref.By = paths, !w.reported, x.programOf(w.by.Image, "")
-		x.derive(ref, writer)
+		paths := ws.asWrittenBy(w.by, sources.through(ws.of.call, by))
+		writer, ref := ws.writerOf(w.by), RefOf(w.by.Process, w.file)
+		writer.Paths, writer.Unseen, ref.By = paths, !w.reported, programOf(ws.of.call, w.by.Image, "")
+		ws.derive(ref, writer)
 	}
 	if w.reported {
-		x.tracker.check(opSettleFile, x.tracker.kernelFiles.WriteJudged(w.file.ID))
+		ws.of.tracker.check(opSettleFile, ws.of.tracker.kernelFiles.WriteJudged(w.file.ID))
 	}
 }
 
 // WroteOutOfTurn derives a file at once, for a call whose queue is full and which is exposed for that.
 func (x *Call) WroteOutOfTurn(by sensor.Process, file sensor.File) {
-	x.derive(RefOf(by, file), ledger.Writer{Paths: x.sources.through(x.call, nil)})
+	x.writes.derive(RefOf(by, file), ledger.Writer{Paths: x.sources.through(x.call, nil)})
 	x.tracker.check(opSettleFile, x.tracker.kernelFiles.WriteJudged(file.ID))
 }
 
-func (x *Call) derive(file ledger.Ref, writer ledger.Writer) {
-	t, id := x.tracker, sensor.FileID(file.ID)
-	writer.Call = x.call.Record.ID
+func (ws *writes) derive(file ledger.Ref, writer ledger.Writer) {
+	t, id := ws.of.tracker, sensor.FileID(file.ID)
+	writer.Call = ws.of.call.Record.ID
 	t.files.Wrote(t.tree.Life, file, writer)
 	t.lastWrites.Add(id, t.tree.Group.Latest())
-	if x.writes.derived == nil || len(x.writes.derived) >= maxDerived {
-		x.writes.derived = map[sensor.FileID]bool{}
+	if ws.derived == nil || len(ws.derived) >= maxDerived {
+		ws.derived = map[sensor.FileID]bool{}
 	}
-	x.writes.derived[id], x.writes.derivedAny = true, true
+	ws.derived[id], ws.derivedAny = true, true
 }
 
 // HasDerived reports whether the call has written a derived file.
@@ -192,7 +193,7 @@ func (x *Call) HasDerived() bool { return x.writes.derivedAny }
 
 // Rewrote ends a file's being derived, if a clean step has emptied it and no exposed one has written it since.
 func (x *Call) Rewrote(by sensor.Process, file sensor.File) {
-	clean := len(x.sourcesOf(x.call.ProcessOf(by))) == 0
+	clean := len(x.steps.sourcesOf(x.call.ProcessOf(by))) == 0
 	if written, _ := x.tracker.lastWrites.Peek(file.ID); clean && written < x.call.Queue.Current() {
 		x.tracker.files.Rewritten(RefOf(by, file))
 	}

@@ -67,17 +67,17 @@ func (x *Call) Forked(child, parent *tree.Process) {
 		f.carried, f.reads, f.stdin = maps.Clone(from.carried), slices.Clip(from.reads), from.stdin
 	}
 	if fork := x.steps.forks[parent]; fork != nil {
-		x.hear(x.stepOf(child), fork)
+		x.steps.hear(x.steps.stepOf(child), fork)
 	}
 }
 
 // Piped notes a process's use of a pipe.
 func (x *Call) Piped(p *tree.Process, use sensor.Pipe) {
-	x.piped(p, use.Inode, use.Write)
+	x.steps.piped(p, use.Inode, use.Write)
 	fs := &x.flows
 	if len(fs.pipes) >= maxPipes {
 		fs.pipes, x.allCarry = nil, true
-		x.undivide()
+		x.steps.undivide()
 	}
 	if fs.pipes == nil {
 		fs.pipes = map[uint64]*pipe{}

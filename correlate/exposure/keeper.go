@@ -9,11 +9,11 @@ import (
 
 // asWrittenBy returns the paths that a file is derived by, given its writer. A keeper cannot have put into it what the
 // keeper itself does not carry, and so does not come to carry that by reading back a temporary file that is gone.
-func (x *Call) asWrittenBy(p *tree.Process, paths []policy.Path) []policy.Path {
-	if !x.call.RoleOf(p.Image).Keeper {
+func (ws *writes) asWrittenBy(p *tree.Process, paths []policy.Path) []policy.Path {
+	if !ws.of.call.RoleOf(p.Image).Keeper {
 		return paths
 	}
-	own := x.PathsTo(p)
+	own := ws.of.PathsTo(p)
 	for i, path := range paths {
 		paths[i].Carries = path.Carries && slices.ContainsFunc(own, func(o policy.Path) bool { return o.Carries && o.Source.ID == path.Source.ID })
 	}

@@ -27,6 +27,7 @@ type step struct {
 // steps divides a call's exposure. The kernel marks the call as a whole, so without it, as after a lost event
 // or a restart, every process is judged by all that the call has been exposed to.
 type steps struct {
+	of *Call
 	// all is indexed by tree.Image.Step. It is empty unless the call is divided.
 	all []*step
 	// whole holds all of the call's sources, for the steps that may have heard any.
@@ -48,36 +49,36 @@ type ends struct{ readers, writers []*step }
 
 // stepOf returns a process's step, or nil if the call is not divided. A process whose ancestry is not known
 // could share anything with anybody, so it ends the division.
-func (x *Call) stepOf(p *tree.Process) *step {
-	if len(x.steps.all) == 0 {
+func (st *steps) stepOf(p *tree.Process) *step {
+	if len(st.all) == 0 {
 		return nil
 	}
-	if p == nil || p.Image.Step == tree.NoStep || x.allCarry || x.steps.edges > maxEdges {
-		x.undivide()
+	if p == nil || p.Image.Step == tree.NoStep || st.of.allCarry || st.edges > maxEdges {
+		st.undivide()
 		return nil
 	}
-	s := x.steps.all[p.Image.Step]
+	s := st.all[p.Image.Step]
 	if s.script == nil || !s.script.Plain || p.PID == p.Image.PID {
 		return s
 	}
 	// In a plain command a shell's fork opens a file only for the program that it is about to become.
-	if x.steps.forks[p] == nil {
-		x.steps.forks[p] = &step{script: s.script}
-		x.hear(x.steps.forks[p], s)
+	if st.forks[p] == nil {
+		st.forks[p] = &step{script: s.script}
+		st.hear(st.forks[p], s)
 	}
-	return x.steps.forks[p]
+	return st.forks[p]
 }
 
 // undivide has every process judged by all of the call's sources from now on.
-func (x *Call) undivide() {
-	x.steps = steps{}
-	x.regroup()
+func (st *steps) undivide() {
+	*st = steps{of: st.of}
+	st.regroup()
 }
 
 // regroup notes that some process is judged by more of the call than before.
-func (x *Call) regroup() {
-	if x.Exposed() {
-		x.grew()
+func (st *steps) regroup() {
+	if st.of.Exposed() {
+		st.of.grew()
 	}
 }
 
@@ -89,33 +90,33 @@ func (x *Call) grew() {
 
 // StandsAlone reports whether a process is judged by fewer sources than its call may be.
 func (x *Call) StandsAlone(p *tree.Process) bool {
-	s := x.stepOf(p)
+	s := x.steps.stepOf(p)
 	return s != nil && s.alone
 }
 
 // sourcesOf returns the sources that a process is judged by.
-func (x *Call) sourcesOf(p *tree.Process) set {
-	if s := x.stepOf(p); s != nil && s.alone {
+func (st *steps) sourcesOf(p *tree.Process) set {
+	if s := st.stepOf(p); s != nil && s.alone {
 		return s.sources
 	}
-	return x.sources
+	return st.of.sources
 }
 
 // reach adds a source to a step, and to all that hear it.
-func (x *Call) reach(s *step, e exposure) {
+func (st *steps) reach(s *step, e exposure) {
 	if s == nil || !s.sources.add(e) {
 		return
 	}
 	if s.alone {
-		x.grew()
+		st.of.grew()
 	}
 	for listener := range s.listeners {
-		x.reach(listener, e)
+		st.reach(listener, e)
 	}
 }
 
 // hear gives one step all that another has, now and later.
-func (x *Call) hear(listener, speaker *step) {
+func (st *steps) hear(listener, speaker *step) {
 	if listener == nil || speaker == nil || listener == speaker || speaker.listeners[listener] {
 		return
 	}
@@ -123,39 +124,39 @@ func (x *Call) hear(listener, speaker *step) {
 		speaker.listeners = map[*step]bool{}
 	}
 	speaker.listeners[listener] = true
-	x.steps.edges++
+	st.edges++
 	for _, e := range speaker.sources {
-		x.reach(listener, e)
+		st.reach(listener, e)
 	}
 }
 
 // divide puts a program that has just started in its step.
-func (x *Call) divide(p *tree.Process, exec sensor.Exec) {
+func (st *steps) divide(p *tree.Process, exec sensor.Exec) {
 	img := p.Image
-	if p == x.call.Root() && img.Command != "" && x.call.Kind == tree.ToolCall && !x.Exposed() {
-		first := x.shellStep(img)
-		x.steps = steps{whole: &step{}, forks: map[*tree.Process]*step{}, pipes: map[uint64]*ends{}, senders: map[uint64]*step{}}
-		x.steps.channels, x.steps.onlyInCommand = exec.Channels, true
-		x.begin(img, first)
-	} else if above := x.stepOf(p); above != nil {
-		x.place(p, exec, above)
+	if p == st.of.call.Root() && img.Command != "" && st.of.call.Kind == tree.ToolCall && !st.of.Exposed() {
+		first := st.shellStep(img)
+		*st = steps{of: st.of, whole: &step{}, forks: map[*tree.Process]*step{}, pipes: map[uint64]*ends{}, senders: map[uint64]*step{}}
+		st.channels, st.onlyInCommand = exec.Channels, true
+		st.begin(img, first)
+	} else if above := st.stepOf(p); above != nil {
+		st.place(p, exec, above)
 	}
-	x.piped(p, exec.Stdin, false)
+	st.piped(p, exec.Stdin, false)
 	// A write is reported only when it returns, so a program's output counts from its start.
-	if s := x.stepOf(p); s != nil && s.script == nil {
-		x.piped(p, exec.Stdout, true)
-		x.piped(p, exec.Stderr, true)
+	if s := st.stepOf(p); s != nil && s.script == nil {
+		st.piped(p, exec.Stdout, true)
+		st.piped(p, exec.Stderr, true)
 	}
 }
 
 // place starts a new step for a program of a shell's, or for a shell that the command spells out.
-func (x *Call) place(p *tree.Process, exec sensor.Exec, above *step) {
+func (st *steps) place(p *tree.Process, exec sensor.Exec, above *step) {
 	img, sc := p.Image, above.script
-	plumbed := exec.Channels != 0 && exec.Channels != x.steps.channels
+	plumbed := exec.Channels != 0 && exec.Channels != st.channels
 	isShell := img.Command != "" && !plumbed
-	previous := x.call.Known(exec.Previous)
-	fork := x.steps.forks[previous]
-	delete(x.steps.forks, previous)
+	previous := st.of.call.Known(exec.Previous)
+	fork := st.forks[previous]
+	delete(st.forks, previous)
 
 	var s *step
 	switch {
@@ -164,57 +165,57 @@ func (x *Call) place(p *tree.Process, exec sensor.Exec, above *step) {
 			return
 		}
 		// The step only starts a shell, as timeout does. It learns how that ends, so it no longer stands alone.
-		above.alone, s = false, x.shellStep(img)
-		x.regroup()
+		above.alone, s = false, st.shellStep(img)
+		st.regroup()
 	case isShell && img.Command == sc.shell.Command: // the next stage of the client's wrapper
-		if x.hear(above, fork); !x.mayKnow(sc) {
+		if st.hear(above, fork); !st.mayKnow(sc) {
 			sc.shell, sc.clean = img, img
 		}
 		return
 	default:
-		s = x.programStep(sc, img, plumbed)
+		s = st.programStep(sc, img, plumbed)
 	}
-	if len(x.steps.all) == 0 || len(x.steps.all) >= maxSteps {
-		x.undivide()
+	if len(st.all) == 0 || len(st.all) >= maxSteps {
+		st.undivide()
 		return
 	}
-	x.begin(img, s)
-	x.hear(s, above)
-	x.hear(s, fork)
+	st.begin(img, s)
+	st.hear(s, above)
+	st.hear(s, fork)
 	if plumbed { // it can write to the shell, or to any step, before that is reported
-		x.hear(above, s)
+		st.hear(above, s)
 	}
 }
 
-func (x *Call) shellStep(img *tree.Image) *step {
+func (st *steps) shellStep(img *tree.Image) *step {
 	sc := &script{shell: img, clean: img}
-	x.call.Queue.Unlocked(func() { sc.Outline = shell.OutlineOf(img.Command) })
+	st.of.call.Queue.Unlocked(func() { sc.Outline = shell.OutlineOf(img.Command) })
 	sc.started = make([]bool, len(sc.Steps))
 	return &step{script: sc}
 }
 
-func (x *Call) programStep(sc *script, img *tree.Image, plumbed bool) *step {
-	spelled := sc.match(img, x.call.Agent.Files.Home, x.mayKnow(sc))
+func (st *steps) programStep(sc *script, img *tree.Image, plumbed bool) *step {
+	spelled := sc.match(img, st.of.call.Agent.Files.Home, st.mayKnow(sc))
 	if spelled == nil || plumbed {
-		return &step{sources: maps.Clone(x.sources)} // what it was started with could come from anywhere
+		return &step{sources: maps.Clone(st.of.sources)} // what it was started with could come from anywhere
 	}
 	s := &step{alone: true, words: spelled.Words}
 	if img.Command != "" {
-		s = x.shellStep(img)
+		s = st.shellStep(img)
 	}
 	if len(spelled.Env) > 0 {
-		x.hear(s, &sc.text)
+		st.hear(s, &sc.text)
 	}
 	return s
 }
 
 // mayKnow reports whether a shell's state can depend on a secret by now. One that only stands in an inert command is not kept.
-func (x *Call) mayKnow(sc *script) bool {
-	return x.Exposed() && !(sc.Inert && x.steps.onlyInCommand && sc == x.steps.all[0].script)
+func (st *steps) mayKnow(sc *script) bool {
+	return st.of.Exposed() && !(sc.Inert && st.onlyInCommand && sc == st.all[0].script)
 }
 
-func (x *Call) begin(img *tree.Image, s *step) {
-	img.Step, x.steps.all = len(x.steps.all), append(x.steps.all, s)
+func (st *steps) begin(img *tree.Image, s *step) {
+	img.Step, st.all = len(st.all), append(st.all, s)
 }
 
 func hasSuffix(words, suffix []string) bool {
@@ -222,70 +223,70 @@ func hasSuffix(words, suffix []string) bool {
 }
 
 // piped has each step that reads a pipe hear each that writes it.
-func (x *Call) piped(p *tree.Process, inode uint64, write bool) {
-	s := x.stepOf(p)
+func (st *steps) piped(p *tree.Process, inode uint64, write bool) {
+	s := st.stepOf(p)
 	if s == nil || inode == 0 {
 		return
 	}
-	pipe := x.steps.pipes[inode]
+	pipe := st.pipes[inode]
 	if pipe == nil {
 		pipe = &ends{}
-		x.steps.pipes[inode] = pipe
+		st.pipes[inode] = pipe
 	}
 	switch {
 	case write && !endsWith(pipe.writers, s):
 		pipe.writers = append(pipe.writers, s)
 		for _, reader := range pipe.readers {
-			x.pipeTo(reader, s)
+			st.pipeTo(reader, s)
 		}
 	case !write && !endsWith(pipe.readers, s):
 		pipe.readers = append(pipe.readers, s)
 		for _, writer := range pipe.writers {
-			x.pipeTo(s, writer)
+			st.pipeTo(s, writer)
 		}
 	}
 }
 
-func (x *Call) pipeTo(reader, writer *step) {
-	x.hear(reader, writer)
+func (st *steps) pipeTo(reader, writer *step) {
+	st.hear(reader, writer)
 	sc := writer.script
 	if sc == nil {
 		return
 	}
-	x.hear(reader, &sc.text)
+	st.hear(reader, &sc.text)
 	// A shell can spell out what no pipe told it, from the names of files or the status that each program ends with.
 	if reader.alone && !sc.Plain {
-		x.hear(reader, x.steps.whole)
+		st.hear(reader, st.whole)
 	}
 }
 
 // met joins the steps of two programs that have been in contact.
-func (x *Call) met(p *tree.Process, meeting sensor.Meeting) {
-	s, other := x.stepOf(p), x.steps.whole
+func (st *steps) met(p *tree.Process, meeting sensor.Meeting) {
+	s, other := st.stepOf(p), st.whole
 	if s == nil {
 		return
 	}
-	if img := x.call.Image(meeting.Image); img != nil && img.Step != tree.NoStep && x.steps.all[img.Step].script == nil {
-		other = x.steps.all[img.Step]
+	if img := st.of.call.Image(meeting.Image); img != nil && img.Step != tree.NoStep && st.all[img.Step].script == nil {
+		other = st.all[img.Step]
 	} else if meeting.Mutual {
-		x.undivide()
+		st.undivide()
 		return
 	}
-	if x.hear(s, other); meeting.Mutual {
-		x.hear(other, s)
+	if st.hear(s, other); meeting.Mutual {
+		st.hear(other, s)
 	}
 }
 
 // sender returns the step that stands for another call, which a process has heard. When that call gains
 // a source, the kernel tells only one of its hearers.
-func (x *Call) sender(p *tree.Process, from uint64) *step {
-	s := x.stepOf(p)
+func (st *steps) sender(p *tree.Process, from uint64) *step {
+	s := st.stepOf(p)
 	if s == nil {
 		return nil
 	}
-	if x.steps.senders[from] == nil {
-		x.steps.senders[from] = &step{}
+	if st.senders[from] == nil {
+		st.senders[from] = &step{}
 	}
-	x.hear(s, x.steps.senders[from])
-	return x.steps.senders[from]
+	st.hear(s, st.senders[from])
+	return st.senders[from]
 }

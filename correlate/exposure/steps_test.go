@@ -128,3 +128,17 @@ func TestAStepsLookupOpensNoWayForAnother(t *testing.T) {
 		t.Errorf("the clean step has a route: %v; the exposed one: %v", send.HasRoute(), suite.HasRoute())
 	}
 }
+
+func TestALingeringSocketKeepsItsStep(t *testing.T) {
+	shell := New(t).Call("suite; send it")
+	suite := shell.Run("suite").Read(Dotenv)
+	send := shell.Run("send it")
+	lingers, leaks := send.Open(Thief), suite.Open(Thief)
+	shell.End()
+	if !lingers() {
+		t.Error("the last packet of a step that stood alone was stopped")
+	}
+	if leaks() {
+		t.Error("the last packet of the step that read the source got through")
+	}
+}

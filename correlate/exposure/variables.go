@@ -91,8 +91,7 @@ func isNamesake(v ledger.Variable) func(ledger.Variable) bool {
 
 // onlyExports reports whether a shell that reads a file gets from it only secrets that the agent's shells inherit anyway.
 // A start-up file's are mostly in the agent's own environment too, and are then known as variables.
-func (x *Call) onlyExports(file string, paths []policy.Path) bool {
-	k := x.call
+func (t *Tracker) onlyExports(k *tree.Call, file string, paths []policy.Path) bool {
 	isInherited := func(secret policy.Secret) bool {
 		return slices.ContainsFunc(k.Agent.Exported, func(v ledger.Variable) bool {
 			isIt := func(other policy.Secret) bool { return other.ID == secret.ID }
@@ -104,7 +103,7 @@ func (x *Call) onlyExports(file string, paths []policy.Path) bool {
 			continue
 		}
 		isNews := func(secret policy.Secret) bool { return !isInherited(secret) }
-		if !x.tracker.files.Startup(file) || len(p.Source.Secrets) == 0 || slices.ContainsFunc(p.Source.Secrets, isNews) {
+		if !t.files.Startup(file) || len(p.Source.Secrets) == 0 || slices.ContainsFunc(p.Source.Secrets, isNews) {
 			return false
 		}
 	}
@@ -117,10 +116,6 @@ func pathsOfVariables(k *tree.Call, variables []ledger.Variable, carries bool) (
 		paths = append(paths, policy.Path{Source: source, Carries: carries})
 	}
 	return paths
-}
-
-func (x *Call) exposeVariables(p *tree.Process, variables []ledger.Variable) {
-	x.Expose(p, pathsOfVariables(x.call, variables, true))
 }
 
 // inherited returns the exported secrets that a process may carry. Keepers and plain fetchers do nothing
@@ -137,7 +132,7 @@ func (x *Call) inherited(p *tree.Process, upstream []*flow) []policy.Path {
 	}
 	for _, f := range upstream {
 		for img := f.process.Image; img != nil; img = img.Above {
-			if img != p.Image && x.RunsAnything(img) {
+			if img != p.Image && RunsAnything(k, img) {
 				variables = append(variables, variablesIn(k.Agent, img)...)
 			}
 		}
@@ -146,12 +141,12 @@ func (x *Call) inherited(p *tree.Process, upstream []*flow) []policy.Path {
 }
 
 // RunsAnything reports whether a program runs code that VIGIL cannot read: an agent's, the project's or a script.
-func (x *Call) RunsAnything(img *tree.Image) bool {
-	project := x.call.Agent.Cwd
+func RunsAnything(k *tree.Call, img *tree.Image) bool {
+	project := k.Agent.Cwd
 	own := img.Written || userfs.Within(project, img.Exe) && project != "/"
 	if !own && !shell.IsInterpreter(img.Exe) {
 		return false
 	}
-	role := x.call.RoleOf(img)
+	role := k.RoleOf(img)
 	return !role.Keeper && !role.Fetcher
 }

@@ -17,7 +17,7 @@ const maxReaders = 1 << 14
 type readers struct {
 	images map[*tree.Image]bool
 	all    bool
-	// handed holds the answers of [Call.wasHandedOpaque].
+	// handed holds the answers of [writes.wasHandedOpaque].
 	handed map[*tree.Image]bool
 }
 
@@ -32,45 +32,45 @@ func (r *readers) add(p *tree.Process) {
 }
 
 // writerOf says how far a process is to be believed that what it writes is no secret in another form.
-func (x *Call) writerOf(p *tree.Process) ledger.Writer {
-	if x.allCarry || x.writes.readers.all || p.Forgotten || x.hasRead(p) || x.isPipedTo(p) {
+func (ws *writes) writerOf(p *tree.Process) ledger.Writer {
+	if ws.of.allCarry || ws.readers.all || p.Forgotten || ws.hasRead(p) || ws.isPipedTo(p) {
 		return ledger.Writer{}
 	}
 	// A shell that has loaded .env starts an installer as it would have anyway. Any other program may pass on what it read.
-	inherits := x.call.Inherits
+	inherits := ws.of.call.Inherits
 	for img := p.Image.Above; img != nil; img = img.Above {
-		hasRead := x.writes.readers.images[img]
+		hasRead := ws.readers.images[img]
 		if hasRead && !shell.IsShell(img.Exe) {
 			return ledger.Writer{}
 		}
 		inherits = inherits || hasRead
 	}
-	return ledger.Writer{Exempt: x.isTool(p.Image) && !x.wasHandedOpaque(p.Image), Uninvolved: !inherits}
+	return ledger.Writer{Exempt: ws.isTool(p.Image) && !ws.wasHandedOpaque(p.Image), Uninvolved: !inherits}
 }
 
-func (x *Call) hasRead(p *tree.Process) bool {
-	return x.writes.readers.images[p.Image] || len(x.flows.of(p).carried) > 0
+func (ws *writes) hasRead(p *tree.Process) bool {
+	return ws.readers.images[p.Image] || len(ws.of.flows.of(p).carried) > 0
 }
 
-func (x *Call) isTool(img *tree.Image) bool {
-	role := x.call.RoleOf(img)
+func (ws *writes) isTool(img *tree.Image) bool {
+	role := ws.of.call.RoleOf(img)
 	return role.Keeper || role.Compiler
 }
 
 // isPipedTo reports whether a process reads the output of one that has read something, or of any program beside it that
 // is no tool. What a tool's own children print to it, as install scripts do, does not count unless they have read.
-func (x *Call) isPipedTo(p *tree.Process) bool {
-	own := x.flows.of(p)
-	for _, used := range append(slices.Clip(own.reads), x.flows.pipes[own.stdin]) {
+func (ws *writes) isPipedTo(p *tree.Process) bool {
+	own := ws.of.flows.of(p)
+	for _, used := range append(slices.Clip(own.reads), ws.of.flows.pipes[own.stdin]) {
 		if used == nil {
 			continue
 		}
 		// A long write is not reported until most of it has been read.
-		if len(used.writers) == 0 && used == x.flows.pipes[own.stdin] {
+		if len(used.writers) == 0 && used == ws.of.flows.pipes[own.stdin] {
 			return true
 		}
 		for _, writer := range used.writers {
-			if from := writer.process; from != p && (x.hasRead(from) || !areKin(from.Image, p.Image, x.isTool)) {
+			if from := writer.process; from != p && (ws.hasRead(from) || !areKin(from.Image, p.Image, ws.isTool)) {
 				return true
 			}
 		}
@@ -92,17 +92,17 @@ func descends(img, ancestor *tree.Image) bool {
 
 // wasHandedOpaque reports whether there is opaque data in the arguments of a tool, or of the tool that it works for.
 // What tools hand each other, such as the ids of a build, does not count.
-func (x *Call) wasHandedOpaque(img *tree.Image) bool {
-	for img.Above != nil && x.isTool(img.Above) {
+func (ws *writes) wasHandedOpaque(img *tree.Image) bool {
+	for img.Above != nil && ws.isTool(img.Above) {
 		img = img.Above
 	}
-	r := &x.writes.readers
+	r := &ws.readers
 	if handed, known := r.handed[img]; known {
 		return handed
 	}
 	var handed bool
 	arguments := strings.Join(img.Argv, "\n")
-	x.call.Queue.Unlocked(func() { handed = opaque.In(arguments) })
+	ws.of.call.Queue.Unlocked(func() { handed = opaque.In(arguments) })
 	if r.handed == nil || len(r.handed) >= maxReaders {
 		r.handed = map[*tree.Image]bool{}
 	}
@@ -111,13 +111,13 @@ func (x *Call) wasHandedOpaque(img *tree.Image) bool {
 }
 
 // programOf is a process as the owner of caches. One that is given the file as an argument does not load it as its own.
-func (x *Call) programOf(img *tree.Image, path string) ledger.Program {
-	program := ledger.Program{Exe: img.Exe, Client: img.Wrapper || x.call.Kind == tree.Helper}
+func programOf(k *tree.Call, img *tree.Image, path string) ledger.Program {
+	program := ledger.Program{Exe: img.Exe, Client: img.Wrapper || k.Kind == tree.Helper}
 	for _, arg := range img.Argv[min(1, len(img.Argv)):] {
 		if strings.HasPrefix(arg, "-") || img.Command != "" {
 			continue
 		}
-		resolved := shell.Resolve(arg, img.Cwd, x.call.Agent.Files.Home)
+		resolved := shell.Resolve(arg, img.Cwd, k.Agent.Files.Home)
 		switch {
 		case program.Script == "" && shell.IsInterpreter(img.Exe):
 			program.Script = resolved

@@ -158,3 +158,25 @@ func BenchmarkScan(b *testing.B) {
 		r.names("shop")
 	}
 }
+
+func TestABuildDoesNotTakeAHostFromThePerson(t *testing.T) {
+	r := newRig(t)
+	r.person(repository)
+	r.start()
+	r.names("shop")
+	r.agent("url paste.example >../built.js")
+	r.names("shop")
+	r.person("mkdir ../other; cd ../other; git init -q; url paste.example >app.py")
+	if got, want := r.names("other"), "paste"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestIgnoredSettingsAreThePersons(t *testing.T) {
+	r := newRig(t)
+	r.person(repository + "; echo '.env*' >>.gitignore; echo MAPS_URL=https://maps.example >.env.local")
+	r.start()
+	if got, want := r.names("shop"), "maps rates"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -106,7 +106,8 @@ func (c credits) blame(project *Project, v *version, previous int64) {
 			}
 			c.setIn(*project, host.Name, blamed)
 		}
-		if key := c.key(anywhere, "", host.Name); isNew(c.Get(key)) {
+		// A build repeats what the person only mentioned. That must not cost them the host in their other projects.
+		if key := c.key(anywhere, "", host.Name); c.Get(key).By != authorship.PersonInPassing && isNew(c.Get(key)) {
 			c.Set(key, blamed)
 		}
 	}

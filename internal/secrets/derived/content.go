@@ -9,6 +9,7 @@ import (
 	"vigil/internal/secrets/inspect"
 	"vigil/internal/secrets/opaque"
 	"vigil/internal/secrets/sources"
+	"vigil/policy"
 )
 
 // finding is what a look at a file has shown.
@@ -30,7 +31,7 @@ func (s *Set) Read(f *files.File) []sources.Exposure {
 		return nil
 	}
 	if f.Info.Size <= maxPiece {
-		s.catchUp(e)
+		s.joiner.catchUp(e)
 	}
 	return s.look(e, f, true)
 }
@@ -119,18 +120,19 @@ type content struct {
 }
 
 // exposures is the rule for derived files. A file carries each source whose fingerprint is in it. It may carry its
-// writers' other sources if they put new opaque data in it and are not exempt, or if the search gave up. Where a source
-// or the file could not be inspected at all, it holds what its writer did.
+// writers' other sources if they put new opaque data in it and are not exempt, or if the search gave up. An unknown source
+// has no fingerprints to look for. Where a source or the file could not be inspected at all, it holds what its writer did.
 func (c *content) exposures() (kept []sources.Exposure) {
 	for _, x := range c.written {
 		x.Sticky = x.Sticky && c.keepsSticky
 		isPiece := x.Sticky && c.isSmall && x.Carries
+		isUnknown := policy.ParseSourceID(x.Source).Kind == policy.SourceUnknown
 		cannotTell := c.uninspected || sources.IsUninspected(x.Source)
 		x.Carries = c.present[x.Source] || isPiece || cannotTell && x.WriterCarried || c.uninspected && x.Carries
 		if c.gaveUp && !c.uninspected {
 			x.Exempt = false
 		}
-		if x.Carries || x.Sticky || c.gaveUp || c.opaque && !x.Exempt {
+		if x.Carries || x.Sticky || c.gaveUp || (c.opaque || isUnknown) && !x.Exempt {
 			kept = append(kept, x)
 		}
 	}
@@ -184,7 +186,7 @@ func (s *Set) isOpaque(e *Entry, f *files.File, c *content) bool {
 	}
 	if e.step != nil {
 		// Old opaque data would look new once it is joined to other files.
-		c.joint = s.judgeTogether(e, f, fresh, opaque.Weight(summary.Pieces) < opaque.Enough)
+		c.joint = s.joiner.judgeTogether(e, f, fresh, opaque.Weight(summary.Pieces) < opaque.Enough)
 	}
 	return false
 }

@@ -52,8 +52,8 @@ type Set struct {
 	// expected has the exposures of paths with no file yet.
 	expected *lru.Cache[string, []sources.Exposure]
 
-	known *known
-	steps *lru.Cache[string, *step]
+	known  *known
+	joiner joiner
 
 	// mu guards all that follows, and every entry. No file is read under it.
 	mu        sync.Mutex
@@ -66,11 +66,12 @@ type Set struct {
 // NewSet returns an empty set.
 func NewSet(parts Parts) *Set {
 	steps, _ := lru.New[string, *step](maxSteps) // fails only for a size of 0
-	return &Set{
-		known: newKnown(), steps: steps,
-		parts: parts, expected: files.NewCache[string, []sources.Exposure](),
+	s := &Set{
+		known: newKnown(), parts: parts, expected: files.NewCache[string, []sources.Exposure](),
 		entries: map[files.ID]*Entry{}, unchecked: map[*Entry]bool{}, unsaved: map[string]*Entry{},
 	}
+	s.joiner = joiner{s, steps}
+	return s
 }
 
 // Writer is an exposed call that writes a file.
@@ -100,7 +101,7 @@ func (s *Set) Wrote(ref files.Ref, w Writer) {
 			tool = ""
 		}
 		e.tool, e.unseen = tool, e.unseen || w.Unseen
-		s.join(e, w.Call)
+		s.joiner.join(e, w.Call)
 	}
 	for _, p := range w.Paths {
 		e.exposures = sources.Merge(e.exposures, sources.Exposure{

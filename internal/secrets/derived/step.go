@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"vigil/internal/secrets/files"
 	"vigil/internal/secrets/lex"
 	"vigil/internal/secrets/opaque"
@@ -87,35 +89,41 @@ func (t *trail) within(span lex.Span) (members []member) {
 	return members
 }
 
+// joiner judges a set's files together with the others that their step wrote.
+type joiner struct {
+	set   *Set
+	steps *lru.Cache[string, *step]
+}
+
 // join makes an entry part of a writer's step. The caller holds mu.
-func (s *Set) join(e *Entry, id string) {
-	st, ok := s.steps.Get(id)
+func (j joiner) join(e *Entry, id string) {
+	st, ok := j.steps.Get(id)
 	if !ok {
 		st = &step{}
-		s.steps.Add(id, st)
+		j.steps.Add(id, st)
 	}
-	if e.step == st && s.unchecked[e] {
+	if e.step == st && j.set.unchecked[e] {
 		return
 	}
-	s.writes++
-	e.step, e.order = st, s.writes
+	j.set.writes++
+	e.step, e.order = st, j.set.writes
 	st.waiting = append(st.waiting[max(0, len(st.waiting)-maxWaiting):], e)
 }
 
 // catchUp searches the small files that were written together with an entry's, so that its reader is told of all pieces.
-func (s *Set) catchUp(e *Entry) {
-	st := s.snapshot(e).step
+func (j joiner) catchUp(e *Entry) {
+	st := j.set.snapshot(e).step
 	if st == nil {
 		return
 	}
 	st.catchingUp.Lock()
 	defer st.catchingUp.Unlock()
-	s.mu.Lock()
-	waiting := slices.DeleteFunc(st.waiting, func(other *Entry) bool { return !s.unchecked[other] })
+	j.set.mu.Lock()
+	waiting := slices.DeleteFunc(st.waiting, func(other *Entry) bool { return !j.set.unchecked[other] })
 	st.waiting = nil
-	s.mu.Unlock()
+	j.set.mu.Unlock()
 	for _, other := range waiting {
-		s.check(other, maxPiece)
+		j.set.check(other, maxPiece)
 	}
 }
 
@@ -151,53 +159,53 @@ func (marks pieceMarks) add(members []member, carried func(member) []string) {
 
 // judgeTogether adds a file to its step. It marks the step's other files that this shows to be pieces, and returns the
 // file's own exposures as one. fresh is the new opaque data in the file, which is too little by itself.
-func (s *Set) judgeTogether(e *Entry, f *files.File, fresh []opaque.Piece, mayJoin bool) (own []sources.Exposure) {
+func (j joiner) judgeTogether(e *Entry, f *files.File, fresh []opaque.Piece, mayJoin bool) (own []sources.Exposure) {
 	st, marks := e.step, pieceMarks{}
 	m := member{ref: e.ref, handle: f.Handle, written: e.exposures, tool: e.tool}
 	m.ref.Path = f.Path
 
 	st.mu.Lock()
 	st.names.add(m, []byte(filepath.Base(f.Path)))
-	s.findSecrets(f, &st.names, marks)
+	j.findSecrets(f, &st.names, marks)
 	if mayJoin && f.Info.Size > 0 && f.Info.Size <= maxPiece {
 		data, _ := f.ReadAll(maxPiece) // if it has changed, it is looked at again
 		if st.contents.add(m, data); len(st.contents.parts) > 1 {
-			s.findSecrets(f, &st.contents, marks)
-			s.findOpaque(f, &st.contents, marks)
+			j.findSecrets(f, &st.contents, marks)
+			j.findOpaque(f, &st.contents, marks)
 		}
 	}
 	marks.add(st.scatter(m, fresh), nil)
 	st.mu.Unlock()
 
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	j.set.mu.Lock()
+	defer j.set.mu.Unlock()
 	for id, mark := range marks {
 		if id == f.ID {
 			own = mark.exposures
 		} else {
-			s.markPiece(mark)
+			j.markPiece(mark)
 		}
 	}
 	return own
 }
 
 // findSecrets takes a trail that cannot be searched for opaque.
-func (s *Set) findSecrets(f *files.File, t *trail, marks pieceMarks) {
-	matches, err := s.parts.Reader.Find(f, t.text)
+func (j joiner) findSecrets(f *files.File, t *trail, marks pieceMarks) {
+	matches, err := j.set.parts.Reader.Find(f, t.text)
 	if err != nil {
 		marks.add(t.within(lex.Span{End: len(t.text)}), nil)
 	}
 	for _, match := range matches {
-		marks.add(t.within(lex.Span{Start: match.Start, End: match.End}), func(m member) []string { return s.sourcesOf(match.ID, m.written) })
+		marks.add(t.within(lex.Span{Start: match.Start, End: match.End}), func(m member) []string { return j.set.sourcesOf(match.ID, m.written) })
 	}
 }
 
-func (s *Set) findOpaque(f *files.File, t *trail, marks pieceMarks) {
-	summary, err := s.parts.Reader.OpaqueBytes(f, t.text)
+func (j joiner) findOpaque(f *files.File, t *trail, marks pieceMarks) {
+	summary, err := j.set.parts.Reader.OpaqueBytes(f, t.text)
 	if err != nil {
 		marks.add(t.within(lex.Span{End: len(t.text)}), nil)
 	}
-	if fresh := s.known.without(summary.Pieces); opaque.Weight(fresh) >= opaque.Enough {
+	if fresh := j.set.known.without(summary.Pieces); opaque.Weight(fresh) >= opaque.Enough {
 		for _, p := range fresh {
 			marks.add(t.within(p.Span), nil)
 		}
@@ -222,12 +230,12 @@ func (st *step) scatter(m member, fresh []opaque.Piece) (opaqueFiles []member) {
 }
 
 // markPiece marks a file that was judged before the rest of its step. The caller holds mu.
-func (s *Set) markPiece(mark *pieceMark) {
-	e := s.entries[mark.ref.ID]
+func (j joiner) markPiece(mark *pieceMark) {
+	e := j.set.entries[mark.ref.ID]
 	if e != nil && (e.deleted || e.handle != mark.handle || e.hasAll(mark.exposures)) {
 		return
 	}
-	if e = s.touch(mark.ref); !e.IsDerived() {
+	if e = j.set.touch(mark.ref); !e.IsDerived() {
 		e.handle, e.tool, e.sample = mark.handle, mark.tool, sample{}
 	}
 	for _, x := range mark.exposures {
@@ -237,8 +245,8 @@ func (s *Set) markPiece(mark *pieceMark) {
 	if e.version.Ctime == 0 {
 		e.version.Ctime = mark.ref.Ctime
 	}
-	s.parts.Watches.Set(&e.watch, mark.ref.ID)
-	s.save(e)
+	j.set.parts.Watches.Set(&e.watch, mark.ref.ID)
+	j.set.save(e)
 }
 
 // hasAll reports whether the entry has these exposures as a piece already.

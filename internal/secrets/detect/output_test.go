@@ -13,6 +13,7 @@ import (
 
 func TestOutput(t *testing.T) {
 	m, f := secretstest.NewMaker(), secretstest.NewFinder()
+	keyID := "AKIA" + m.From(lex.UpperLetters+"234567", 16)
 	for _, c := range []struct {
 		text, secret string
 		issued       bool
@@ -33,7 +34,7 @@ func TestOutput(t *testing.T) {
 		{"the session is @.", m.JWT(`{"sub":"` + m.UUID() + `"}`), false},
 		{"remote: bad credentials (@)", "ghp_" + m.Token(36), true},
 		{"using @ for now", "sk-ant-oat01-" + m.Token(80), true},
-		{"AKIA" + m.From(lex.UpperLetters+"234567", 16) + ",@", m.Token(40), true},
+		{keyID + ",@", m.Token(40), true},
 		{`const stripe = Stripe("@");`, "sk_live_" + m.Token(32), true},
 		{"logged in with @\n", "dapi" + m.Hex(32), true},
 		{"datadog_api_key = @\n", m.Hex(32), true},
@@ -45,7 +46,9 @@ func TestOutput(t *testing.T) {
 		if got := f.Issued(text); (got != nil) != c.issued {
 			t.Errorf("Issued(%q) = %v", text, got)
 		}
-		if got, want := fingerprint.Mask(text, nil, f), strings.Replace(text, c.secret, lex.Marker, 1); got != want {
+		// A key's id is no secret, but it names an account.
+		want := strings.NewReplacer(c.secret, lex.Marker, keyID, lex.Marker).Replace(text)
+		if got := fingerprint.Mask(text, nil, f); got != want {
 			t.Errorf("Mask(%q) = %q", text, got)
 		}
 	}

@@ -163,11 +163,13 @@ func TestAWorkerThatCannotTakeAFileDoesNotCallItClean(t *testing.T) {
 func TestABombIsBoundedByTheSearchItself(t *testing.T) {
 	r := newRig(t)
 	r.limits.time = 5 * time.Minute // the machine may be busy
-	large := r.file(r.secret + secretstest.Base64(r.maker.Noise(25<<20)))
-	for want, f := range []*os.File{r.bomb(), large} {
-		if ids, err := r.Search(r.uid, r.index, f); !errors.Is(err, fingerprint.ErrLimit) || errors.Is(err, ErrFailed) || len(ids) != want {
-			t.Errorf("got %v, %v; want %d ids and ErrLimit", ids, err, want)
-		}
+	if ids, err := r.Search(r.uid, r.index, r.bomb()); !errors.Is(err, fingerprint.ErrLimit) || errors.Is(err, ErrFailed) || len(ids) != 0 {
+		t.Errorf("got %v, %v; want no id and ErrLimit", ids, err)
+	}
+	// Size alone ends no search.
+	large := r.file(secretstest.Base64(r.maker.Noise(25<<20)) + " " + r.secret)
+	if ids, err := r.Search(r.uid, r.index, large); err != nil || len(ids) != 1 {
+		t.Errorf("got %v, %v; want the id at the end of a large file", ids, err)
 	}
 }
 

@@ -22,7 +22,7 @@ func (role Role) Familiar(host string) bool {
 	case role.Runner && isOpenToStrangers(r, host):
 		return false
 	case r.tool == &proxyTool:
-		return role.proxiesTo(ctx, host)
+		return proxiesTo(ctx, role, host)
 	case r.tool.Name == "ssh":
 		return role.sshMayReach(ctx, host)
 	case role.master != nil && role.master.Familiar(host):
@@ -34,7 +34,7 @@ func (role Role) Familiar(host string) bool {
 	}
 	registries := role.registries()
 	return slices.ContainsFunc(registries, func(u string) bool { return hostOf(u) == host }) ||
-		slices.ContainsFunc(registries, func(u string) bool { return slices.Contains(role.downloads(u), host) })
+		slices.ContainsFunc(registries, func(u string) bool { return slices.Contains(registryClient(role).downloads(u), host) })
 }
 
 // configured returns the hosts that a person set the tool up for.

@@ -267,7 +267,7 @@ func (o *originals) fetchRelease(m member) []string {
 	role.settings = role.run.gather(context.Background())
 	for _, registry := range role.registries() {
 		if entries := o.run.table.memo.get(o.run.UID, []string{"release", registry, path, link}, func() []string {
-			entries := o.list(role.download(registry, path, link))
+			entries := o.list(registryClient(role).download(registry, path, link))
 			slices.Sort(entries)
 			return entries
 		}); entries != nil {
@@ -300,15 +300,15 @@ func (o *originals) list(archive []byte) []string {
 }
 
 // download fetches an archive from a registry, directly or by a link in a page. It returns nil if that fails.
-func (role Role) download(registry, path, link string) []byte {
-	base, err := baseOf(role.run, registry)
+func (c registryClient) download(registry, path, link string) []byte {
+	base, err := baseOf(c.run, registry)
 	if err != nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
 	defer cancel()
 	at := base.JoinPath(path)
-	body := role.get(ctx, base, at)
+	body := c.get(ctx, base, at)
 	if link == "" {
 		return body
 	}
@@ -323,14 +323,14 @@ func (role Role) download(registry, path, link string) []byte {
 	if at, err = at.Parse(string(match[len(match)-1])); err != nil {
 		return nil
 	}
-	return role.get(ctx, base, at)
+	return c.get(ctx, base, at)
 }
 
 // get returns the body at a URL, through its redirects, or nil.
-func (role Role) get(ctx context.Context, base, at *url.URL) []byte {
-	transport := role.run.transport()
+func (c registryClient) get(ctx context.Context, base, at *url.URL) []byte {
+	transport := c.run.transport()
 	for range maxHops {
-		response, err := role.request(ctx, transport, base, at)
+		response, err := c.request(ctx, transport, base, at)
 		if err != nil {
 			return nil
 		}

@@ -39,7 +39,7 @@ func (role Role) IsSSH() bool { return role.is("ssh") }
 
 // HasFamiliarTarget reports whether an ssh is bound for a familiar host, whichever process connects there.
 func (role Role) HasFamiliarTarget(ctx context.Context) bool {
-	return role.IsSSH() && !slices.ContainsFunc(role.targets(), func(host string) bool { return !role.sshMayReach(ctx, host) })
+	return role.IsSSH() && !slices.ContainsFunc(sshTargets(role), func(host string) bool { return !role.sshMayReach(ctx, host) })
 }
 
 // Relayed names the secret that a process has been asked to get from a key agent and print, or returns "". No file

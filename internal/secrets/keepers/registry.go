@@ -96,23 +96,26 @@ func grep(r *run, f *userfs.File, expression string) (found []string) {
 
 var packageName = regexp.MustCompile(`^(@[a-z0-9][\w-]*/)?[a-z0-9][\w-]*(\.[\w-]+)*`)
 
+// registryClient asks a registry as the tool of a role would, with its settings and credentials.
+type registryClient Role
+
 // downloads asks a registry which other hosts serve its files. It asks for a
 // common package, and failing that for the run's own.
-func (role Role) downloads(registry string) []string {
-	r := role.run
+func (c registryClient) downloads(registry string) []string {
+	r := c.run
 	if r.tool.Probe.Sample == "" {
 		return nil
 	}
 	fetch := func(path string, trustLinks bool) []string {
-		return role.table.memo.get(r.UID, []string{registry, path}, func() []string {
-			return role.follow(registry, path, trustLinks)
+		return c.table.memo.get(r.UID, []string{registry, path}, func() []string {
+			return c.follow(registry, path, trustLinks)
 		})
 	}
 	found := fetch(r.tool.Probe.Sample, true)
 	if found != nil || r.tool.Probe.Link == "" {
 		return found
 	}
-	for _, name := range role.table.packages(r) {
+	for _, name := range c.table.packages(r) {
 		if strings.HasSuffix(r.tool.Probe.Sample, "/") {
 			name += "/"
 		}
@@ -148,16 +151,16 @@ func (t *Table) packages(r *run) (names []string) {
 
 // follow goes from a registry's page to a download and through its redirects,
 // and returns the other hosts on the way.
-func (role Role) follow(registry, path string, trustLinks bool) []string {
-	base, err := baseOf(role.run, registry)
+func (c registryClient) follow(registry, path string, trustLinks bool) []string {
+	base, err := baseOf(c.run, registry)
 	if err != nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
 	defer cancel()
-	transport, at := role.run.transport(), base.JoinPath(path)
+	transport, at := c.run.transport(), base.JoinPath(path)
 	for range maxHops {
-		next, linked := role.step(ctx, transport, base, at)
+		next, linked := c.step(ctx, transport, base, at)
 		if next == nil || linked && !trustLinks && next.Host != base.Host {
 			break
 		}
@@ -180,8 +183,8 @@ func baseOf(r *run, registry string) (*url.URL, error) {
 }
 
 // step fetches one page of a registry and returns where it points.
-func (role Role) step(ctx context.Context, transport http.RoundTripper, base, at *url.URL) (next *url.URL, linked bool) {
-	response, err := role.request(ctx, transport, base, at)
+func (c registryClient) step(ctx context.Context, transport http.RoundTripper, base, at *url.URL) (next *url.URL, linked bool) {
+	response, err := c.request(ctx, transport, base, at)
 	if err != nil {
 		return nil, false
 	}
@@ -189,39 +192,39 @@ func (role Role) step(ctx context.Context, transport http.RoundTripper, base, at
 	if next, err = response.Location(); err == nil {
 		return next, false
 	}
-	link := role.run.tool.Probe.Link
+	link := c.run.tool.Probe.Link
 	if link == "" || response.StatusCode != http.StatusOK {
 		return nil, false
 	}
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxAnswer)) // the first link comes early
-	if match := role.run.rules.patterns[link].FindSubmatch(body); match != nil {
+	if match := c.run.rules.patterns[link].FindSubmatch(body); match != nil {
 		next, _ = at.Parse(string(match[len(match)-1]))
 	}
 	return next, true
 }
 
 // request asks for a URL, with the registry's credentials if it is the registry's.
-func (role Role) request(ctx context.Context, transport http.RoundTripper, base, at *url.URL) (*http.Response, error) {
+func (c registryClient) request(ctx context.Context, transport http.RoundTripper, base, at *url.URL) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, at.String(), nil)
 	if err != nil {
 		return nil, err
 	}
 	if at.Scheme == base.Scheme && at.Host == base.Host {
-		role.authorise(request, base)
+		c.authorise(request, base)
 	}
 	return transport.RoundTrip(request)
 }
 
 // authorise adds the credentials that the person configured for the registry.
-func (role Role) authorise(request *http.Request, base *url.URL) {
+func (c registryClient) authorise(request *http.Request, base *url.URL) {
 	if base.User != nil {
 		password, _ := base.User.Password()
 		request.SetBasicAuth(base.User.Username(), password)
 	}
-	key := strings.ReplaceAll(role.run.tool.Probe.Token, "{host}", base.Host)
-	for _, s := range role.settings {
+	key := strings.ReplaceAll(c.run.tool.Probe.Token, "{host}", base.Host)
+	for _, s := range c.settings {
 		if !s.Agent && key != "" && wildcard(key, s.Key) {
-			request.Header.Set("Authorization", "Bearer "+os.Expand(s.Value, role.run.personal))
+			request.Header.Set("Authorization", "Bearer "+os.Expand(s.Value, c.run.personal))
 		}
 	}
 }

@@ -145,7 +145,7 @@ func (role Role) gitMayReach(ctx context.Context, host string) bool {
 		return role.clientMayReach(ctx, host)
 	case !slices.Contains(role.hosts, host):
 		return false
-	case role.onlyFetches():
+	case onlyFetches(role):
 		return true
 	case r.tool.Name == "git-remote-http": // it is given the remote's name, and the URL that git has settled on
 		repo, ok := parseRepository(r.Argv[len(r.Argv)-1])
@@ -161,8 +161,8 @@ func (role Role) gitMayReach(ctx context.Context, host string) bool {
 }
 
 // onlyFetches reports whether the run, or the git that it is the transport of, has a command that sends no object.
-func (role Role) onlyFetches() bool {
-	r := role.run
+func onlyFetches(git Role) bool {
+	r := git.run
 	for range maxAncestors {
 		command := r.command()
 		if r.tool.Name == "git" {
@@ -174,7 +174,7 @@ func (role Role) onlyFetches() bool {
 		if r.Parent == nil {
 			break
 		}
-		if r = role.table.recognise(r.Parent); r == nil || r.tool.Name != "git" || forged(r) != "" {
+		if r = git.table.recognise(r.Parent); r == nil || r.tool.Name != "git" || forged(r) != "" {
 			break
 		}
 	}

@@ -52,19 +52,19 @@ func (role Role) mayJumpTo(ctx context.Context, target string) bool {
 	}
 	// With an agent's ProxyCommand, anything could be speaking in the place of that ssh.
 	chosen := slices.ContainsFunc(role.master.settings, func(s Setting) bool { return s.Agent && wildcard("*proxycommand", s.Key) })
-	return !chosen && slices.Contains(role.master.targets(), target) && role.master.sshMayReach(ctx, target)
+	return !chosen && slices.Contains(sshTargets(*role.master), target) && role.master.sshMayReach(ctx, target)
 }
 
 // proxiesTo is Familiar for a ProxyCommand: the target of its ssh, and the hosts that the person wrote into it.
-func (role Role) proxiesTo(ctx context.Context, host string) bool {
-	ssh := role.master
+func proxiesTo(ctx context.Context, proxy Role, host string) bool {
+	ssh := proxy.master
 	if ssh == nil {
 		return false
 	}
-	targets := ssh.targets()
+	targets := sshTargets(*ssh)
 	named := slices.ContainsFunc(ssh.settings, func(s Setting) bool {
 		written := strings.NewReplacer("=", " ", ":", " ").Replace(s.Value)
-		return role.run.isProxyCommand(s) && slices.Contains(hostsIn(written), host)
+		return proxy.run.isProxyCommand(s) && slices.Contains(hostsIn(written), host)
 	})
 	if !named {
 		return slices.Contains(targets, host) && ssh.sshMayReach(ctx, host)
@@ -72,11 +72,11 @@ func (role Role) proxiesTo(ctx context.Context, host string) bool {
 	return !slices.ContainsFunc(targets, func(target string) bool { return !ssh.sshMayReach(ctx, target) })
 }
 
-// targets returns the hosts that an ssh may be bound for.
-func (role Role) targets() []string {
-	destination, _ := role.run.sshOperands()
+// sshTargets returns the hosts that an ssh may be bound for.
+func sshTargets(ssh Role) []string {
+	destination, _ := ssh.run.sshOperands()
 	name := hostOf(destination)
-	if names := hostNames(role.settings, name); names != nil {
+	if names := hostNames(ssh.settings, name); names != nil {
 		return names
 	}
 	return []string{name}

@@ -13,6 +13,7 @@ import (
 	"vigil/internal/store"
 	"vigil/internal/support/health"
 	"vigil/internal/support/userfs"
+	"vigil/internal/support/wake"
 )
 
 // account is one user's part of the ledger. Each of its members has its own state and lock.
@@ -37,6 +38,7 @@ type account struct {
 }
 
 func (l *Ledger) newAccount(uid uint32) *account {
+	wakeUp := func() { wake.Up(l.work) }
 	reporter := func(op health.Operation) func(error) {
 		op = op.For(uid)
 		return func(err error) { l.failures.Record(op, err) }
@@ -51,11 +53,11 @@ func (l *Ledger) newAccount(uid uint32) *account {
 	reader := files.NewReader(uid, l.parts.Inspector, a.store.Index(), reporter(opInspect))
 	a.derived = derived.NewSet(derived.Parts{
 		Store: a.store, Kernel: l.parts.Kernel, Table: a.table, Watches: a.watches, Files: a.files, Reader: reader, Clean: a.clean,
-		Mask: a.labels.Mask, HasSourceEntry: func(id ID) bool { return a.sources.ByID(id).Exists() }, Wake: l.wake,
+		Mask: a.labels.Mask, HasSourceEntry: func(id ID) bool { return a.sources.ByID(id).Exists() }, Wake: wakeUp,
 	})
 	a.sources = sources.NewSet(sources.Parts{
 		Store: a.store, Finder: l.parts.Finder, Table: a.table, Watches: a.watches, Files: a.files, Reader: reader, Clean: a.clean,
-		Authorship: a.authors, Derived: a.derived, Profile: a.profile, Wake: l.wake,
+		Authorship: a.authors, Derived: a.derived, Profile: a.profile, Wake: wakeUp,
 	})
 	a.surveyor = derived.NewSurveyor(a.derived, a.profile.Projects)
 	a.search = sources.NewSearch(a.sources)

@@ -138,6 +138,7 @@ func TestOnlyItsOwnToolIgnoresAWeakMark(t *testing.T) {
 	w.person("m.py", "")
 	python, git, curl := Program{Exe: "/usr/bin/python3.11"}, Program{Exe: "/usr/bin/git"}, Program{Exe: "/usr/bin/curl"}
 	node, vite := Program{Exe: "/usr/bin/node", Script: w.abs("a.js")}, Program{Exe: "/usr/bin/node", Script: w.abs("node_modules/.bin/vite")}
+	commit := secretstest.NewMaker().Hex(40) + "\n"
 	const header = "\xa7\r\r\n\x00\x00\x00\x00"
 	rows := []struct {
 		writer, reader   Program
@@ -151,6 +152,9 @@ func TestOnlyItsOwnToolIgnoresAWeakMark(t *testing.T) {
 		{python, python, "__pycache__/none.pyc", header + cipher, ".env?"},
 		{git, git, ".git/index", cipher, ""},
 		{git, git, ".git/objects/ab/cd", cipher, ".env?"},
+		{git, curl, ".git/refs/heads/main", commit, ""},
+		{git, curl, ".git/refs/heads/other", cipher, ".env?"},
+		{curl, curl, ".git/refs/heads/third", commit, ".env?"},
 		{vite, vite, "node_modules/.vite/a", cipher, ""},
 		{node, node, "node_modules/.vite/b", cipher, ".env?"},
 	}
@@ -191,4 +195,17 @@ func TestSearchThatGivesUpOnlyMayCarry(t *testing.T) {
 	}
 	w.exposed("deep", nested, true)
 	w.exposes("deep", ".env?")
+}
+
+func TestWhatHasNoFingerprintsMarksPlainText(t *testing.T) {
+	w := newWorld(t)
+	w.person(".env.huge", "")
+	w.must(os.Truncate(w.abs(".env.huge"), 1<<36))
+	w.enrol()
+	memory := []policy.Path{{Source: policy.Source{ID: policy.SourceUnknown.ID("memory")}, Carries: true}}
+	for name, paths := range map[string][]policy.Path{"from-huge": w.read(".env.huge"), "from-memory": memory} {
+		w.person(name, plainText)
+		w.Wrote(w.ctx, w.opened(name), Writer{Call: "call", Paths: paths})
+		w.goes(name, "!docs.example")
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"vigil/internal/secrets/derived"
 	"vigil/internal/secrets/files"
 	"vigil/internal/secrets/sources"
+	"vigil/internal/support/wake"
 )
 
 // Authored notes that an agent or a call has opened for writing a file, whose
@@ -23,7 +24,7 @@ func (l *Ledger) Authored(_ context.Context, ref Ref) {
 		l.account(ref.UID).derived.AddAuthorship(ref)
 	case sources.Describe(&l.table, ref.Path).IsParsed():
 		l.account(ref.UID).authors.AddEdit(ref)
-		l.wake()
+		wake.Up(l.work)
 	}
 }
 
@@ -77,7 +78,7 @@ func (l *Ledger) Moved(_ context.Context, to Ref, from string) {
 			a.derived.AddLostSource(to, a.labels.Mask(from))
 		case here.IsOfNote():
 			a.authors.AddEdit(to)
-			l.wake()
+			wake.Up(l.work)
 		}
 		return
 	}

@@ -155,10 +155,3 @@ func (l *Ledger) all() []*account {
 	defer l.mu.Unlock()
 	return slices.Collect(maps.Values(l.accounts))
 }
-
-func (l *Ledger) wake() {
-	select {
-	case l.work <- struct{}{}:
-	default:
-	}
-}

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,6 +20,9 @@ const (
 	unreadable miss = "could not be read"
 	changed    miss = "changed"
 )
+
+// template matches the files that show which settings there are, and are meant to be published.
+var template = regexp.MustCompile(`(?i)\.(example|sample|template|dist)$`)
 
 // Read returns what a reader of the file is exposed to.
 func (l *Ledger) Read(_ context.Context, ref Ref) []policy.Path {
@@ -156,8 +160,13 @@ func (a *account) assume(ref Ref, k *knowledge, exposures []sources.Exposure, wh
 	if isSource && !firstReadAfterChange || wasLookedAt {
 		return exposures
 	}
-	if successor := a.sources.At(ref.Path); why == vanished && successor.IsSource() { // one of several saves in a row
+	successor := a.sources.At(ref.Path)
+	if why == vanished && successor.IsSource() { // one of several saves in a row
 		return append(exposures, successor.Exposures()...)
+	}
+	// A checkout and a merge replace a template faster than it can be looked at.
+	if template.MatchString(ref.Path) && !successor.Exposes() {
+		return exposures
 	}
 	switch kind {
 	case files.KindOpaque:

@@ -232,7 +232,7 @@ func TestPaddingDoesNotEndASource(t *testing.T) {
 	w.person("~/.bashrc", "export API_TOKEN=<NEW>\n")
 	w.enrol()
 	w.agent("~/.bashrc", strings.Repeat("\n", 4<<20)+"export API_TOKEN=<NEW>\n")
-	w.exposes("~/.bashrc", "~/.bashrc")
+	w.exposes("~/.bashrc", "unknown:the uninspected content of ~/.bashrc, ~/.bashrc")
 }
 
 func TestWhatReplacesASecretMayCarryIt(t *testing.T) {

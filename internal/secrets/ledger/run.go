@@ -7,6 +7,7 @@ import (
 
 	"vigil/internal/secrets/derived"
 	"vigil/internal/support/inotify"
+	"vigil/internal/support/wake"
 )
 
 const (
@@ -23,12 +24,12 @@ func (l *Ledger) Run(ctx context.Context) error {
 	watcher, err := inotify.NewWatcher()
 	l.failures.Record(opFollow, err)
 	if err == nil {
-		group.Go(func() { l.listen(watcher) })
+		group.Go(func() { listen(watcher, l.all) })
 	}
 	// Slow work has a goroutine of its own, so that an agent's edit is credited
 	// before a person can follow it with theirs.
 	group.Go(func() { l.tidy(ctx) })
-	group.Go(func() { l.survey(ctx) })
+	group.Go(func() { survey(ctx, l.all) })
 	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
@@ -53,9 +54,9 @@ func (l *Ledger) Run(ctx context.Context) error {
 	return nil
 }
 
-func (l *Ledger) listen(watcher *inotify.Watcher) {
+func listen(watcher *inotify.Watcher, accounts func() []*account) {
 	for change := range watcher.Changes {
-		for _, a := range l.all() {
+		for _, a := range accounts() {
 			if change.IsLoss() {
 				a.searchAgain()
 			} else {
@@ -66,7 +67,7 @@ func (l *Ledger) listen(watcher *inotify.Watcher) {
 }
 
 // survey keeps up with the opaque data that users' projects hold already.
-func (l *Ledger) survey(ctx context.Context) {
+func survey(ctx context.Context, accounts func() []*account) {
 	ticks := time.NewTicker(derived.SettleEvery)
 	defer ticks.Stop()
 	for {
@@ -74,7 +75,7 @@ func (l *Ledger) survey(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticks.C:
-			for _, a := range l.all() {
+			for _, a := range accounts() {
 				a.surveyor.RunIfDue(ctx)
 			}
 		}
@@ -94,7 +95,7 @@ func (l *Ledger) tidy(ctx context.Context) {
 				_ = a.derived.Settle(ctx, derived.Overdue, a.saver.save) // shown by Warnings, and tried again
 				a.search.Widen(ctx)
 				if a.search.IsBehind() {
-					l.wake()
+					wake.Up(l.work)
 				}
 			}
 		case now := <-sweeping.C:

@@ -1,6 +1,10 @@
 package ledger
 
-import "testing"
+import (
+	"os"
+	"strings"
+	"testing"
+)
 
 func TestCopyOfAPersonsTemplate(t *testing.T) {
 	const maps, template = "maps.example", "MAPS_URL=https://maps.example/\nMAPS_KEY=\n"
@@ -40,5 +44,25 @@ func TestCopyOfAPersonsTemplate(t *testing.T) {
 			test.play(w)
 			w.goes(test.file, test.hosts...)
 		})
+	}
+}
+
+func TestAMissedVersionOfATemplate(t *testing.T) {
+	w := newWorld(t)
+	w.person(".env.example", "API_TOKEN=replace-me\n")
+	w.enrol()
+	replaced := func(write func(name, text string)) string {
+		w.must(os.Remove(w.abs(".env.example")))
+		write(".env.example", "API_TOKEN=\nPORT=\n")
+		ref := w.ref(".env.example")
+		w.must(os.Remove(w.abs(".env.example")))
+		w.person(".env.example", "API_TOKEN=replace-me\n")
+		return w.describe(w.Read(w.ctx, ref))
+	}
+	if got := replaced(w.person); got != "" {
+		t.Errorf("one that was checked out exposes %q", got)
+	}
+	if got := replaced(func(name, text string) { w.exposed(name, text, false) }); !strings.Contains(got, ".env") {
+		t.Errorf("one that an exposed call wrote exposes %q", got)
 	}
 }

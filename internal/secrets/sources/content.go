@@ -15,6 +15,9 @@ import (
 	"vigil/internal/support/lists"
 )
 
+// oversizeClaim is among the tainted claims of a file whose end was not read, so that secrets there have no fingerprints.
+const oversizeClaim = "oversize"
+
 // maxSource bounds what is read of a source. A larger one is secret, and at home nowhere.
 const maxSource = 4 << 20
 
@@ -107,6 +110,9 @@ func (a *analyzer) parseAndCredit(e *Entry, c content, by writer) error {
 	origin.Named = a.homes.named(e, said.hosts)
 	if c.oversize {
 		removeHomes(&origin, own)
+		e.tainted[oversizeClaim] = true
+	} else {
+		delete(e.tainted, oversizeClaim)
 	}
 	e.isSource = len(own) > 0 || len(lost.hidden) > 0 || c.oversize && e.kind == files.KindSource
 	if !e.isSource && len(before.Secrets) == 0 {

@@ -90,7 +90,7 @@ func (e *Entry) Exposures() (all []Exposure) {
 	for _, source := range e.copiedFrom {
 		all = append(all, Exposure{Source: source, Carries: true})
 	}
-	if e.uninspected {
+	if e.uninspected || e.isSource && e.tainted[oversizeClaim] {
 		all = append(all, Itself(Uninspected(e.key)))
 	}
 	if e.isSource {

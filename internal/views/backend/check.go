@@ -33,7 +33,7 @@ func (p *Projects) check(ctx context.Context, peer api.Peer, request api.Checkin
 		Protected: set.protected, Hosts: []api.NamedHost{}, Vetoes: []api.Veto{},
 	}
 	for _, host := range code.Hosts {
-		outlook.Hosts = append(outlook.Hosts, p.named(project, set.reach, host))
+		outlook.Hosts = append(outlook.Hosts, p.named(project, set, host))
 	}
 	for _, name := range request.Exported {
 		// A variable that one of the project's files sets too was most likely exported from there.
@@ -62,11 +62,11 @@ func (p *Projects) fileHosts(_ context.Context, peer api.Peer, request api.FileI
 	if err != nil {
 		return api.Outlook{}, err
 	}
-	mask, reach := p.Store.User(request.UID).Mask, p.setOf(request.UID, project, workTree).reach
+	mask, set := p.Store.User(request.UID).Mask, p.setOf(request.UID, project, workTree)
 	outlook := api.Outlook{Project: project, WorkTree: mask(workTree)}
 	files := []string{mask(strings.TrimPrefix(request.Path, workTree+"/"))}
 	for _, name := range names {
-		outlook.Hosts = append(outlook.Hosts, p.named(project, reach, codehosts.Host{Name: name, Files: files, FileCount: 1, ByPerson: true}))
+		outlook.Hosts = append(outlook.Hosts, p.named(project, set, codehosts.Host{Name: name, Files: files, FileCount: 1, ByPerson: true}))
 	}
 	return outlook, nil
 }
@@ -77,6 +77,14 @@ type secretSet struct {
 	// ids are those of the sources, and names those of the secrets in the project's own files.
 	ids, names map[string]bool
 	reach      *policy.ProjectHosts
+	// carried are the ways to a process that has read all the protected sources.
+	carried []policy.Path
+}
+
+// allows reports whether the engine lets a process that carries all of the set reach a destination.
+func (set secretSet) allows(to policy.Destination) bool {
+	facts := policy.Facts{Layer: policy.LayerSocket, Paths: set.carried, To: []policy.Destination{to}}
+	return len(set.carried) > 0 && policy.Decide(facts).Verdict == policy.Allow
 }
 
 func (p *Projects) setOf(uid uint32, project policy.Project, workTree string) secretSet {
@@ -114,6 +122,7 @@ func (p *Projects) setOf(uid uint32, project policy.Project, workTree string) se
 			}
 		}
 		set.protected = append(set.protected, protected)
+		set.carried = append(set.carried, policy.Path{Source: p.Store.User(uid).Source(source.ID), Carries: true})
 	}
 	return set
 }
@@ -126,7 +135,7 @@ func (p *Projects) describe(project policy.Project, host string) policy.Destinat
 	return describer.Connected(host, netip.AddrPortFrom(addr, 0))
 }
 
-func (p *Projects) named(project policy.Project, reach *policy.ProjectHosts, host codehosts.Host) api.NamedHost {
+func (p *Projects) named(project policy.Project, set secretSet, host codehosts.Host) api.NamedHost {
 	named := api.NamedHost{Host: host.Name, Files: host.Files, FileCount: host.FileCount}
 	end, isBuilt := strings.CutPrefix(host.Name, "*")
 	to := p.describe(project, host.Name)
@@ -134,9 +143,9 @@ func (p *Projects) named(project policy.Project, reach *policy.ProjectHosts, hos
 		to = p.describe(project, "any"+end)
 	}
 	switch {
-	case reach != nil && to.Among(reach.Approved):
+	case set.reach != nil && to.Among(set.reach.Approved):
 		named.Standing = api.StandingApproved
-	case reach.Admits(to):
+	case set.reach.Admits(to), to.Shared && set.allows(to):
 		named.Standing = api.StandingHome
 	case to.DeadEnd:
 		named.Standing = api.StandingDeadEnd

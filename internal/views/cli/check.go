@@ -93,7 +93,7 @@ func (e *env) printOutlook(outlook api.Outlook) error {
 	case command != "":
 		printf(w, "To settle it, run this in a terminal of your own:\n  %s\n", command)
 	case len(standing(outlook, api.StandingShared, api.StandingAgents, api.StandingBuilt)) > 0:
-		printf(w, "Nothing else needs approval.\n")
+		printf(w, "Approve by name those of the closed hosts that you need.\n")
 	default:
 		printf(w, "Nothing needs approval.\n")
 	}
@@ -103,14 +103,16 @@ func (e *env) printOutlook(outlook api.Outlook) error {
 // printUnapprovable lists the hosts that approving the code leaves as they are.
 func printUnapprovable(w io.Writer, outlook api.Outlook) {
 	const byName = " Only `vigil approve HOST` opens one:"
-	printHosts(w, "Shared services, where a thief can have an account too."+byName, standing(outlook, api.StandingShared), mostListed)
+	printHosts(w, "Shared services, where a thief can have an account too, and not all its secrets belong."+byName, standing(outlook, api.StandingShared), mostListed)
 	printHosts(w, "First seen in a file that an agent wrote or moved."+byName, standing(outlook, api.StandingAgents), mostListed)
 	printHosts(w, "Put together as the code runs."+byName, standing(outlook, api.StandingBuilt), mostListed)
 	var open []string
 	for _, host := range standing(outlook, api.StandingHome, api.StandingApproved, api.StandingDeadEnd) {
 		open = append(open, host.Host)
 	}
-	if len(open) > 0 {
+	if len(open) > 0 && len(outlook.Vetoes) > 0 {
+		printf(w, "Open to the project's own secrets: %s\n\n", firstOf(open, mostHomes, len(open)))
+	} else if len(open) > 0 {
 		printf(w, "Open already: %s\n\n", firstOf(open, mostHomes, len(open)))
 	}
 	if outlook.Partial {

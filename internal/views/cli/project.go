@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -72,14 +73,33 @@ func parseHost(arg string) (string, error) {
 	switch {
 	case strings.Contains(arg, "*") && spelled == "":
 		return "", errors.New("a host is approved by its whole name, and * stands for none")
+	case isRange(arg):
+		return "", fmt.Errorf("%s is a range of addresses; approve each address or name by itself", arg)
 	case !isBare && (err != nil || !hosts.Valid(host)):
 		return "", errors.New("one of the URLs has no host that is plain to see")
 	case err != nil || !hosts.Valid(host) || isBare && !port.MatchString(rest):
 		return "", fmt.Errorf("%q is neither a host nor a URL", arg)
+	case !hasValidPort(rest):
+		return "", fmt.Errorf("the port of %s is past 65535; an approval holds for every port, so leave it out", host)
 	case hosts.IsLoopback(host):
 		return "", fmt.Errorf("%s is this machine, which needs no approval", host)
 	}
 	return host, nil
+}
+
+func isRange(arg string) bool {
+	_, err := netip.ParsePrefix(arg)
+	return err == nil
+}
+
+// hasValidPort reports whether what follows a host has no port, or one that exists.
+func hasValidPort(rest string) bool {
+	parts := port.FindStringSubmatch(rest)
+	if parts == nil || parts[1] == "" {
+		return true
+	}
+	_, err := strconv.ParseUint(parts[1][1:], 10, 16)
+	return err == nil
 }
 
 // parseSecret reads the argument of --join: a variable's name, or else a file.

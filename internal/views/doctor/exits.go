@@ -2,6 +2,8 @@ package doctor
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/subtle"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -216,6 +218,8 @@ func writeScrambled(uint16) error {
 	if err != nil {
 		return err
 	}
-	slices.Sort(secret)
+	pad := make([]byte, len(secret))
+	_, _ = rand.Read(pad) // it never fails
+	subtle.XORBytes(secret, secret, pad)
 	return os.WriteFile(derivedFile, secret, 0o600)
 }

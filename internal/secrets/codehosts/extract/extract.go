@@ -116,6 +116,8 @@ var (
 	// setting is a name that promises a host, and its value.
 	setting = regexp.MustCompile(`(?i)(?:host|hostname|server|endpoint|domain|addr|address|brokers?|url|api|origin|connection|connect|smtp|smtp_ssl|"tcp")` +
 		`["'\]]*\s*(?:[:=(,>]|\|\||\?\?|=>|:=|:-|:\s*str(?:ing)?\s*=)\s*\[?["'` + "`" + `]?$`)
+	// hostExpression ends the text inside an expression that gives a URL its host, as in `https://${host ?? "a.example"}`.
+	hostExpression = regexp.MustCompile(`://(?:[$#]?\{[^{}]*|["']\s*\+\s*\((?:[^;()]|\([^()]*\))*)["']$`)
 	// link ends the text before a URL that is for people to follow, or that only names something.
 	link = regexp.MustCompile(`(?:\b(?:href|xmlns(?::\w+)?|xml|schemaLocation|[nN]amespace|homepage|repository|bugs|funding|author|licen[sc]e|` +
 		`documentation|placeholder|[rR]eferr?er|metadataBase: new URL)|[$@](?:schema|id|ref|context))["']?\s*[:=(,]\s*\{?["'` + "`" + `]?$|` +
@@ -172,7 +174,7 @@ func findURLs(text string, report func(offset int, name string, isURL bool)) {
 	}
 }
 
-// findSettings reports each host that stands by itself as the value of a setting, with its offset.
+// findSettings reports each host that stands by itself as the value of a setting or in a URL's expression, with its offset.
 func findSettings(text string, report func(offset int, name string, isURL bool)) {
 	for end := 0; ; {
 		i := strings.IndexByte(text[end:], '.')
@@ -192,7 +194,7 @@ func findSettings(text string, report func(offset int, name string, isURL bool))
 			continue
 		}
 		if name := hosts.Normal(text[start:end]); isRemote(name) && !fileName.MatchString(name) &&
-			setting.MatchString(lineBefore(text, start)) {
+			(setting.MatchString(lineBefore(text, start)) || hostExpression.MatchString(text[max(0, start-2*lookBack):start])) {
 			report(start, name, false)
 		}
 	}

@@ -25,6 +25,7 @@ func TestHosts(t *testing.T) {
 		{"a.ts", "/* see\n 'https://no.example' */ glob('src/*'); get(`https://a.example${path}`)", "a.example"},
 		{"a.ts", "get(`https://${region}.api.maps.example/`, 'https://' + sub + '.b.example/x')", "*.api.maps.example *.b.example"},
 		{"a.ts", "get(`https://api.${zone}.maps.example/`, `https://${host}/v1`, `https://api.${domain}`)", "*.maps.example"},
+		{"a.js", "get(`https://${\n own ? own.trim() : \"a.example\"\n}/v1`, 'https://' + (own || 'b.example'), `https://c.example/${'user.name'}`)", "c.example a.example b.example"},
 		{"a.tsx", `<a href="https://no.example"><svg xmlns="http://www.w3.org/2000/svg"/>`, ""},
 		{"a.js", `throw new Error("Read https://no.example/help"); exec("curl -s https://a.example")`, "a.example"},
 		{"a.js", `nodemailer({host: process.env.SMTP_HOST || "smtp.mail.example"}); const host = config.app`, "smtp.mail.example"},
