@@ -222,6 +222,7 @@ type Answer struct {
 		Reason   string          `json:"permissionDecisionReason"`
 		Input    json.RawMessage `json:"updatedInput"`
 		Context  string          `json:"additionalContext"`
+		Result   json.RawMessage `json:"updatedToolOutput"`
 	} `json:"hookSpecificOutput"`
 }
 
@@ -288,11 +289,11 @@ func (r *Rig) Finish(tool string, input, response any) Answer {
 	return r.Send("PostToolUse", fields)
 }
 
-// Play plays a call that passes in silence.
+// Play plays a call that passes in silence, but for the masking of its result.
 func (r *Rig) Play(tool string, input, response any) {
 	r.Helper()
 	r.Propose("", tool, input)
-	if a := r.Finish(tool, input, response); a.Raw != "" {
+	if a := r.Finish(tool, input, response); a.Raw != "" && a.Output.Result == nil {
 		r.Errorf("after %s: %s", tool, a.Raw)
 	}
 }
