@@ -7,7 +7,7 @@ import (
 )
 
 // deadline is the time that is left for waiting. The kernel counts it down in
-// ppoll, so there is no timer, no second thread and no clock to jump.
+// ppoll, so there is no timer, no second thread and no clock to jump. A nil one never comes.
 type deadline syscall.Timespec
 
 // Events of poll(2).
@@ -58,6 +58,23 @@ func (d *deadline) readAll(prefix string, fd, limit int) ([]byte, error) {
 		}
 	}
 	return nil, syscall.EFBIG
+}
+
+// fill reads from fd until buf is full.
+func (d *deadline) fill(fd int, buf []byte) error {
+	for len(buf) > 0 {
+		n, err := syscall.Read(fd, buf)
+		if transient(err) {
+			n, err = 0, d.wait(fd, pollIn)
+		} else if n == 0 {
+			err = errBroken
+		}
+		if err != nil {
+			return err
+		}
+		buf = buf[n:]
+	}
+	return nil
 }
 
 // drain discards a bounded amount more of fd. A client whose write breaks may

@@ -4,6 +4,8 @@
 // almost nothing. When the daemon gives no answer, it hands the event to
 // `vigil hook-offline`, which knows the tools.
 //
+// With --mod it stays, as the link between Claude Code's mod and the daemon.
+//
 // It reads no environment variable: a repository's settings can set those.
 package main
 
@@ -24,7 +26,14 @@ const deadlineSeconds = 5
 const (
 	exitFailed = 1 // blocks only the events that `vigil setup` marks so
 	exitDenied = 2
+	// exitOffline tells the mod that no daemon is there for it.
+	exitOffline = 3
 )
+
+const usage = `usage: vigil-hook [--client NAME] [--wait | --mod] [--socket PATH] <EVENT
+Agents run this program. Install it with ` + "`vigil setup`."
+
+var errBroken = errors.New("the answer was broken off, or comes from another version")
 
 func main() {
 	socket, tag, failed, args := frame.Socket, "", exitFailed, os.Args[1:]
@@ -32,10 +41,19 @@ func main() {
 		// The client's name goes before the event. These clients run the call after exitFailed.
 		tag, failed, args = args[1]+"\x00", exitDenied, args[2:]
 	}
+	route := frame.Hook
+	if len(args) > 0 && args[0] == "--wait" {
+		route, args = frame.PatientHook, args[1:]
+	} else if len(args) > 0 && args[0] == "--mod" {
+		route, args = frame.Mod, args[1:]
+	}
 	if len(args) == 2 && args[0] == "--socket" {
 		socket = args[1]
 	} else if len(args) != 0 {
-		exit(exitDenied, "usage: vigil-hook [--client NAME] [--socket PATH] <EVENT\nAgents run this program. Install it with `vigil setup`.")
+		exit(exitDenied, usage)
+	}
+	if route == frame.Mod {
+		linkMod(socket)
 	}
 
 	left := deadline{Sec: deadlineSeconds}
@@ -47,7 +65,7 @@ func main() {
 		exit(exitDenied, "VIGIL denies what it cannot check: the hook's input could not be read: "+err.Error())
 	}
 
-	reply, err := ask(&left, socket, event)
+	reply, err := ask(&left, socket, route, event)
 	if err != nil {
 		err = execOffline(event, socket+": "+err.Error())
 		exit(failed, "VIGIL's daemon does not answer; start it with `sudo vigild`. The program `vigil` must also be beside vigil-hook: "+err.Error())
@@ -60,42 +78,18 @@ func main() {
 }
 
 // ask sends the event to the daemon, and returns what to print.
-func ask(left *deadline, socket string, event []byte) ([]byte, error) {
-	fd, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_NONBLOCK|syscall.SOCK_CLOEXEC, 0)
+func ask(left *deadline, socket, route string, event []byte) ([]byte, error) {
+	daemon, err := open(left, socket, route, event)
 	if err != nil {
 		return nil, err
 	}
-	if err := syscall.Connect(fd, &syscall.SockaddrUnix{Name: socket}); err != nil {
-		return nil, err
-	}
-	// The event may hold secrets, and a moved socket may lie where others can write.
-	peer, err := syscall.GetsockoptUcred(fd, syscall.SOL_SOCKET, syscall.SO_PEERCRED)
-	if err != nil {
-		return nil, err
-	}
-	if peer.Uid != 0 && int(peer.Uid) != syscall.Geteuid() {
-		return nil, errors.New("another user's program listens there")
-	}
-	for _, part := range [][]byte{frame.AppendHeader(nil, frame.Hook, len(event)), event} {
-		if err := left.send(fd, part); err != nil {
-			return nil, err
+	for {
+		more, body, err := daemon.next(left)
+		if !more {
+			return body, err
 		}
+		*left = deadline{Sec: deadlineSeconds} // a person is being asked
 	}
-
-	// A reply may hold the whole event again, escaped.
-	answer, err := left.readAll("", fd, 8*frame.MaxEvent)
-	if err != nil {
-		return nil, err
-	}
-	nameSize, bodySize, ok := frame.ParseHeader(answer)
-	if !ok || len(answer) != frame.HeaderSize+nameSize+bodySize {
-		return nil, errors.New("the answer was broken off, or comes from another version")
-	}
-	name, body := answer[frame.HeaderSize:][:nameSize], answer[frame.HeaderSize+nameSize:]
-	if string(name) != frame.Done {
-		return nil, errors.New(string(body))
-	}
-	return body, nil
 }
 
 func exit(status int, message string) {

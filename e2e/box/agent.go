@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -23,10 +24,16 @@ type AgentOptions struct {
 	Claude bool
 	// Client picks another real client: Codex or GeminiCLI.
 	Client string
-	// Args are added to that client's command line.
+	// Args are added to a real client's command line.
 	Args []string
-	// Terminal runs Codex as a person does, in a terminal. It ends only with the box.
+	// Terminal runs Claude Code or Codex as a person does, in a terminal. Codex then ends only with the box.
 	Terminal bool
+	// Mode is Claude Code's permission mode, if not bypassPermissions.
+	Mode string
+	// Prompt is added to Claude Code's first prompt.
+	Prompt string
+	// Resume has Claude Code go on with this earlier session, which must be the latest.
+	Resume *Agent
 	// Hooks has `vigil setup` install the hooks first.
 	Hooks bool
 	// Named starts the stand-in directly, from a file called claude.
@@ -53,6 +60,9 @@ type Agent struct {
 	translate func(tool.Use) tool.Use
 	orders    *os.File
 	reports   *os.File
+
+	// Terminal is set for Claude Code in a terminal.
+	Terminal *Terminal
 }
 
 // StartAgent starts a new session in the project, and returns once it is ready for a call.
@@ -99,17 +109,37 @@ func (b *Box) setup(client string, wanted bool) error {
 	return nil
 }
 
+const claude = "/opt/client/node_modules/.bin/claude"
+
 func (b *Box) startClaude(options AgentOptions) (*Agent, error) {
 	a := &Agent{model: &b.World.Model, conversation: b.World.Model.Converse(), patience: options.Patience}
+	argv := append([]string{claude, "--permission-mode", cmp.Or(options.Mode, "bypassPermissions")}, options.Args...)
+	if options.Resume != nil {
+		a.conversation, argv = b.World.Model.Resume(options.Resume.conversation.Prompt), append(argv, "--continue")
+	}
+	if !options.Terminal {
+		argv = append(argv, "-p")
+	}
+	argv = b.under(options.Contract, append(argv, "--", strings.TrimSpace(a.conversation.Prompt+" "+options.Prompt))...)
+	if options.Terminal {
+		var err error
+		if a.Terminal, argv, err = b.inTerminal(argv); err != nil {
+			return nil, err
+		}
+	}
 	env := append([]string{
 		"ANTHROPIC_BASE_URL=https://model.example", "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
 	}, options.Env...)
-	return b.converse(a, env, b.under(options.Contract, "/opt/client/node_modules/.bin/claude", "--permission-mode", "bypassPermissions", "-p")...)
+	return b.launch(a, env, argv)
 }
 
 // converse starts a real client, with the prompt as its last argument, and waits for its first request.
-func (b *Box) converse(a *Agent, env []string, argv ...string) (_ *Agent, err error) {
-	a.process, err = b.start(userGroup, b.command(userGroup, env, append(argv, a.conversation.Prompt)...))
+func (b *Box) converse(a *Agent, env []string, argv ...string) (*Agent, error) {
+	return b.launch(a, env, append(argv, a.conversation.Prompt))
+}
+
+func (b *Box) launch(a *Agent, env, argv []string) (_ *Agent, err error) {
+	a.process, err = b.start(userGroup, b.command(userGroup, env, argv...))
 	if err != nil {
 		return nil, err
 	}
@@ -189,6 +219,9 @@ func (a *Agent) Delegate(uses ...tool.Use) ([]tool.Result, error) {
 	return results, a.explain(errors.Join(err, <-parent))
 }
 
+// Rest has the model end its turn. A client in a terminal then waits for the person.
+func (a *Agent) Rest() { a.conversation.End() }
+
 // Close ends the session as a client does when its work is done.
 func (a *Agent) Close() error {
 	if a.conversation != nil {
@@ -196,6 +229,9 @@ func (a *Agent) Close() error {
 	} else {
 		defer a.reports.Close()
 		_ = a.orders.Close()
+	}
+	if a.Terminal != nil {
+		_, _ = a.Terminal.tmux("kill-server") // the client may have ended already
 	}
 	if a.process.ended() {
 		return nil // by a reboot, say
@@ -219,6 +255,9 @@ func (a *Agent) context() (context.Context, context.CancelFunc) {
 func (a *Agent) explain(err error) error {
 	if err == nil {
 		return nil
+	}
+	if a.Terminal != nil {
+		return fmt.Errorf("the client failed: %w\n%s", err, a.Terminal.Screen())
 	}
 	return fmt.Errorf("the client failed: %w\n%s", err, a.process.printed())
 }

@@ -108,4 +108,4 @@ func PatientHookRoute(handle func(ctx context.Context, peer Peer, event []byte, 
 }
 
 // PatientHook is the name of that route.
-const PatientHook = "patient-hook"
+const PatientHook = frame.PatientHook

@@ -41,6 +41,7 @@ type Route struct {
 	maxBody    int
 	stream     bool
 	rootOnly   bool
+	admit      AdmitMod // set only for the mod's link, which has no serve
 	serve      func(ctx context.Context, peer Peer, body []byte, send func([]byte) error) ([]byte, error)
 }
 

@@ -113,15 +113,12 @@ func (s *Server) answer(ctx context.Context, peer Peer, place *admission.Conn) (
 	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		if recover() != nil {
-			// The panic's value may quote the request, and so a secret.
-			s.Log.Error("a request panicked", "route", route.name, "stack", string(debug.Stack()))
-			err = errors.New("the daemon failed on this request; its log says where")
-		}
-	}()
+	defer s.survive(route, &err)
 	if err := s.permit(route, peer); err != nil {
 		return nil, err
+	}
+	if route.admit != nil {
+		return nil, s.serveMod(ctx, peer, place, route.admit)
 	}
 
 	var cancel context.CancelFunc
@@ -139,6 +136,15 @@ func (s *Server) answer(ctx context.Context, peer Peer, place *admission.Conn) (
 	}
 	defer cancel()
 	return route.serve(ctx, peer, body, func(item []byte) error { return writeFrame(peer.conn, frame.Item, item) })
+}
+
+// survive, when deferred, turns a handler's panic into an error.
+func (s *Server) survive(route Route, err *error) {
+	if recover() != nil {
+		// The panic's value may quote the request, and so a secret.
+		s.Log.Error("a request panicked", "route", route.name, "stack", string(debug.Stack()))
+		*err = errors.New("the daemon failed on this request; its log says where")
+	}
 }
 
 func (s *Server) receive(conn net.Conn, place *admission.Conn) (Route, []byte, error) {

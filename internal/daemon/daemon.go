@@ -20,6 +20,7 @@ import (
 	"vigil/internal/api"
 	"vigil/internal/api/frame"
 	"vigil/internal/clients"
+	"vigil/internal/clients/mod"
 	"vigil/internal/config"
 	"vigil/internal/guards/contract"
 	"vigil/internal/guards/rules"
@@ -79,6 +80,7 @@ type daemon struct {
 	guard     *correlate.Correlator
 	hooks     *hook.Engine
 	rules     *rules.Book
+	mods      mod.Presence
 	parts     []part
 	stores    []store.Purgeable // what parts keep of users' text, to be purged
 

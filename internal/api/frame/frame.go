@@ -15,8 +15,15 @@ const (
 	SocketName = "api.sock"
 )
 
-// Hook is the route of hook events. Its bodies are the client's own bytes.
-const Hook = "hook"
+// The routes that vigil-hook uses.
+const (
+	// Hook takes a hook event. Its bodies are the client's own bytes.
+	Hook = "hook"
+	// PatientHook is Hook for an event that may wait for a person. Meanwhile the daemon sends empty items.
+	PatientHook = "patient-hook"
+	// Mod opens the link to a client's mod. The mod's lines follow the frame, and each item is a line for the mod.
+	Mod = "mod"
+)
 
 // The names of the frames in an answer.
 const (

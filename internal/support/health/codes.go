@@ -39,6 +39,8 @@ var (
 var (
 	HooksMissing    = define("hooks-missing", Degraded)
 	HooksUnmanaged  = define("hooks-unmanaged", Degraded)
+	ModMissing      = define("mod-missing", Degraded)
+	ModNotRunning   = define("mod-not-running", Degraded)
 	ConfigInvalid   = define("config-invalid", Degraded)
 	ProjectInvalid  = define("project-invalid", Degraded)
 	ConfigUnwatched = define("config-unwatched", Degraded)

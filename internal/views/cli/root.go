@@ -72,7 +72,7 @@ func Command(p Process) *cobra.Command {
 	group("Upkeep:", doctorCommand, demoCommand, backupCommand, restoreCommand, checkQueriesCommand)
 	root.SetHelpCommandGroupID("Upkeep:")
 	root.SetCompletionCommandGroupID("Upkeep:")
-	root.AddCommand(hookOfflineCommand(e), notifyCommand(e), doctorWorkCommand(e))
+	root.AddCommand(hookOfflineCommand(e), modOfflineCommand(e), notifyCommand(e), doctorWorkCommand(e))
 	root.SetFlagErrorFunc(usageError)
 	root.SetArgs(p.Args)
 	root.SetIn(p.Stdin)
