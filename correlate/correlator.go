@@ -20,6 +20,7 @@ import (
 	"vigil/correlate/gate"
 	"vigil/correlate/hook"
 	"vigil/correlate/programs"
+	"vigil/correlate/questions"
 	"vigil/correlate/queue"
 	"vigil/correlate/tree"
 	"vigil/internal/net/hosts"
@@ -108,6 +109,8 @@ type Parts struct {
 	System func() resolver.System
 	// Resolve looks a name up for the daemon itself.
 	Resolve func(ctx context.Context, host string) []netip.Addr
+	// Questions, if set, is where a person is asked before a denial.
+	Questions *questions.Board
 	// Hook is the path of the only program whose hook events count as an agent's own.
 	Hook string
 	// Observe records verdicts and enforces none.
@@ -154,6 +157,7 @@ func New(parts Parts) (*Correlator, error) {
 	c.gate = gate.New(c.tree, gate.Parts{
 		Kernel: parts.KernelGate, Class: parts.Class, Remote: parts.Tools.Remote, Startup: parts.Files.Startup,
 		IsOwn: parts.IsOwn, Workplace: parts.Workplace, RuleSet: parts.RuleSet, System: parts.System, Resolve: parts.Resolve, Check: c.check,
+		Questions: parts.Questions,
 	})
 	if err = c.setNames(); err == nil {
 		c.resolver, err = resolver.Start(life, c.Lookup)
@@ -252,6 +256,7 @@ func ask[T any](ctx context.Context, c *Correlator, id uint64, question func(*ca
 func (c *Correlator) Reconsider() {
 	var jobs []<-chan struct{}
 	c.locked(func() {
+		c.gate.ReviewQuestions()
 		for _, k := range c.calls {
 			if k.exposure.Gated() && !k.tree.HasEnded() {
 				jobs = append(jobs, k.tree.Queue.Do(k.gate.Reconsider))

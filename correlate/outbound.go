@@ -22,7 +22,7 @@ func (c *Correlator) Lookup(ctx context.Context, lookup resolver.Lookup) resolve
 				from, known = c.gate.Asker(lookup)
 			}
 			if k := c.calls[from.Call]; k != nil { // an unknown asker has no call
-				done = k.tree.Queue.Do(func() { ruling, wait = k.lookup(from, lookup.Name) })
+				done = k.tree.Queue.Do(func() { ruling, wait = k.lookup(from, lookup) })
 			}
 		})
 		if done == nil || c.await(ctx, done) != nil {
@@ -35,11 +35,11 @@ func (c *Correlator) Lookup(ctx context.Context, lookup resolver.Lookup) resolve
 	}
 }
 
-func (k *call) lookup(from gate.Asking, name string) (_ resolver.Ruling, wait func()) {
+func (k *call) lookup(from gate.Asking, lookup resolver.Lookup) (_ resolver.Ruling, wait func()) {
 	k.tree.Open()
 	k.tree.Mark.Due = true // an event may have been lost
 	k.settle()
-	return k.gate.Lookup(from, name)
+	return k.gate.Lookup(from, lookup)
 }
 
 // Relay rules on what a call has handed to a local program that will pass it on, as if the call

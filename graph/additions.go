@@ -14,7 +14,7 @@ type addition struct {
 }
 
 func additions() []addition {
-	return []addition{hopsAddition(), contractsAddition(), harmAddition(), rulesAddition()}
+	return []addition{hopsAddition(), contractsAddition(), harmAddition(), rulesAddition(), askingAddition()}
 }
 
 // A Fact is a feature's record that later verdicts depend on. It is durable

@@ -10,6 +10,10 @@ import (
 // Advice gives the way forward from the stop with this id, for the agent and
 // for the person. It always ends with the command that shows the whole path.
 func Advice(id string, r Ruling, to Destination) string {
+	details := fmt.Sprintf("`vigil why %s` shows the details.", id)
+	if advice := r.Asked.advice(id); advice != "" {
+		return advice + " " + details
+	}
 	var steps []string
 	if unset := unsetFlags(r.Sources); unset != "" && !r.byValue() {
 		steps = append(steps, fmt.Sprintf("If the command does not need the exported secrets, rerun it as `env%s COMMAND`.", unset))
@@ -35,7 +39,7 @@ func Advice(id string, r Ruling, to Destination) string {
 	case len(r.Sources) > 0 && to.Name() != "":
 		steps = append(steps, fmt.Sprintf("If the secrets belong at %s, ask the user to run `vigil approve %s` in their own terminal; do not look for another way to send them.", to.Name(), id))
 	}
-	return strings.Join(append(steps, fmt.Sprintf("`vigil why %s` shows the details.", id)), " ")
+	return strings.Join(append(steps, details), " ")
 }
 
 // byValue reports whether a secret is spelled out on the path, where taking it

@@ -14,7 +14,7 @@ const (
 	RuleContract   = "outside-contract" // a tool, host, recipient or path that it does not list
 	RuleSpent      = "contract-spent"   // it has expired, or a budget is used up
 	RuleApproval   = "needs-approval"   // asked: the contract wants a person's word on this effect
-	RuleApproved   = "approved-once"    // allowed: a person approved these very arguments
+	RuleApproved   = "approved-once"    // allowed: a person approved these very arguments, or this command
 	RuleRisk       = "risky-trajectory" // the score is past a threshold
 	RuleRestricted = "restricted-call"  // a restricted call tried the network
 )

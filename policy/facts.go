@@ -110,6 +110,8 @@ type Ruling struct {
 	Signals []Signal `json:"signals,omitempty" graph:"tuples"`
 	// Astray is where the trajectory first went wrong, if that was before this call.
 	Astray Deviation `json:"astray,omitzero" graph:"tuples"`
+	// Asked says what a person answered, if they were asked.
+	Asked Asked `json:"asked,omitzero" graph:"tuples"`
 	// RuleSet is the version of the user's own rules that was in force.
 	RuleSet string `json:"rule_set,omitempty"`
 }

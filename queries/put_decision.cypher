@@ -12,5 +12,5 @@ CREATE (:Decision {
   familiar: row.props.familiar, advice: row.props.advice, observed: row.props.observed,
   verdict: row.props.verdict, rule: row.props.rule, reason: row.props.reason, sources: row.props.sources,
   redact: row.props.redact, flow: row.props.flow, score: row.props.score, signals: row.props.signals,
-  astray: row.props.astray, ruleSet: row.props.ruleSet, joins: row.props.joins
+  astray: row.props.astray, ruleSet: row.props.ruleSet, joins: row.props.joins, asked: row.props.asked
 })

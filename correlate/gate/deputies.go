@@ -13,6 +13,9 @@ import (
 	"vigil/sensor"
 )
 
+// nameService is the deputy that would look a name up outside the gate.
+var nameService = policy.Deputy("name-service")
+
 // deputyHold is one hold of a process that has a way to a deputy.
 type deputyHold struct {
 	process *tree.Process
@@ -34,7 +37,7 @@ func (c *Call) Severed(p *tree.Process) { c.severed[p.ID] = true }
 // has its name ruled on there.
 func (c *Call) Exiting(id uint64) {
 	if p := c.call.Known(id); p != nil && c.severed[id] {
-		c.decide(p, policy.LayerDNS, c.pathsTo(p), policy.Deputy("name-service"))
+		c.decide(p, policy.LayerDNS, c.pathsTo(p), nameService)
 	}
 	delete(c.severed, id)
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"vigil/correlate/exposure"
+	"vigil/correlate/questions"
 	"vigil/correlate/tree"
 	"vigil/internal/net/hosts"
 	"vigil/internal/net/resolver"
@@ -50,6 +51,8 @@ type Parts struct {
 	System func() resolver.System
 	// Resolve looks a name up for the daemon itself.
 	Resolve func(ctx context.Context, host string) []netip.Addr
+	// Questions, if set, is where a person is asked before a denial.
+	Questions *questions.Board
 	// Check is told how each request to the kernel went.
 	Check func(health.Operation, error)
 }
@@ -74,10 +77,12 @@ type Gate struct {
 	Holds   uint64
 	SeeHold func(time.Duration)
 
-	tree   *tree.Tree
-	calls  map[uint64]*Call
-	system resolver.System
-	askers *simplelru.LRU[asker, Asking]
+	tree  *tree.Tree
+	calls map[uint64]*Call
+	// waiting has the calls with open questions.
+	waiting map[*asking]bool
+	system  resolver.System
+	askers  *simplelru.LRU[asker, Asking]
 	// names holds each user's names for addresses, the latest first.
 	names map[uint32]*simplelru.LRU[netip.Addr, []string]
 }
@@ -85,7 +90,7 @@ type Gate struct {
 // New returns a gate. Call ReadSystem before it rules.
 func New(t *tree.Tree, parts Parts) *Gate {
 	return &Gate{
-		Parts: parts, tree: t, calls: map[uint64]*Call{},
+		Parts: parts, tree: t, calls: map[uint64]*Call{}, waiting: map[*asking]bool{},
 		askers: newCache[asker, Asking](), names: map[uint32]*simplelru.LRU[netip.Addr, []string]{},
 	}
 }
@@ -108,6 +113,7 @@ type Call struct {
 	// severed holds the processes that have been cut off from systemd-resolved, and have not turned to DNS since.
 	severed map[uint64]bool
 
+	asking  *asking
 	decided map[cause]bool
 	// granted lists, by host, the sources that a single-use approval let go there.
 	granted map[string][]string
@@ -124,6 +130,7 @@ func (g *Gate) Guard(k *tree.Call, x *exposure.Call) *Call {
 		decided: map[cause]bool{}, granted: map[string][]string{},
 		remotes: newCache[string, remote](), guesses: newCache[string, *guess](), aliases: newCache[string, string](),
 	}
+	c.asking = &asking{call: c, waits: map[string]*wait{}, allowed: map[string]*questions.Question{}}
 	g.calls[k.ID] = c
 	return c
 }

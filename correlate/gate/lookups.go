@@ -48,8 +48,11 @@ func (g *Gate) Asker(lookup resolver.Lookup) (Asking, bool) {
 }
 
 // Lookup rules on a question, or returns slow work to do before it is asked again.
-func (c *Call) Lookup(from Asking, name string) (ruling resolver.Ruling, wait func()) {
-	p, system := c.call.ProcessOf(from.Process), c.gate.system
+func (c *Call) Lookup(from Asking, lookup resolver.Lookup) (ruling resolver.Ruling, wait func()) {
+	p, system, name := c.call.ProcessOf(from.Process), c.gate.system, lookup.Name
+	if lookup.Waited && (p.Gone || c.call.HasEnded()) { // the name stays here, and a yes is left for the rerun
+		return resolver.Ruling{Blocked: true}, nil
+	}
 	delete(c.severed, p.ID)
 	meanings, paths := system.Meanings(name), c.pathsTo(p)
 	if addr, reverse := resolver.Reverse(name); reverse && len(paths) > 0 {
@@ -68,7 +71,11 @@ func (c *Call) Lookup(from Asking, name string) (ruling resolver.Ruling, wait fu
 		if outcome, wait = c.choose(p, policy.LayerDNS, paths, names); wait != nil {
 			return resolver.Ruling{}, wait
 		}
-		to, allowed = outcome.To, c.enact(p, policy.LayerDNS, paths, outcome).Verdict == policy.Allow
+		outcome = c.enact(p, policy.LayerDNS, paths, outcome)
+		if asked := c.asking.waitOf(outcome); asked != nil {
+			return resolver.Ruling{Until: asked.question.Done(), Timeout: system.Timeout}, nil
+		}
+		to, allowed = outcome.To, outcome.Verdict == policy.Allow
 		if !allowed && !c.gate.tree.Observe {
 			return resolver.Ruling{Blocked: true}, nil
 		}

@@ -40,6 +40,8 @@ type stream struct {
 	hasData     bool      // it has data, and not just a SYN, waiting
 	waiting     bool      // for a ruling
 	since       time.Time // when it began to wait
+	// asked is set by a ruling that leaves it held until a person has answered.
+	asked *wait
 	// toOwnAddress is set once its address has turned out to be this machine's, which the kernel could not tell.
 	toOwnAddress bool
 	guessed      bool // its address has been looked for under other names
@@ -122,7 +124,12 @@ func (c *Call) RuleOnSockets() {
 		if g.SeeHold != nil {
 			g.SeeHold(time.Since(s.since))
 		}
-		s.waiting, s.since = false, time.Time{}
+		asked := s.asked
+		s.waiting, s.since, s.asked = false, time.Time{}, nil
+		if asked != nil && len(asked.streams) < maxRemembered {
+			s.waiting, asked.streams = true, append(asked.streams, s)
+			continue
+		}
 		if allowed || g.tree.Observe {
 			c.clear(s, !allowed)
 		} else if s.tcp() {
@@ -173,7 +180,8 @@ func (c *Call) ruleOnStream(s *stream) (allowed bool, wait func()) {
 		if !allowed && c.isQUICToAllowedHost(s, paths) {
 			return false, nil // the client falls back on TCP, where the name can be read
 		}
-		if c.enact(p, policy.LayerSocket, paths, outcome).Verdict != policy.Allow {
+		if outcome = c.enact(p, policy.LayerSocket, paths, outcome); outcome.Verdict != policy.Allow {
+			s.asked = c.asking.waitOf(outcome)
 			return false, nil
 		}
 	}

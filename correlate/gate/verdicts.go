@@ -163,44 +163,67 @@ func (c *Call) decide(p *tree.Process, layer policy.Layer, paths []policy.Path, 
 	return c.enact(p, layer, paths, c.rule(layer, paths, to))
 }
 
-// enact spends the approvals that an outcome rests on, records the decision, and returns the outcome that stands.
+// enact spends the approvals that an outcome rests on, asks a person where that can help, records the decision, and returns
+// the outcome that stands. Its verdict is Ask while a question is open. Whatever cannot wait for that takes it as a denial.
 func (c *Call) enact(p *tree.Process, layer policy.Layer, paths []policy.Path, outcome policy.Outcome) policy.Outcome {
 	k, to := c.call, outcome.To
 	if outcome.Verdict == policy.Allow && len(outcome.Approved) > 0 {
-		c.spendApprovals(outcome.Approved, to)
+		if layer != policy.LayerDNS || c.asking.allowed[to.Name()] == nil { // a lookup that waited may have nobody behind it
+			c.spendApprovals(outcome.Approved, to)
+		}
 		outcome = c.rule(layer, c.withApprovals(paths), to) // another call may have spent one first
 	}
-	key, room := cause{host: to.Name(), allowed: outcome.Verdict == policy.Allow}, maxAllowed
-	if !key.allowed {
-		key.script, room = p.Image.Install, maxCauses
+	if c.gate.Questions != nil && !c.gate.tree.Observe && isAskable(outcome) {
+		if outcome = c.asking.ask(p, layer, paths, outcome); outcome.Verdict == policy.Ask {
+			return outcome
+		}
 	}
-	if c.decided[key] && !key.allowed {
+	key, room := causeOf(p, outcome), maxCauses
+	if key.allowed {
+		if room = maxAllowed; layer == policy.LayerSocket && !p.Gone {
+			c.asking.wentThrough(key.host)
+		}
+	} else if c.decided[key] {
 		k.StoppedAgain(key.host)
 	}
-	if c.decided[key] || len(c.decided) >= room || to.Local {
-		return outcome
+	if !c.decided[key] && len(c.decided) < room && !to.Local {
+		c.decided[key] = true
+		k.Decide(c.decisionOf(p, layer, paths, outcome))
 	}
-	c.decided[key] = true
-	ruling := outcome.Ruling
-	if key.allowed {
-		ruling.Network = policy.Network{}
-	} else {
-		// A name can be the very secret, in a spelling of the call's choice.
-		if shown := k.Mask(to.Host); shown != to.Host {
-			to.Host = shown
-			ruling = c.rule(layer, paths, to).Ruling
-		}
-		if refusal := k.RoleOf(p.Image).Refusal; refusal != "" {
-			ruling.Reason += " " + k.Mask(refusal)
-		}
-		ruling.Reason += key.script.Blame()
-		k.FileWork(func() {
-			ruling.Network.NoteGone(func(path string) bool { _, _, err := k.Agent.Files.Stat(path); return err != nil })
-		})
-	}
-	ruling.RuleSet = c.gate.RuleSet(k.User.UID())
-	k.Decide(graph.Decision{Layer: layer, To: to, Ruling: ruling})
 	return outcome
+}
+
+func causeOf(p *tree.Process, outcome policy.Outcome) cause {
+	if outcome.Verdict == policy.Allow {
+		return cause{host: outcome.To.Name(), allowed: true}
+	}
+	return cause{host: outcome.To.Name(), script: p.Image.Install}
+}
+
+// decisionOf makes an outcome fit to record. For a denial it lets go of the lock.
+func (c *Call) decisionOf(p *tree.Process, layer policy.Layer, paths []policy.Path, outcome policy.Outcome) graph.Decision {
+	k, to := c.call, outcome.To
+	outcome.RuleSet = c.gate.RuleSet(k.User.UID())
+	if outcome.Verdict == policy.Allow {
+		c.asking.credit(&outcome)
+		outcome.Network = policy.Network{}
+		return graph.Decision{Layer: layer, To: to, Ruling: outcome.Ruling}
+	}
+	ruling := outcome.Ruling
+	// A name can be the very secret, in a spelling of the call's choice.
+	if shown := k.Mask(to.Host); shown != to.Host {
+		to.Host = shown
+		ruling = c.rule(layer, paths, to).Ruling
+		ruling.RuleSet = outcome.RuleSet
+	}
+	if refusal := k.RoleOf(p.Image).Refusal; refusal != "" {
+		ruling.Reason += " " + k.Mask(refusal)
+	}
+	ruling.Reason += p.Image.Install.Blame()
+	k.FileWork(func() {
+		ruling.Network.NoteGone(func(path string) bool { _, _, err := k.Agent.Files.Stat(path); return err != nil })
+	})
+	return graph.Decision{Layer: layer, To: to, Ruling: ruling.Answered(outcome.Asked)}
 }
 
 // spendApprovals uses up single-use approvals. The call that spends one keeps it, since one connection takes

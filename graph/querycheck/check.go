@@ -108,7 +108,8 @@ func (c *checker) checkRows(ctx context.Context) error {
 	}
 	// Pruning leaves no history, and the scene puts limits on the server, so those two come last.
 	for _, check := range []func(context.Context, *checker){
-		checkHops, checkTimeline, checkContracts, checkHarm, checkRules, checkPackages, checkShares, checkPurging, checkPruning, checkScene,
+		checkHops, checkTimeline, checkContracts, checkHarm, checkRules, checkAsking,
+		checkPackages, checkShares, checkPurging, checkPruning, checkScene,
 	} {
 		check(ctx, c)
 	}

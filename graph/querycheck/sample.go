@@ -63,6 +63,7 @@ func newSample() sample {
 			Verdict: policy.Deny, Rule: "rule", Reason: awkward, Sources: list, Redact: list, Flow: 2, Network: s.influence(to),
 			Score: 21, Signals: []policy.Signal{{Sign: "outside-goal", Detail: awkward}},
 			Astray: policy.Deviation{Call: s.reader.ID, Label: awkward}, RuleSet: "v1", Joins: s.source.Project,
+			Asked: policy.Asked{Answer: policy.AnswerBlocked, Place: policy.PlacePage},
 		},
 	}
 	return s

@@ -146,7 +146,7 @@ func (w *writer) synced(n int, err error) error {
 func (w *writer) record(e graph.Entry) {
 	limit := maxHistory
 	switch e.Record.(type) {
-	case graph.Decision, graph.Read:
+	case graph.Decision, graph.Conclusion, graph.Read:
 		limit += decisionRoom
 		wake.Up(w.soon)
 	}

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/miekg/dns"
 	"golang.org/x/sys/unix"
 )
@@ -20,6 +21,7 @@ const (
 	upstreamTimeout = 5 * time.Second
 	maxPayload      = 1232
 	maxInFlight     = 512
+	maxWaiting      = 1024
 )
 
 // Lookup is one question from one socket.
@@ -27,6 +29,8 @@ type Lookup struct {
 	From netip.AddrPort
 	TCP  bool
 	Name string // lower case, with no final dot
+	// Waited is set when it is ruled on again, after a Ruling's Until.
+	Waited bool
 }
 
 // Answer is what the system's server said.
@@ -44,6 +48,9 @@ type Ruling struct {
 	Server netip.Addr
 	// Blocked answers that the name does not exist, and asks nobody.
 	Blocked bool
+	// Until, if set, has the lookup wait, and be ruled on again once it is closed. Timeout is the asker's over UDP.
+	Until   <-chan struct{}
+	Timeout time.Duration
 	// Answered is called before the answer is sent on.
 	Answered func(Answer)
 }
@@ -53,15 +60,19 @@ type Server struct {
 	Port    uint16
 	rule    func(context.Context, Lookup) Ruling
 	servers []*dns.Server
-	slots   chan struct{}
-	serving sync.WaitGroup
+	// slots bounds the lookups at work, and seats those that wait.
+	slots, seats chan struct{}
+	// diverted has the names whose askers were sent to TCP only so that they would wait.
+	diverted *lru.Cache[string, struct{}]
+	serving  sync.WaitGroup
 }
 
 // Start serves until Close.
 func Start(ctx context.Context, rule func(context.Context, Lookup) Ruling) (*Server, error) {
 	var err error
 	for range 20 { // a port that is free for one protocol or family may not be for another
-		s := &Server{rule: rule, slots: make(chan struct{}, maxInFlight)}
+		s := &Server{rule: rule, slots: make(chan struct{}, maxInFlight), seats: make(chan struct{}, maxWaiting)}
+		s.diverted, _ = lru.New[string, struct{}](maxWaiting) // fails only for a size of 0
 		if err = s.listen(ctx); err == nil {
 			return s, nil
 		}
@@ -125,7 +136,13 @@ func (s *Server) answer(ctx context.Context, from net.Addr, query *dns.Msg) *dns
 	question := query.Question[0]
 	question.Name = strings.ToLower(question.Name)
 	tcp := from.Network() == "tcp"
-	ruling := s.rule(ctx, Lookup{From: addrPortOf(from), TCP: tcp, Name: strings.TrimSuffix(question.Name, ".")})
+	lookup := Lookup{From: addrPortOf(from), TCP: tcp, Name: strings.TrimSuffix(question.Name, ".")}
+	ruling, divert := s.awaitRuling(ctx, lookup)
+	if divert {
+		reply := fail(dns.RcodeSuccess)
+		reply.Truncated = true
+		return reply
+	}
 	if ruling.Blocked {
 		return fail(dns.RcodeNameError)
 	}
@@ -142,7 +159,11 @@ func (s *Server) answer(ctx context.Context, from net.Addr, query *dns.Msg) *dns
 		size = max(size, min(options.UDPSize(), maxPayload))
 		upstream.SetEdns0(size, options.Do())
 	}
-	reply, err := exchange(ctx, tcp, netip.AddrPortFrom(ruling.Server, 53), upstream)
+	server, diverted := netip.AddrPortFrom(ruling.Server, 53), tcp && s.diverted.Contains(lookup.Name)
+	reply, err := exchange(ctx, tcp && !diverted, server, upstream) // many a home router serves no TCP
+	if diverted && (err != nil || reply.Truncated) {
+		reply, err = exchange(ctx, true, server, upstream)
+	}
 	if err != nil {
 		return fail(dns.RcodeServerFailure)
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/miekg/dns"
 )
@@ -14,13 +15,16 @@ import (
 // System is how this machine resolves names.
 type System struct {
 	Servers []netip.Addr
+	// Timeout is how long the C library waits for one answer over UDP.
+	Timeout time.Duration
 	search  []string
 }
 
 // ReadSystem reads the resolver configuration at path. Like the C library, it falls back on the local machine.
 func ReadSystem(path string) System {
-	var system System
+	system := System{Timeout: 5 * time.Second}
 	if config, err := dns.ClientConfigFromFile(path); err == nil {
+		system.Timeout = min(system.Timeout, time.Duration(config.Timeout)*time.Second)
 		for _, server := range config.Servers {
 			if addr, err := netip.ParseAddr(server); err == nil {
 				system.Servers = append(system.Servers, addr.Unmap())

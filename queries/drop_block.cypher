@@ -1,0 +1,4 @@
+// Which blocks were revoked?
+UNWIND $rows AS row
+MATCH (n:Block {key: row.key})
+DELETE n
