@@ -19,6 +19,7 @@ import (
 	"vigil/correlate/exposure"
 	"vigil/correlate/gate"
 	"vigil/correlate/hook"
+	"vigil/correlate/keyboard"
 	"vigil/correlate/programs"
 	"vigil/correlate/questions"
 	"vigil/correlate/queue"
@@ -124,6 +125,7 @@ type Correlator struct {
 	resolver *resolver.Server
 	end      context.CancelFunc
 	failures health.Failures
+	keyboard *keyboard.Log
 	guards   atomic.Pointer[[]hook.Guard]
 	// lostLogs is the kernel's count of lost events when the log of authorship last caught up.
 	lostLogs atomic.Uint64
@@ -148,7 +150,7 @@ func New(parts Parts) (*Correlator, error) {
 		return nil, err
 	}
 	life, end := context.WithCancel(context.Background())
-	c := &Correlator{parts: parts, end: end, group: queue.NewGroup(), calls: map[uint64]*call{}}
+	c := &Correlator{parts: parts, end: end, group: queue.NewGroup(), calls: map[uint64]*call{}, keyboard: keyboard.New(parts.Kernel)}
 	c.tree = tree.New(life, c.group, tree.Parts{
 		Kernel: parts.Kernel, Files: parts.Files, Tools: parts.Tools, Clients: parts.Clients, Programs: table,
 		Users: parts.Users, Mask: parts.Mask, Workplace: parts.Workplace, Hook: parts.Hook, Observe: parts.Observe,

@@ -24,6 +24,17 @@ func (c *Correlator) dispatch(e sensor.Event) {
 			c.parts.Files.Authored(c.tree.Life, exposure.RefOf(e.Process, what.File))
 			return
 		}
+	case sensor.Contact:
+		c.keyboard.Note(e.Process, what)
+		return
+	case sensor.Peek:
+		if what.PID != 0 { // whoever holds a process's memory holds its descriptors
+			c.keyboard.Note(e.Process, sensor.Contact{Server: what.PID})
+		}
+	case sensor.Exec:
+		if a := c.tree.Agent(e.Agent); a != nil && e.Call != 0 {
+			c.keyboard.Executed(e.Process, what, a.Env)
+		}
 	case sensor.Move:
 		if c.moved(e.Process, what); e.Call == 0 || !what.Damage {
 			return

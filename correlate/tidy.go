@@ -27,6 +27,7 @@ func (c *Correlator) tidy() {
 	}
 	c.check(opFindStopped, c.findStopped())
 	c.group.Go(c.tidyFiles)
+	c.group.Go(c.keyboard.Sweep)
 }
 
 // checkAlive ends a call that has had no process twice in a row.

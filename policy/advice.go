@@ -15,10 +15,13 @@ func Advice(id string, r Ruling, to Destination) string {
 		return advice + " " + details
 	}
 	var steps []string
+	if r.Held == HeldBySibling {
+		steps = append(steps, "If the program that was stopped needs nothing from the rest of the command, run it as a call of its own.")
+	}
 	if unset := unsetFlags(r.Sources); unset != "" && !r.byValue() {
 		steps = append(steps, fmt.Sprintf("If the command does not need the exported secrets, rerun it as `env%s COMMAND`.", unset))
 	}
-	if files := r.Network.onlyWays(); len(files) > 0 && r.Flow > 0 {
+	if files := r.Network.onlyWays(); len(files) > 0 && r.Flow > 0 && r.Held != HeldSurely {
 		steps = append(steps, forgetAdvice(files))
 	}
 	if r.Astray.Label != "" {

@@ -96,7 +96,7 @@ func (b *builder) outcome(f *Facts) (o Outcome) {
 			passed = append(passed, w.Path)
 		}
 	}
-	o.Ruling = Ruling{Verdict: Allow, Sources: sourceIDs(stopped), Network: b.shown(reached, len(stopped) > 0)}
+	o.Ruling = Ruling{Verdict: Allow, Sources: sourceIDs(stopped), Held: howHeld(stopped), Network: b.shown(reached, len(stopped) > 0)}
 	o.Approved = sourceIDs(slices.DeleteFunc(slices.Clone(passed), func(p Path) bool { return !p.Source.isApprovedForAny(f.To) }))
 	if len(f.To) > 0 {
 		o.To = f.To[max(0, slices.IndexFunc(f.To, func(d Destination) bool { return f.isInTheWay(d, stopped) }))]
@@ -142,6 +142,26 @@ func (b *builder) redactions(reached []bool) (arguments []string, holdings []int
 		}
 	}
 	return arguments, slices.Compact(holdings)
+}
+
+func howHeld(stopped []Path) Held {
+	isOwn := func(p Path) bool {
+		for i := len(p.Via) - 1; i > 0; i-- {
+			if p.Via[i].Kind == KindCall {
+				return p.Via[i-1].Kind != KindProcess
+			} else if p.Via[i].Kind != KindProcess {
+				break
+			}
+		}
+		return true
+	}
+	switch {
+	case slices.ContainsFunc(stopped, func(p Path) bool { return p.Carries }):
+		return HeldSurely
+	case len(stopped) > 0 && !slices.ContainsFunc(stopped, isOwn):
+		return HeldBySibling
+	}
+	return HeldPerhaps
 }
 
 func sourceIDs(paths []Path) (ids []string) {

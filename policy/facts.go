@@ -91,6 +91,18 @@ type Network struct {
 	Short bool `json:"short,omitempty"`
 }
 
+// Held says how a stopped sender holds its secrets.
+type Held uint8
+
+// The ways.
+const (
+	// HeldPerhaps is for a sender that read something which only may carry them.
+	HeldPerhaps Held = iota
+	HeldSurely
+	// HeldBySibling is for a sender that only shares its call with the program that read them.
+	HeldBySibling
+)
+
 // Ruling is a verdict with everything that explains it.
 type Ruling struct {
 	Verdict Verdict `json:"verdict"`
@@ -100,6 +112,8 @@ type Ruling struct {
 	Sources []string `json:"sources,omitempty"`
 	// Joins is the project that a yes would join those sources to, if that is all that they lack.
 	Joins Project `json:"joins,omitzero" graph:"tuples"`
+	// Held says how the sender came by those sources. Only advice rests on it, so it is not kept.
+	Held Held `json:"-"`
 	// Redact names the arguments whose edges the cut holds.
 	Redact  []string `json:"redact,omitempty"`
 	Flow    int64    `json:"flow"`

@@ -154,7 +154,7 @@ func (c *Call) End() {
 	lastPaths := map[*tree.Process]*[]policy.Path{}
 	for _, s := range c.streams.Values() {
 		if remains[s.process] == nil {
-			if c.exposure.StandsAlone(s.process) {
+			if c.exposure.Gated() {
 				lastPaths[s.process] = new(c.exposure.PathsTo(s.process))
 			}
 			remains[s.process] = c.call.Remains(s.process)

@@ -32,7 +32,7 @@ type stream struct {
 	sensor.Socket
 	wire    wire.Stream
 	process *tree.Process
-	// lastPaths are the ways to its process as its call ended, if that was a step that stood alone. Steps are then forgotten.
+	// lastPaths are the ways to its process as its call ended, if that was gated. Who carried what is then forgotten.
 	lastPaths *[]policy.Path
 	inbound   bool
 	// startUnseen is set when it is not known what it asked for.

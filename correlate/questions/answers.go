@@ -133,8 +133,9 @@ func (b *Board) close(q *Question, asked policy.Asked) {
 		b.showNext(q.subject.Cause, asked)
 	}
 	callers := slices.Collect(maps.Values(q.callers))
+	q.subject.Closed = nil // a remembered answer keeps no call alive
 	for call := range q.callers {
-		q.callers[call] = Cause{} // a remembered answer keeps no call alive
+		q.callers[call] = Cause{}
 	}
 	b.mu.Unlock()
 

@@ -24,7 +24,7 @@ const (
 	maxAnswered, maxCallers = 256, 256
 )
 
-// Parts are what a Board works with. Only Blocked and Desktop.Present are called with a lock held.
+// Parts are what a Board works with. Only Blocked is called with a lock held.
 type Parts struct {
 	// Offer words a question. It may be slow.
 	Offer func(context.Context, Subject) Offer
@@ -32,13 +32,11 @@ type Parts struct {
 	Conclude func(graph.Decision) graph.Decision
 	// Blocked returns the decision behind a lasting block that holds for a cause.
 	Blocked func(Cause) (decision string, ok bool)
-	// Desktop may be nil.
-	Desktop Desktop
 }
 
 // Desktop shows questions in notifications.
 type Desktop interface {
-	// Present reports whether a user may have a desktop. It is quick.
+	// Present reports whether a user may have a desktop. It is called with a lock held.
 	Present(uid uint32) bool
 	// Show shows a question until ctx ends, or until nobody can answer it there any more. It calls shown once it is up.
 	Show(ctx context.Context, uid uint32, q api.Question, shown func())
@@ -56,6 +54,7 @@ type Board struct {
 	open      []*Question
 	answered  map[uint32][]*Question // by user, oldest first
 	followers []*follower
+	desktop   Desktop
 }
 
 // New returns an empty board. The caller closes it.
@@ -107,7 +106,7 @@ func (b *Board) Recall(c Cause) Standing {
 		}
 	}
 	switch {
-	case b.life.Err() != nil || !b.isFollowed(c) && (b.parts.Desktop == nil || !b.parts.Desktop.Present(c.UID)):
+	case b.life.Err() != nil || !b.isFollowed(c) && !b.hasDesktop(c.UID):
 		return Standing{}
 	case len(waiting) >= maxWaiting || b.isFlooding(c):
 		return Standing{Asked: policy.Asked{Answer: policy.AnswerTooMany}}

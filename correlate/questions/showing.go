@@ -93,6 +93,15 @@ func (b *Board) isFollowed(c Cause) bool {
 	return slices.ContainsFunc(b.followers, func(f *follower) bool { return f.sees(c) })
 }
 
+// SetDesktop has questions shown on the desktop too. Call it once.
+func (b *Board) SetDesktop(d Desktop) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.desktop = d
+}
+
+func (b *Board) hasDesktop(uid uint32) bool { return b.desktop != nil && b.desktop.Present(uid) }
+
 // closeUnattended ends the questions that nobody can see any more.
 func (b *Board) closeUnattended() {
 	for _, q := range b.open {
@@ -131,7 +140,7 @@ func (b *Board) show(q *Question) {
 	if q.closed.IsZero() {
 		q.seen = b.isFollowed(subject.Cause)
 		b.publish(q, api.QuestionEvent{Opened: &worded})
-		if q.onDesktop = b.parts.Desktop != nil && b.parts.Desktop.Present(subject.UID); q.onDesktop {
+		if q.onDesktop = b.hasDesktop(subject.UID); q.onDesktop {
 			b.spawn(func() { b.showOnDesktop(ctx, q, worded) })
 		}
 		b.closeUnattended()
@@ -149,7 +158,7 @@ func (b *Board) show(q *Question) {
 }
 
 func (b *Board) showOnDesktop(ctx context.Context, q *Question, worded api.Question) {
-	b.parts.Desktop.Show(ctx, q.subject.UID, worded, func() {
+	b.desktop.Show(ctx, q.subject.UID, worded, func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		q.seen = true

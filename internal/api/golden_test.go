@@ -26,6 +26,7 @@ func TestWireFormat(t *testing.T) {
 		Relay, Spot, Thaw, Canaries, ListCheckpoints, DescribeUndo, PlanUndo, UndoCopy, SaveBeforeUndo,
 		Check, PinTools, Changes, AcceptTools, Trust, Credentials, ListRules, TryRule, WithdrawRule, InstallScripts, Brief,
 		Query, Metrics, OpenPage, ClosePage,
+		FollowQuestions, AnswerQuestion, Block, Blocks, Unblock,
 	} {
 		lines = append(lines, route.samples(t)...)
 	}

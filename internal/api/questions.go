@@ -23,6 +23,9 @@ const (
 // QuestionLife is how long a question waits for its answer, and so the longest that a patient hook waits.
 const QuestionLife = 2 * time.Minute
 
+// LongestHook bounds all the work on a patient hook's event.
+const LongestHook = QuestionLife + handlerTimeout
+
 // Choice is what an option does.
 type Choice string
 

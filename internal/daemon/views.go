@@ -4,19 +4,19 @@ import (
 	"context"
 	"slices"
 
+	"vigil/correlate"
 	"vigil/internal/api"
 	"vigil/internal/config"
 	"vigil/internal/support/health"
 	"vigil/internal/support/version"
 	"vigil/internal/views/backend"
-	"vigil/internal/views/notify"
 	"vigil/internal/views/telemetry"
 	"vigil/internal/views/web"
 )
 
 // openViews makes what several parts show or act on.
 func (d *daemon) openViews() {
-	d.decisions = &backend.Decisions{Store: d.memory, Gate: d.guard, Log: d.Log}
+	d.decisions = &backend.Decisions{Store: d.memory, Gate: d.guard, Log: d.Log, Questions: d.asking.board, Doubts: correlate.Doubts{Correlator: d.guard}}
 	d.status = &backend.Status{
 		Sensor: d.sensor, Correlator: d.guard, Store: d.memory, Since: d.since, Cgroup: d.Cgroup, Observe: d.Observe,
 		MachineWarnings: []func() []health.Warning{d.ledger.Warnings, d.code.Warnings, d.config.Warnings},
@@ -38,11 +38,11 @@ func (d *daemon) userWarnings(ctx context.Context, peer api.Peer) []health.Warni
 // viewsPart serves the vigil command, and the page of `vigil ui`. It opens no port until someone asks.
 func (d *daemon) viewsPart() part {
 	secrets := &backend.Secrets{Store: d.memory, Ledger: d.ledger, Gate: d.guard, Log: d.Log}
-	projects := &backend.Projects{Store: d.memory, Ledger: d.ledger, Code: d.code, Class: d.finder.Class, Gate: d.guard, Log: d.Log}
+	projects := d.projectViews()
 	queries := &backend.Queries{Store: d.memory, Graph: d.graph}
 	page := web.New(web.Daemon{
 		Memory: d.memory, Graph: d.graph, Finder: d.finder, Log: d.Log,
-		Status: d.status, Decisions: d.decisions, Secrets: secrets,
+		Status: d.status, Decisions: d.decisions, Secrets: secrets, Questions: &d.asking.answers,
 		Dialer: d.sensor.Dialer, UnderAgent: d.guard.UnderAgent,
 	})
 	return part{
@@ -51,8 +51,14 @@ func (d *daemon) viewsPart() part {
 	}
 }
 
+func (d *daemon) projectViews() *backend.Projects {
+	return &backend.Projects{
+		Store: d.memory, Ledger: d.ledger, Code: d.code, Class: d.finder.Class, Gate: d.guard, Log: d.Log, Doubts: d.decisions.Doubts,
+	}
+}
+
 func (d *daemon) notifyPart() part {
-	desktop := notify.New(notify.UserRuntimeDir, []string{d.program("vigil"), "notify"}, d.Log)
+	desktop := d.asking.desktop.Notifier
 	return part{
 		run: func(ctx context.Context) error {
 			desktop.Report(ctx, d.memory)

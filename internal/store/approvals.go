@@ -63,16 +63,19 @@ func (m *Store) Approvals(viewer uint32) []graph.Approval {
 	return approvals
 }
 
-// Revoke withdraws, durably, the approval with this id or the one that answered
-// the decision with this id. The error wraps graph.ErrNotFound if viewer sees none.
+// Revoke withdraws, durably, the approval with this id or all that answered
+// the decision with this id, and returns the first. The error wraps graph.ErrNotFound if viewer sees none.
 func (m *Store) Revoke(_ context.Context, viewer uint32, id string) (graph.Approval, error) {
 	typed := canonicalID(id)
-	for _, a := range m.Approvals(viewer) {
-		if typed != "" && (a.ID == typed || a.Decision == typed) {
-			return a, m.User(a.UID).change(func(put func(graph.Record)) { put(graph.DroppedApproval{ID: a.ID}) })
-		}
+	named := slices.DeleteFunc(m.Approvals(viewer), func(a graph.Approval) bool { return typed == "" || a.ID != typed && a.Decision != typed })
+	if len(named) == 0 {
+		return graph.Approval{}, fmt.Errorf("approval %q: %w", id, graph.ErrNotFound)
 	}
-	return graph.Approval{}, fmt.Errorf("approval %q: %w", id, graph.ErrNotFound)
+	return named[0], m.User(named[0].UID).change(func(put func(graph.Record)) {
+		for _, a := range named {
+			put(graph.DroppedApproval{ID: a.ID})
+		}
+	})
 }
 
 // Lapsed receives after an approval has run out, or facts were recovered from the

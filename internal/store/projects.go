@@ -77,6 +77,13 @@ func (p *Projects) Roots() (roots []string) {
 	return lists.SortedSet(slices.DeleteFunc(roots, func(root string) bool { return root == "" }))
 }
 
+// Includes reports whether a source is one of a project's set: it lies there, or has been joined to it.
+func (p *Projects) Includes(project policy.Project, sourceID string) bool {
+	p.user.mu.RLock()
+	defer p.user.mu.RUnlock()
+	return p.covers(graph.Approval{Project: project}, sourceID)
+}
+
 // Placement returns where a source has been placed.
 func (p *Projects) Placement(sourceID string) graph.Placement {
 	p.user.mu.RLock()

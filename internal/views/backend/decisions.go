@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"vigil/correlate/questions"
 	"vigil/graph"
 	"vigil/internal/api"
 	"vigil/internal/store"
@@ -18,6 +19,9 @@ type Decisions struct {
 	Store *store.Store
 	Gate  Gate
 	Log   *slog.Logger
+	// Questions has those that an approval or a block answers.
+	Questions *questions.Board
+	Doubts    Doubts
 }
 
 // Routes returns the routes that it serves.
@@ -28,6 +32,9 @@ func (d *Decisions) Routes() []api.Route {
 		api.Approvals.Route(api.Anyone, d.approvals),
 		api.Approve.Route(api.Person, d.Approve),
 		api.Revoke.Route(api.Person, d.Revoke),
+		api.Block.Route(api.Person, d.blockStop),
+		api.Blocks.Route(api.Anyone, d.blocks),
+		api.Unblock.Route(api.Person, d.unblock),
 	}
 }
 
@@ -51,8 +58,8 @@ func (d *Decisions) log(ctx context.Context, peer api.Peer, span api.LogRange, s
 		return nil
 	}
 	for decision := range live {
-		if decision.Seq <= sent[decision.UID] {
-			continue
+		if decision.Seq <= sent[decision.UID] && decision.Asked.Answer == "" {
+			continue // a question comes again with its answer
 		}
 		if err := send(api.Decision(decision)); err != nil {
 			return err
@@ -96,19 +103,33 @@ func (d *Decisions) Approve(ctx context.Context, peer api.Peer, grant api.Grant)
 	case decision.To.Name() == "":
 		return api.Approval{}, fmt.Errorf("%s has no known destination to approve; see `vigil why %[1]s`", decision.ID)
 	}
+	if err := vouch(d.Doubts, peer, decision.UID); err != nil {
+		return api.Approval{}, err
+	}
+	approval, asked := d.approvalOf(decision, grant), policy.Asked{Answer: policy.AnswerLasting, Place: placeOf(peer)}
+	if approval.Once {
+		asked.Answer = policy.AnswerOnce
+	}
+	err = d.Questions.Settle(decision.UID, decision.ID, asked, func() (err error) {
+		defer d.Gate.Reconsider()
+		if approval, err = d.Store.Approve(ctx, approval); err == nil {
+			d.Log.Info("approved", "approval", approval.ID, "decision", decision.ID, "by", peer.UID)
+		}
+		return err
+	})
+	return api.Approval(approval), err
+}
+
+// approvalOf returns the approval that answers a stop.
+func (d *Decisions) approvalOf(stop graph.Decision, grant api.Grant) graph.Approval {
 	approval := graph.Approval{
-		UID: decision.UID, Host: decision.To.Name(), Sources: decision.Sources, Decision: decision.ID,
-		Once: grant.Once || policy.IsExact(decision.Sources),
+		UID: stop.UID, Host: stop.To.Name(), Sources: stop.Sources, Decision: stop.ID, Once: grant.Once || policy.IsExact(stop.Sources),
 	}
 	if grant.For != 0 {
 		approval.Until = time.Now().Add(grant.For).Round(0)
 	}
-	approval.Project, approval.Joins = d.projectOf(decision, approval)
-	defer d.Gate.Reconsider()
-	if approval, err = d.Store.Approve(ctx, approval); err == nil {
-		d.Log.Info("approved", "approval", approval.ID, "decision", decision.ID, "by", peer.UID)
-	}
-	return api.Approval(approval), err
+	approval.Project, approval.Joins = d.projectOf(stop, approval)
+	return approval
 }
 
 // projectOf returns the project that the approval of a stop belongs to, if any, and whether it joins the stop's

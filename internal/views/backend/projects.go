@@ -28,6 +28,7 @@ type Projects struct {
 	Class  func(host string) hosts.Class
 	Gate   Gate
 	Log    *slog.Logger
+	Doubts Doubts
 }
 
 // Routes returns the routes that it serves.
@@ -61,6 +62,9 @@ func (p *Projects) allow(ctx context.Context, peer api.Peer, request api.Allowin
 		return nil, fmt.Errorf("at most %d hosts can be approved at once", maxAllowed)
 	}
 	if _, _, err := p.locate(peer, request.Place); err != nil {
+		return nil, err
+	}
+	if err := vouch(p.Doubts, peer, request.UID); err != nil {
 		return nil, err
 	}
 	user := p.Store.User(request.UID)

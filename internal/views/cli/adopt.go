@@ -91,7 +91,7 @@ func (e *env) adoptListed(ctx context.Context, path string, listed api.Adoption)
 	}
 	printf(e.Stdout, "Adopted. What an agent writes there from now on is the agent's again.\n")
 	if listed.Derived > 0 {
-		printf(e.Stdout, "Still derived, and so not loaded by a keeper: %s. If they hold no secret, `vigil forget PATH` releases them.\n",
+		printf(e.Stdout, "Still derived, so tools that hold your credentials, such as git or npm, will not load them: %s. If they hold no secret, `vigil forget PATH` releases them.\n",
 			count(listed.Derived, "file"))
 	}
 	return nil
@@ -121,7 +121,7 @@ func printAdoption(w io.Writer, adoption api.Adoption) {
 	if adoption.CodeCount == 0 {
 		return
 	}
-	printf(w, "An agent wrote %s, which a keeper of your credentials could then run or load:\n", count(adoption.CodeCount, "file"))
+	printf(w, "An agent wrote %s, which a tool that holds your credentials, such as git or npm, could then run or load:\n", count(adoption.CodeCount, "file"))
 	for _, path := range adoption.Code {
 		printf(w, "  %s\n", path)
 	}

@@ -12,7 +12,7 @@ func approvalsCommand(e *env) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "approvals",
-		Short: "List the approvals in force",
+		Short: "List the approvals and blocks in force",
 		Args:  takesNothing(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			approvals, err := api.Approvals.Do(cmd.Context(), e.client(), api.None{})
@@ -21,6 +21,13 @@ func approvalsCommand(e *env) *cobra.Command {
 				return err
 			case asJSON:
 				return printJSONLines(e.Stdout, approvals)
+			}
+			blocks, err := api.Blocks.Do(cmd.Context(), e.client(), api.None{})
+			switch {
+			case err != nil:
+				return err
+			case len(approvals) == 0 && len(blocks) > 0:
+				return e.printBlocks(blocks)
 			case len(approvals) == 0:
 				printf(e.Stderr, "No approvals. `vigil check` says what a project needs, and after a stop `vigil approve ID` says yes to it.\n")
 				return nil
@@ -28,13 +35,22 @@ func approvalsCommand(e *env) *cobra.Command {
 			table := newTable(e.Stdout)
 			printf(table, "ID\tHOST\tLASTS\tPROJECT\tSOURCES\n")
 			for _, a := range approvals {
-				sources := cmp.Or(sourceNames(a), "all of the project's")
-				if a.Joins {
+				sources := sourceNames(a)
+				switch {
+				case a.Joins:
 					sources += ", joined to it"
+				case a.Project.Exists() && sources != "":
+					sources += " and all of the project's"
+				case a.Project.Exists():
+					sources = "all of the project's"
 				}
 				printf(table, "%s\t%s\t%s\t%s\t%s%s\n", a.ID, cmp.Or(a.Host, "-"), lasting(a), cmp.Or(a.Project.Root, "-"), sources, whose(a.UID))
 			}
-			return table.Flush()
+			if err := table.Flush(); err != nil || len(blocks) == 0 {
+				return err
+			}
+			printf(e.Stdout, "\n")
+			return e.printBlocks(blocks)
 		},
 	}
 	jsonFlag(cmd, &asJSON, "a line for each approval")

@@ -3,7 +3,9 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,7 +28,8 @@ func approveCommand(e *env) *cobra.Command {
 		Use:   "approve {ID | HOST… | --from-code | --join NAME | --from FILE}",
 		Short: "Say yes to a stop, approve hosts for this project, or adopt what an agent wrote",
 		Long: "With an id, make a stop's destination a home for its sources and their project, until you revoke it.\n" +
-			"A call that waits for approval may then run once, with exactly the same arguments.\n\n" +
+			"That also answers its question, if one is open. A call that waits for approval may then run once,\n" +
+			"with exactly the same arguments.\n\n" +
 			"With hosts or URLs, do so ahead of time for the project in the working folder.\n" +
 			"With --from-code, list the hosts that your own code there names, ask, and approve them.\n" +
 			"With --join, make an exported variable or a file from elsewhere one of the project's secrets.\n\n" +
@@ -52,7 +55,7 @@ func approveCommand(e *env) *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&flags.once, "once", false, "for the next use only")
-	cmd.Flags().DurationVar(&flags.lasts, "for", 0, "for this long, such as 30m or 8h")
+	cmd.Flags().Var((*lifetime)(&flags.lasts), "for", "for this long, such as 30m, 8h or 2d")
 	cmd.Flags().BoolVar(&flags.fromCode, "from-code", false, "approve the hosts that your code in this project names")
 	cmd.Flags().StringArrayVar(&flags.join, "join", nil, "join this variable or file to the project's secrets, by its `name`")
 	cmd.Flags().StringVar(&flags.from, "from", "", "adopt what agents wrote in this `file` or folder")
@@ -86,6 +89,8 @@ func (f *approveFlags) mistake(args []string, given func(flag string) bool) stri
 func (e *env) approveStop(ctx context.Context, grant api.Grant) error {
 	a, err := api.Approve.Do(ctx, e.client(), grant)
 	switch {
+	case err != nil && strings.HasPrefix(err.Error(), "you have no decision"):
+		return fmt.Errorf("%w; if you meant a host with no dot, give it with its port or as a URL", err)
 	case err != nil:
 		return err
 	case policy.IsExact(a.Sources):

@@ -59,6 +59,9 @@ func headline(d api.Decision) string {
 	if d.To.Name() != "" {
 		line = strings.TrimSpace(line + " → " + d.To.String())
 	}
+	if d.Asked.Answer != "" {
+		line += " (" + string(d.Asked.Answer) + ")"
+	}
 	if d.Observed {
 		line += " (observed, not enforced)"
 	}

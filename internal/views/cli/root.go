@@ -64,7 +64,7 @@ func Command(p Process) *cobra.Command {
 		}
 	}
 	group("Every day:", statusCommand, setupCommand, checkCommand, logCommand, whyCommand, approveCommand)
-	group("Secrets and where they may go:", secretsCommand, approvalsCommand, revokeCommand, forgetCommand)
+	group("Secrets and where they may go:", secretsCommand, approvalsCommand, blockCommand, revokeCommand, forgetCommand)
 	group("Other agents:", runCommand, mcpCommand, gatewayCommand)
 	group("Tighter bounds:", contractCommand, rulesCommand, adviseCommand)
 	group("Destruction:", resumeCommand, killCommand, canaryCommand, undoCommand)

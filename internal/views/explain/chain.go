@@ -47,7 +47,7 @@ func Chain(d graph.Decision) (steps []Step) {
 			stepsOf(d.Network, policy.KindFile, func(policy.Node) string { return staging }))
 	}
 	if caught, ok := Of(d); ok {
-		steps = append(steps, Step{Technique: caught, What: d.To.Name(), Stopped: !d.Observed})
+		steps = append(steps, Step{Technique: caught, What: d.To.Name(), Stopped: !d.Observed && !d.Asked.Answer.IsYes()})
 	}
 	return steps
 }

@@ -1,7 +1,7 @@
-// Package notify tells a user's desktop about denials.
+// Package notify tells a user's desktop about denials, and asks its questions there.
 //
 // The daemon never speaks to a session bus itself: a bus is the user's program,
-// and admits only that user. A child with the user's rights calls [Show].
+// and admits only that user. A child with the user's rights calls [Show] or [Ask].
 package notify
 
 import (
@@ -9,11 +9,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"syscall"
@@ -60,7 +60,7 @@ type Notifier struct {
 }
 
 // New returns a Notifier that finds a user's bus at runtimeDir/UID/bus, and runs
-// command as that user. The command must pass its standard input to [Show].
+// command as that user. The command must pass its standard input to [Show], or with --ask to [Ask].
 func New(runtimeDir string, command []string, log *slog.Logger) *Notifier {
 	shown, _ := simplelru.NewLRU[cause, struct{}](causes, nil) // fails only for a size below 1
 	return &Notifier{
@@ -96,9 +96,8 @@ func (n *Notifier) deliver(ctx context.Context, notice Notice, now time.Time) er
 	if _, shown := n.shown.Get(key); shown || now.Sub(recent[0]) < window {
 		return nil
 	}
-	bus := filepath.Join(n.runtimeDir, strconv.FormatUint(uint64(notice.UID), 10), "bus")
-	owner, ok := ownerOfSocket(bus)
-	if !ok || owner.Uid != notice.UID {
+	bus, found := n.busOf(notice.UID)
+	if !found {
 		return nil // the user has no desktop session
 	}
 	n.shown.Add(key, struct{}{})
@@ -110,24 +109,34 @@ func (n *Notifier) deliver(ctx context.Context, notice Notice, now time.Time) er
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	child := exec.CommandContext(ctx, n.command[0], n.command[1:]...)
+	child := n.child(ctx, bus)
 	child.Stdin = bytes.NewReader(input) // every user can read arguments
-	child.Dir, child.Env = "/", []string{"DBUS_SESSION_BUS_ADDRESS=unix:path=" + bus}
-	child.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if os.Geteuid() == 0 {
-		child.SysProcAttr.Credential = &syscall.Credential{Uid: owner.Uid, Gid: owner.Gid}
-	}
 	if err := child.Run(); err != nil {
-		return fmt.Errorf("%s: %w", bus, err)
+		return fmt.Errorf("%s: %w", bus.path, err)
 	}
 	return nil
 }
 
-func ownerOfSocket(path string) (*syscall.Stat_t, bool) {
-	info, err := os.Lstat(path)
-	if err != nil || info.Mode().Type() != fs.ModeSocket {
-		return nil, false
+// sessionBus is the socket of a user's bus.
+type sessionBus struct {
+	path  string
+	owner syscall.Credential
+}
+
+func (n *Notifier) busOf(uid uint32) (_ sessionBus, found bool) {
+	path := filepath.Join(n.runtimeDir, strconv.FormatUint(uint64(uid), 10), "bus")
+	var stat syscall.Stat_t
+	found = syscall.Lstat(path, &stat) == nil && stat.Mode&syscall.S_IFMT == syscall.S_IFSOCK && stat.Uid == uid
+	return sessionBus{path, syscall.Credential{Uid: stat.Uid, Gid: stat.Gid}}, found
+}
+
+// child returns the command that speaks to a bus, with its owner's rights.
+func (n *Notifier) child(ctx context.Context, bus sessionBus, args ...string) *exec.Cmd {
+	child := exec.CommandContext(ctx, n.command[0], slices.Concat(n.command[1:], args)...)
+	child.Dir, child.Env = "/", []string{busVariable + "=" + busPrefix + bus.path}
+	child.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if os.Geteuid() == 0 {
+		child.SysProcAttr.Credential = &bus.owner
 	}
-	stat, ok := info.Sys().(*syscall.Stat_t)
-	return stat, ok
+	return child
 }

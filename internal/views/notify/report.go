@@ -41,7 +41,8 @@ func (n *Notifier) Report(ctx context.Context, decisions Decisions) {
 			n.log.Log(ctx, level, "decision", "id", d.ID, "uid", d.UID, "verdict", d.Verdict,
 				"layer", d.Layer, "rule", d.Rule, "enforced", !d.Observed)
 			stopped := !d.Observed && (d.Verdict == policy.Deny || d.Rule == damage.RuleDestruction)
-			if stopped && !n.muted.Load() {
+			// Whoever has answered, now or for good, needs no telling.
+			if answered := d.Asked.Place != "" || d.Asked.Earlier != ""; stopped && !answered && !n.muted.Load() {
 				n.Send(noticeOf(d))
 			}
 		}

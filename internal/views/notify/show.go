@@ -12,6 +12,8 @@ import (
 const (
 	service = "org.freedesktop.Notifications"
 	object  = "/org/freedesktop/Notifications"
+
+	busVariable, busPrefix = "DBUS_SESSION_BUS_ADDRESS", "unix:path="
 )
 
 // Show reads one notice, and shows it on the desktop of the calling user.
@@ -25,10 +27,20 @@ func Show(ctx context.Context, input io.Reader) error {
 		return err
 	}
 	defer bus.Close()
+	_, err = notify(ctx, bus.Object(service, object), notice.Title, notice.Body, nil)
+	return err
+}
 
+// notify shows a notification, and returns its id. actions has the key and the label of each button. One with buttons
+// stays until it is closed.
+func notify(ctx context.Context, server dbus.BusObject, title, body string, actions []string) (id uint32, err error) {
 	// A body is markup, and parts of it are an agent's words.
-	body := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(notice.Body)
-	const replaces, defaultExpiry = uint32(0), int32(-1)
-	return bus.Object(service, object).CallWithContext(ctx, service+".Notify", 0,
-		"VIGIL", replaces, "security-high", notice.Title, body, []string{}, map[string]dbus.Variant{}, defaultExpiry).Err
+	body = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(body)
+	const replaces, defaultExpiry, never, critical = uint32(0), int32(-1), int32(0), byte(2)
+	expiry, hints := defaultExpiry, map[string]dbus.Variant{}
+	if len(actions) > 0 {
+		expiry, hints["urgency"] = never, dbus.MakeVariant(critical)
+	}
+	err = server.CallWithContext(ctx, service+".Notify", 0, "VIGIL", replaces, "security-high", title, body, actions, hints, expiry).Store(&id)
+	return id, err
 }

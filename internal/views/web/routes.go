@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"time"
 
+	"vigil/correlate/questions"
 	"vigil/graph"
 	"vigil/internal/api"
 )
@@ -39,6 +40,8 @@ func (s *Server) routes() http.Handler {
 	route(mux, "session", s.session)
 	route(mux, "sources", s.sources)
 	route(mux, "source", s.source)
+	route(mux, "questions", s.questions)
+	route(mux, "answer", s.answer)
 	route(mux, "stories", stories)
 	route(mux, "play", s.play)
 	route(mux, "approve", func(ctx context.Context, v visit, grant api.Grant) (api.Approval, error) {
@@ -89,9 +92,11 @@ func route[Request, Answer any](mux *http.ServeMux, name string, handle func(con
 	})
 }
 
-// changes sends an event at once, and then after each decision. The page asks for what it shows.
+// changes sends an event at once, and then after each decision or question. The page asks for what it shows.
+// It follows only while it is in view, and its user then counts as there to be asked.
 func (s *Server) changes(w http.ResponseWriter, r *http.Request) {
 	decided := s.daemon.Memory.Follow(r.Context(), ticketOf(r).viewer)
+	asked := s.daemon.Questions.Board.Follow(r.Context(), questions.Audience{UID: ticketOf(r).browser})
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Time{}) // otherwise the browser reconnects
 	w.Header().Set("Content-Type", "text/event-stream")
@@ -99,7 +104,10 @@ func (s *Server) changes(w http.ResponseWriter, r *http.Request) {
 		if _, err := fmt.Fprint(w, "retry: 1000\ndata: changed\n\n"); err != nil || control.Flush() != nil {
 			return
 		}
-		_, open = <-decided
+		select {
+		case _, open = <-decided:
+		case _, open = <-asked:
+		}
 		for len(decided) > 0 {
 			<-decided
 		}

@@ -43,6 +43,7 @@ type Daemon struct {
 	Status    *backend.Status
 	Decisions *backend.Decisions
 	Secrets   *backend.Secrets
+	Questions *backend.Questions
 	// Dialer says who made a loopback connection.
 	Dialer func(from, to netip.AddrPort) (sensor.Dialed, error)
 	// UnderAgent reports whether a process is an agent or was started by one.

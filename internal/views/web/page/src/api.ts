@@ -10,7 +10,7 @@ export interface Destination { host?: string; addr?: string; port?: number }
 export interface Decision {
   id: string; time: string; layer: string; verdict: Verdict; flow: number; tool_use_id: string;
   session?: string; call?: string; tool?: string; summary?: string; to?: Destination;
-  rule?: string; reason?: string; advice?: string; observed?: boolean; sources?: string[];
+  rule?: string; reason?: string; advice?: string; observed?: boolean; sources?: string[]; asked?: { answer: string };
 }
 export interface Link { id: string; url: string; name?: string; tactic?: string; what?: string; stopped?: boolean }
 export interface Explained extends Decision {
@@ -19,6 +19,8 @@ export interface Explained extends Decision {
   chain: List<Link>;
 }
 export interface Approval { id: string; host: string; sources: string[]; decision?: string; time: string; until?: string; once?: boolean }
+
+export interface Question { id: string; title: string; text: string; stranger: boolean; options: { choice: string; label: string }[] }
 
 export interface Session { ID: string; Client: string; Cwd: string; Time: string }
 export interface SessionSummary { Session: Session; Calls: number }
@@ -52,6 +54,8 @@ export interface Routes {
   decision: [{ id: string }, { decision: Explained; approvals: List<Approval>; activity: List<Activity> }];
   approve: [{ decision: string; once?: boolean; for?: number }, Approval];
   revoke: [{ id: string }, Approval];
+  questions: [None, List<Question>];
+  answer: [{ question: string; choice: string }, { counted: boolean; text: string }];
   sessions: [{ page: number }, { sessions: List<SessionSummary>; more: boolean }];
   session: [{ id: string; page: number; call?: string }, { summary: SessionSummary; calls: List<Activity>; page: number; more: boolean }];
   sources: [None, List<Source>];

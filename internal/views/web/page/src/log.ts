@@ -25,7 +25,8 @@ class Log {
     this.then(async () => {
       const fresh: Decision[] = [];
       let newest: number | undefined, before: number | undefined;
-      while (this.next !== undefined && this.rows.length + fresh.length < mostRows) {
+      const mayChange = this.rows.some((d) => d.asked?.answer === "pending");
+      while (!mayChange && this.next !== undefined && this.rows.length + fresh.length < mostRows) {
         const found = await ask("decisions", { ...this.search, after: this.newest, before }, this.user);
         fresh.push(...(found.decisions ?? []));
         [newest, before] = [newest ?? found.newest, found.next];

@@ -5,6 +5,7 @@ import { Decisions } from "./decisions";
 import { Await, Empty, Icon, Prose } from "./parts";
 import { href, usePlace } from "./place";
 import { Playground } from "./playground";
+import { Questions } from "./questions";
 import { Secrets } from "./secrets";
 import { Sessions } from "./sessions";
 import { type Shared, SharedContext, useAnswer, useChanges, useKeys } from "./state";
@@ -80,6 +81,7 @@ function App({ changes }: { changes: Shared }) {
         <button class="plain" aria-label="Keys" title="Keys (?)" onClick={() => help.current?.showModal()}>?</button>
       </header>
       {state?.warnings?.map((w) => <p class="notice"><Prose text={w.text} /></p>)}
+      {user && <SharedContext.Provider value={{ ...changes, user }}><Questions /></SharedContext.Provider>}
       <main ref={main} tabIndex={-1} key={page}>
         <SharedContext.Provider value={{ ...changes, user }}>
           <Await on={overview}>
