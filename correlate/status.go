@@ -3,6 +3,7 @@ package correlate
 import (
 	"time"
 
+	"vigil/correlate/tree"
 	"vigil/internal/support/health"
 	"vigil/sensor"
 )
@@ -35,6 +36,8 @@ type Status struct {
 	// NoFentry is why the probes are not on fentry, if that was tried.
 	NoFentry      error
 	Agents, Calls int
+	// Hooked are the running agents for which VIGIL's hook has spoken.
+	Hooked []tree.HookedAgent
 	// Lost counts the events that a verdict needed and that never came.
 	Lost uint64
 	// LostLogs counts the events that were only history.
@@ -56,6 +59,7 @@ func (c *Correlator) Status() Status {
 	status := Status{Mode: string(kernel.Mode), NoFentry: kernel.NoFentry, Lost: kernel.LostFacts, LostLogs: kernel.LostLogs}
 	c.locked(func() {
 		status.Agents, status.Held = c.tree.Agents(), c.gate.Holds
+		status.Hooked = c.tree.Hooked()
 		status.Calls = len(c.calls) - len(c.ended)
 	})
 	status.Warnings = append(kernelWarnings(kernel), c.failures.Warnings()...)
