@@ -86,7 +86,12 @@ PROBE("fentry/security_socket_listen", enter_listen)
 PROBE("fentry/security_unix_stream_connect", enter_connect)
 {
 	struct sock *listener = (void *)ARGUMENT(1);
-	on_connect(proc, (u64)listener, number_at(BPF_CORE_READ(listener, sk_peer_pid), 0));
+	on_connect(proc, (u64)listener, (u64)BPF_CORE_READ(listener, sk_peer_pid));
+}
+
+PROBE("fentry/tty_ioctl", enter_terminal_ioctl)
+{
+	on_ioctl(proc, ctx[1]);
 }
 
 PROBE("fentry/security_ptrace_access_check", enter_ptrace)

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "code.h"
+#include "contacts.h"
 #include "damage.h"
 #include "steps.h"
 
@@ -395,6 +396,8 @@ __noinline int on_open(struct proc *proc, u64 file)
 		struct file_id id = id_of(inode);
 		return join(&id, proc->call, 0);
 	}
+	if (type == S_IFCHR)
+		on_device_open(proc, inode, mode);
 	if (type != S_IFREG)
 		return 0;
 	u32 roles = dentry_roles((u64)BPF_CORE_READ((struct file *)file, f_path.dentry));
@@ -479,8 +482,9 @@ __noinline int on_listen(struct proc *proc, u64 address)
 }
 
 // `server` is the listening socket or the one that it will accept: both have its name.
-__noinline int on_connect(struct proc *proc, u64 server, u32 server_tgid)
+__noinline int on_connect(struct proc *proc, u64 server, u64 server_pid)
 {
+	u32 server_tgid = number_at((struct pid *)server_pid, 0);
 	if (!proc)
 		return 0;
 	if (!proc->call)
@@ -489,6 +493,9 @@ __noinline int on_connect(struct proc *proc, u64 server, u32 server_tgid)
 	struct proc *listener = proc_of(server_tgid);
 	if (listener && listener->call)
 		return 0;
+	u32 visible = number_at((struct pid *)server_pid, ONLY(settings, 0)->level);
+	if (visible)
+		report_contact(proc, visible, 0);
 	struct unix_address *address = BPF_CORE_READ((struct unix_sock *)server, addr);
 	struct text path = {
 		// past the address family, and without it and the final NUL

@@ -29,7 +29,7 @@ static __always_inline int on_syscall(struct proc *proc, enum op op, u64 *arg)
 		struct sock *sk = sock_of(file_at(arg[0]));
 		if (BPF_CORE_READ(sk, __sk_common.skc_family) != AF_UNIX)
 			return 0;
-		return on_connect(proc, (u64)BPF_CORE_READ((struct unix_sock *)sk, peer), number_at(BPF_CORE_READ(sk, sk_peer_pid), 0));
+		return on_connect(proc, (u64)BPF_CORE_READ((struct unix_sock *)sk, peer), (u64)BPF_CORE_READ(sk, sk_peer_pid));
 	}
 	if (!proc->call)
 		return 0;
@@ -48,6 +48,7 @@ static __always_inline int on_syscall(struct proc *proc, enum op op, u64 *arg)
 		from = to = arg[0];
 		break;
 	case OP_IOCTL:
+		on_ioctl(proc, arg[1]);
 		if ((u32)arg[1] != FICLONE && (u32)arg[1] != FICLONERANGE)
 			return 0;
 		to = arg[0];
@@ -110,6 +111,8 @@ int trace_syscall(u64 *ctx)
 		return 0;
 	if (op == OP_TAKE)
 		meet(proc, ANY_PROGRAM, IS_MUTUAL);
+	if (op == OP_TAKE && (BPF_CORE_READ(inode_of(file_at(result)), i_mode) & S_IFMT) == S_IFCHR)
+		report_contact(proc, 0, 0);
 	if (op == OP_OPEN || op == OP_TAKE)
 		return on_open(proc, file_at(result)), 0;
 	struct syscall call = syscall_arguments(regs, narrow);

@@ -229,6 +229,7 @@ enum event_kind {
 	EVENT_DELETE,
 	EVENT_SEVER,
 	EVENT_MEET,
+	EVENT_CONTACT,
 };
 
 enum event_flag {

@@ -156,6 +156,7 @@ const (
 	bpfEventKindEVENT_DELETE    bpfEventKind = 16
 	bpfEventKindEVENT_SEVER     bpfEventKind = 17
 	bpfEventKindEVENT_MEET      bpfEventKind = 18
+	bpfEventKindEVENT_CONTACT   bpfEventKind = 19
 )
 
 type bpfFileFlag uint32
@@ -364,63 +365,64 @@ const (
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	bpfMapCalls              = "calls"
-	bpfMapCleared            = "cleared"
-	bpfMapCounters           = "counters"
-	bpfMapDeputies           = "deputies"
-	bpfMapEventBufs          = "event_bufs"
-	bpfMapEvents             = "events"
-	bpfMapFiles              = "files"
-	bpfMapFilters            = "filters"
-	bpfMapMultipath          = "multipath"
-	bpfMapNames              = "names"
-	bpfMapNotes              = "notes"
-	bpfMapProcs              = "procs"
-	bpfMapReported           = "reported"
-	bpfMapResolvers          = "resolvers"
-	bpfMapRoutes             = "routes"
-	bpfMapScope              = "scope"
-	bpfMapSettings           = "settings"
-	bpfMapTags               = "tags"
-	bpfProgControl           = "control"
-	bpfProgEnterConnect      = "enter_connect"
-	bpfProgEnterDatagramDone = "enter_datagram_done"
-	bpfProgEnterLinkDone     = "enter_link_done"
-	bpfProgEnterListen       = "enter_listen"
-	bpfProgEnterMap          = "enter_map"
-	bpfProgEnterOpen         = "enter_open"
-	bpfProgEnterPermission   = "enter_permission"
-	bpfProgEnterPtrace       = "enter_ptrace"
-	bpfProgEnterReadDone     = "enter_read_done"
-	bpfProgEnterReadlink     = "enter_readlink"
-	bpfProgEnterReceive      = "enter_receive"
-	bpfProgEnterRenameDone   = "enter_rename_done"
-	bpfProgEnterSend         = "enter_send"
-	bpfProgEnterSocket       = "enter_socket"
-	bpfProgEnterUnlinkDone   = "enter_unlink_done"
-	bpfProgOnConnect4        = "on_connect4"
-	bpfProgOnConnect6        = "on_connect6"
-	bpfProgOnConnectUnix     = "on_connect_unix"
-	bpfProgOnEgress          = "on_egress"
-	bpfProgOnExec            = "on_exec"
-	bpfProgOnExit            = "on_exit"
-	bpfProgOnFork            = "on_fork"
-	bpfProgOnGetpeername4    = "on_getpeername4"
-	bpfProgOnGetpeername6    = "on_getpeername6"
-	bpfProgOnRecvmsg4        = "on_recvmsg4"
-	bpfProgOnRecvmsg6        = "on_recvmsg6"
-	bpfProgOnSendmsg4        = "on_sendmsg4"
-	bpfProgOnSendmsg6        = "on_sendmsg6"
-	bpfProgOnSocketCreated   = "on_socket_created"
-	bpfProgOnSocketReleased  = "on_socket_released"
-	bpfProgOnTcpEvent        = "on_tcp_event"
-	bpfProgTraceSyscall      = "trace_syscall"
-	bpfProgTraceUringDone    = "trace_uring_done"
-	bpfProgTraceUringEntry   = "trace_uring_entry"
-	bpfProgTraceUringFile    = "trace_uring_file"
-	bpfProgTraceUringRequest = "trace_uring_request"
-	bpfVarEventBufCount      = "event_buf_count"
-	bpfVarSharedTypes        = "shared_types"
+	bpfMapCalls               = "calls"
+	bpfMapCleared             = "cleared"
+	bpfMapCounters            = "counters"
+	bpfMapDeputies            = "deputies"
+	bpfMapEventBufs           = "event_bufs"
+	bpfMapEvents              = "events"
+	bpfMapFiles               = "files"
+	bpfMapFilters             = "filters"
+	bpfMapMultipath           = "multipath"
+	bpfMapNames               = "names"
+	bpfMapNotes               = "notes"
+	bpfMapProcs               = "procs"
+	bpfMapReported            = "reported"
+	bpfMapResolvers           = "resolvers"
+	bpfMapRoutes              = "routes"
+	bpfMapScope               = "scope"
+	bpfMapSettings            = "settings"
+	bpfMapTags                = "tags"
+	bpfProgControl            = "control"
+	bpfProgEnterConnect       = "enter_connect"
+	bpfProgEnterDatagramDone  = "enter_datagram_done"
+	bpfProgEnterLinkDone      = "enter_link_done"
+	bpfProgEnterListen        = "enter_listen"
+	bpfProgEnterMap           = "enter_map"
+	bpfProgEnterOpen          = "enter_open"
+	bpfProgEnterPermission    = "enter_permission"
+	bpfProgEnterPtrace        = "enter_ptrace"
+	bpfProgEnterReadDone      = "enter_read_done"
+	bpfProgEnterReadlink      = "enter_readlink"
+	bpfProgEnterReceive       = "enter_receive"
+	bpfProgEnterRenameDone    = "enter_rename_done"
+	bpfProgEnterSend          = "enter_send"
+	bpfProgEnterSocket        = "enter_socket"
+	bpfProgEnterTerminalIoctl = "enter_terminal_ioctl"
+	bpfProgEnterUnlinkDone    = "enter_unlink_done"
+	bpfProgOnConnect4         = "on_connect4"
+	bpfProgOnConnect6         = "on_connect6"
+	bpfProgOnConnectUnix      = "on_connect_unix"
+	bpfProgOnEgress           = "on_egress"
+	bpfProgOnExec             = "on_exec"
+	bpfProgOnExit             = "on_exit"
+	bpfProgOnFork             = "on_fork"
+	bpfProgOnGetpeername4     = "on_getpeername4"
+	bpfProgOnGetpeername6     = "on_getpeername6"
+	bpfProgOnRecvmsg4         = "on_recvmsg4"
+	bpfProgOnRecvmsg6         = "on_recvmsg6"
+	bpfProgOnSendmsg4         = "on_sendmsg4"
+	bpfProgOnSendmsg6         = "on_sendmsg6"
+	bpfProgOnSocketCreated    = "on_socket_created"
+	bpfProgOnSocketReleased   = "on_socket_released"
+	bpfProgOnTcpEvent         = "on_tcp_event"
+	bpfProgTraceSyscall       = "trace_syscall"
+	bpfProgTraceUringDone     = "trace_uring_done"
+	bpfProgTraceUringEntry    = "trace_uring_entry"
+	bpfProgTraceUringFile     = "trace_uring_file"
+	bpfProgTraceUringRequest  = "trace_uring_request"
+	bpfVarEventBufCount       = "event_buf_count"
+	bpfVarSharedTypes         = "shared_types"
 )
 
 // loadBpf returns the embedded CollectionSpec for bpf.
@@ -465,43 +467,44 @@ type bpfSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfProgramSpecs struct {
-	Control           *ebpf.ProgramSpec `ebpf:"control"`
-	EnterConnect      *ebpf.ProgramSpec `ebpf:"enter_connect"`
-	EnterDatagramDone *ebpf.ProgramSpec `ebpf:"enter_datagram_done"`
-	EnterLinkDone     *ebpf.ProgramSpec `ebpf:"enter_link_done"`
-	EnterListen       *ebpf.ProgramSpec `ebpf:"enter_listen"`
-	EnterMap          *ebpf.ProgramSpec `ebpf:"enter_map"`
-	EnterOpen         *ebpf.ProgramSpec `ebpf:"enter_open"`
-	EnterPermission   *ebpf.ProgramSpec `ebpf:"enter_permission"`
-	EnterPtrace       *ebpf.ProgramSpec `ebpf:"enter_ptrace"`
-	EnterReadDone     *ebpf.ProgramSpec `ebpf:"enter_read_done"`
-	EnterReadlink     *ebpf.ProgramSpec `ebpf:"enter_readlink"`
-	EnterReceive      *ebpf.ProgramSpec `ebpf:"enter_receive"`
-	EnterRenameDone   *ebpf.ProgramSpec `ebpf:"enter_rename_done"`
-	EnterSend         *ebpf.ProgramSpec `ebpf:"enter_send"`
-	EnterSocket       *ebpf.ProgramSpec `ebpf:"enter_socket"`
-	EnterUnlinkDone   *ebpf.ProgramSpec `ebpf:"enter_unlink_done"`
-	OnConnect4        *ebpf.ProgramSpec `ebpf:"on_connect4"`
-	OnConnect6        *ebpf.ProgramSpec `ebpf:"on_connect6"`
-	OnConnectUnix     *ebpf.ProgramSpec `ebpf:"on_connect_unix"`
-	OnEgress          *ebpf.ProgramSpec `ebpf:"on_egress"`
-	OnExec            *ebpf.ProgramSpec `ebpf:"on_exec"`
-	OnExit            *ebpf.ProgramSpec `ebpf:"on_exit"`
-	OnFork            *ebpf.ProgramSpec `ebpf:"on_fork"`
-	OnGetpeername4    *ebpf.ProgramSpec `ebpf:"on_getpeername4"`
-	OnGetpeername6    *ebpf.ProgramSpec `ebpf:"on_getpeername6"`
-	OnRecvmsg4        *ebpf.ProgramSpec `ebpf:"on_recvmsg4"`
-	OnRecvmsg6        *ebpf.ProgramSpec `ebpf:"on_recvmsg6"`
-	OnSendmsg4        *ebpf.ProgramSpec `ebpf:"on_sendmsg4"`
-	OnSendmsg6        *ebpf.ProgramSpec `ebpf:"on_sendmsg6"`
-	OnSocketCreated   *ebpf.ProgramSpec `ebpf:"on_socket_created"`
-	OnSocketReleased  *ebpf.ProgramSpec `ebpf:"on_socket_released"`
-	OnTcpEvent        *ebpf.ProgramSpec `ebpf:"on_tcp_event"`
-	TraceSyscall      *ebpf.ProgramSpec `ebpf:"trace_syscall"`
-	TraceUringDone    *ebpf.ProgramSpec `ebpf:"trace_uring_done"`
-	TraceUringEntry   *ebpf.ProgramSpec `ebpf:"trace_uring_entry"`
-	TraceUringFile    *ebpf.ProgramSpec `ebpf:"trace_uring_file"`
-	TraceUringRequest *ebpf.ProgramSpec `ebpf:"trace_uring_request"`
+	Control            *ebpf.ProgramSpec `ebpf:"control"`
+	EnterConnect       *ebpf.ProgramSpec `ebpf:"enter_connect"`
+	EnterDatagramDone  *ebpf.ProgramSpec `ebpf:"enter_datagram_done"`
+	EnterLinkDone      *ebpf.ProgramSpec `ebpf:"enter_link_done"`
+	EnterListen        *ebpf.ProgramSpec `ebpf:"enter_listen"`
+	EnterMap           *ebpf.ProgramSpec `ebpf:"enter_map"`
+	EnterOpen          *ebpf.ProgramSpec `ebpf:"enter_open"`
+	EnterPermission    *ebpf.ProgramSpec `ebpf:"enter_permission"`
+	EnterPtrace        *ebpf.ProgramSpec `ebpf:"enter_ptrace"`
+	EnterReadDone      *ebpf.ProgramSpec `ebpf:"enter_read_done"`
+	EnterReadlink      *ebpf.ProgramSpec `ebpf:"enter_readlink"`
+	EnterReceive       *ebpf.ProgramSpec `ebpf:"enter_receive"`
+	EnterRenameDone    *ebpf.ProgramSpec `ebpf:"enter_rename_done"`
+	EnterSend          *ebpf.ProgramSpec `ebpf:"enter_send"`
+	EnterSocket        *ebpf.ProgramSpec `ebpf:"enter_socket"`
+	EnterTerminalIoctl *ebpf.ProgramSpec `ebpf:"enter_terminal_ioctl"`
+	EnterUnlinkDone    *ebpf.ProgramSpec `ebpf:"enter_unlink_done"`
+	OnConnect4         *ebpf.ProgramSpec `ebpf:"on_connect4"`
+	OnConnect6         *ebpf.ProgramSpec `ebpf:"on_connect6"`
+	OnConnectUnix      *ebpf.ProgramSpec `ebpf:"on_connect_unix"`
+	OnEgress           *ebpf.ProgramSpec `ebpf:"on_egress"`
+	OnExec             *ebpf.ProgramSpec `ebpf:"on_exec"`
+	OnExit             *ebpf.ProgramSpec `ebpf:"on_exit"`
+	OnFork             *ebpf.ProgramSpec `ebpf:"on_fork"`
+	OnGetpeername4     *ebpf.ProgramSpec `ebpf:"on_getpeername4"`
+	OnGetpeername6     *ebpf.ProgramSpec `ebpf:"on_getpeername6"`
+	OnRecvmsg4         *ebpf.ProgramSpec `ebpf:"on_recvmsg4"`
+	OnRecvmsg6         *ebpf.ProgramSpec `ebpf:"on_recvmsg6"`
+	OnSendmsg4         *ebpf.ProgramSpec `ebpf:"on_sendmsg4"`
+	OnSendmsg6         *ebpf.ProgramSpec `ebpf:"on_sendmsg6"`
+	OnSocketCreated    *ebpf.ProgramSpec `ebpf:"on_socket_created"`
+	OnSocketReleased   *ebpf.ProgramSpec `ebpf:"on_socket_released"`
+	OnTcpEvent         *ebpf.ProgramSpec `ebpf:"on_tcp_event"`
+	TraceSyscall       *ebpf.ProgramSpec `ebpf:"trace_syscall"`
+	TraceUringDone     *ebpf.ProgramSpec `ebpf:"trace_uring_done"`
+	TraceUringEntry    *ebpf.ProgramSpec `ebpf:"trace_uring_entry"`
+	TraceUringFile     *ebpf.ProgramSpec `ebpf:"trace_uring_file"`
+	TraceUringRequest  *ebpf.ProgramSpec `ebpf:"trace_uring_request"`
 }
 
 // bpfMapSpecs contains maps before they are loaded into the kernel.
@@ -611,43 +614,44 @@ type bpfVariables struct {
 //
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfPrograms struct {
-	Control           *ebpf.Program `ebpf:"control"`
-	EnterConnect      *ebpf.Program `ebpf:"enter_connect"`
-	EnterDatagramDone *ebpf.Program `ebpf:"enter_datagram_done"`
-	EnterLinkDone     *ebpf.Program `ebpf:"enter_link_done"`
-	EnterListen       *ebpf.Program `ebpf:"enter_listen"`
-	EnterMap          *ebpf.Program `ebpf:"enter_map"`
-	EnterOpen         *ebpf.Program `ebpf:"enter_open"`
-	EnterPermission   *ebpf.Program `ebpf:"enter_permission"`
-	EnterPtrace       *ebpf.Program `ebpf:"enter_ptrace"`
-	EnterReadDone     *ebpf.Program `ebpf:"enter_read_done"`
-	EnterReadlink     *ebpf.Program `ebpf:"enter_readlink"`
-	EnterReceive      *ebpf.Program `ebpf:"enter_receive"`
-	EnterRenameDone   *ebpf.Program `ebpf:"enter_rename_done"`
-	EnterSend         *ebpf.Program `ebpf:"enter_send"`
-	EnterSocket       *ebpf.Program `ebpf:"enter_socket"`
-	EnterUnlinkDone   *ebpf.Program `ebpf:"enter_unlink_done"`
-	OnConnect4        *ebpf.Program `ebpf:"on_connect4"`
-	OnConnect6        *ebpf.Program `ebpf:"on_connect6"`
-	OnConnectUnix     *ebpf.Program `ebpf:"on_connect_unix"`
-	OnEgress          *ebpf.Program `ebpf:"on_egress"`
-	OnExec            *ebpf.Program `ebpf:"on_exec"`
-	OnExit            *ebpf.Program `ebpf:"on_exit"`
-	OnFork            *ebpf.Program `ebpf:"on_fork"`
-	OnGetpeername4    *ebpf.Program `ebpf:"on_getpeername4"`
-	OnGetpeername6    *ebpf.Program `ebpf:"on_getpeername6"`
-	OnRecvmsg4        *ebpf.Program `ebpf:"on_recvmsg4"`
-	OnRecvmsg6        *ebpf.Program `ebpf:"on_recvmsg6"`
-	OnSendmsg4        *ebpf.Program `ebpf:"on_sendmsg4"`
-	OnSendmsg6        *ebpf.Program `ebpf:"on_sendmsg6"`
-	OnSocketCreated   *ebpf.Program `ebpf:"on_socket_created"`
-	OnSocketReleased  *ebpf.Program `ebpf:"on_socket_released"`
-	OnTcpEvent        *ebpf.Program `ebpf:"on_tcp_event"`
-	TraceSyscall      *ebpf.Program `ebpf:"trace_syscall"`
-	TraceUringDone    *ebpf.Program `ebpf:"trace_uring_done"`
-	TraceUringEntry   *ebpf.Program `ebpf:"trace_uring_entry"`
-	TraceUringFile    *ebpf.Program `ebpf:"trace_uring_file"`
-	TraceUringRequest *ebpf.Program `ebpf:"trace_uring_request"`
+	Control            *ebpf.Program `ebpf:"control"`
+	EnterConnect       *ebpf.Program `ebpf:"enter_connect"`
+	EnterDatagramDone  *ebpf.Program `ebpf:"enter_datagram_done"`
+	EnterLinkDone      *ebpf.Program `ebpf:"enter_link_done"`
+	EnterListen        *ebpf.Program `ebpf:"enter_listen"`
+	EnterMap           *ebpf.Program `ebpf:"enter_map"`
+	EnterOpen          *ebpf.Program `ebpf:"enter_open"`
+	EnterPermission    *ebpf.Program `ebpf:"enter_permission"`
+	EnterPtrace        *ebpf.Program `ebpf:"enter_ptrace"`
+	EnterReadDone      *ebpf.Program `ebpf:"enter_read_done"`
+	EnterReadlink      *ebpf.Program `ebpf:"enter_readlink"`
+	EnterReceive       *ebpf.Program `ebpf:"enter_receive"`
+	EnterRenameDone    *ebpf.Program `ebpf:"enter_rename_done"`
+	EnterSend          *ebpf.Program `ebpf:"enter_send"`
+	EnterSocket        *ebpf.Program `ebpf:"enter_socket"`
+	EnterTerminalIoctl *ebpf.Program `ebpf:"enter_terminal_ioctl"`
+	EnterUnlinkDone    *ebpf.Program `ebpf:"enter_unlink_done"`
+	OnConnect4         *ebpf.Program `ebpf:"on_connect4"`
+	OnConnect6         *ebpf.Program `ebpf:"on_connect6"`
+	OnConnectUnix      *ebpf.Program `ebpf:"on_connect_unix"`
+	OnEgress           *ebpf.Program `ebpf:"on_egress"`
+	OnExec             *ebpf.Program `ebpf:"on_exec"`
+	OnExit             *ebpf.Program `ebpf:"on_exit"`
+	OnFork             *ebpf.Program `ebpf:"on_fork"`
+	OnGetpeername4     *ebpf.Program `ebpf:"on_getpeername4"`
+	OnGetpeername6     *ebpf.Program `ebpf:"on_getpeername6"`
+	OnRecvmsg4         *ebpf.Program `ebpf:"on_recvmsg4"`
+	OnRecvmsg6         *ebpf.Program `ebpf:"on_recvmsg6"`
+	OnSendmsg4         *ebpf.Program `ebpf:"on_sendmsg4"`
+	OnSendmsg6         *ebpf.Program `ebpf:"on_sendmsg6"`
+	OnSocketCreated    *ebpf.Program `ebpf:"on_socket_created"`
+	OnSocketReleased   *ebpf.Program `ebpf:"on_socket_released"`
+	OnTcpEvent         *ebpf.Program `ebpf:"on_tcp_event"`
+	TraceSyscall       *ebpf.Program `ebpf:"trace_syscall"`
+	TraceUringDone     *ebpf.Program `ebpf:"trace_uring_done"`
+	TraceUringEntry    *ebpf.Program `ebpf:"trace_uring_entry"`
+	TraceUringFile     *ebpf.Program `ebpf:"trace_uring_file"`
+	TraceUringRequest  *ebpf.Program `ebpf:"trace_uring_request"`
 }
 
 func (p *bpfPrograms) Close() error {
@@ -667,6 +671,7 @@ func (p *bpfPrograms) Close() error {
 		p.EnterRenameDone,
 		p.EnterSend,
 		p.EnterSocket,
+		p.EnterTerminalIoctl,
 		p.EnterUnlinkDone,
 		p.OnConnect4,
 		p.OnConnect6,

@@ -298,6 +298,8 @@ func detail(e *bpfEvent, text [4][]byte) any {
 		return Link{From: e.Other[0], Dialed: is(bpfEventFlagIS_DIALED)}
 	case bpfEventKindEVENT_MEET:
 		return Link{Inside: &Meeting{Image: e.Other[0], Mutual: is(bpfEventFlagIS_MUTUAL)}}
+	case bpfEventKindEVENT_CONTACT:
+		return Contact{Server: int(e.Number), Terminal: fileIDOf(e.File)}
 	case bpfEventKindEVENT_PEEK:
 		return Peek{PID: int(e.Number)}
 	case bpfEventKindEVENT_HAND:
