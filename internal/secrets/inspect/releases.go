@@ -14,7 +14,9 @@ type Releases interface {
 	GrepRelease(uid uint32, pattern *regexp.Regexp, archive []byte) ([]string, error)
 }
 
-func (inProcess) ListRelease(_ uint32, archive []byte) ([]string, error) { return release.List(archive) }
+func (inProcess) ListRelease(_ uint32, archive []byte) ([]string, error) {
+	return release.List(archive)
+}
 
 func (inProcess) GrepRelease(_ uint32, pattern *regexp.Regexp, archive []byte) ([]string, error) {
 	return release.Grep(archive, pattern)
