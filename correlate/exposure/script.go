@@ -114,7 +114,8 @@ func (sc *script) hasVariables(img *tree.Image, s *shell.Step, expected map[stri
 	}
 	for name, value := range variablesOf(img.Env) {
 		want, known := expected[name]
-		if !(known && isSpelled(want, value, home)) && !sc.setsItself(name, value, img, s, home) {
+		asExpected := known && isSpelled(want, value, home)
+		if !asExpected && !sc.setsItself(name, value, img, s, home) {
 			return false
 		}
 		delete(expected, name)

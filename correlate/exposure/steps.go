@@ -211,7 +211,11 @@ func (st *steps) programStep(sc *script, img *tree.Image, plumbed bool) *step {
 
 // mayKnow reports whether a shell's state can depend on a secret by now. One that only stands in an inert command is not kept.
 func (st *steps) mayKnow(sc *script) bool {
-	return st.of.Exposed() && !(sc.Inert && st.onlyInCommand && sc == st.all[0].script)
+	if !st.of.Exposed() {
+		return false
+	}
+	onlyInInertCommand := sc.Inert && st.onlyInCommand && sc == st.all[0].script
+	return !onlyInInertCommand
 }
 
 func (st *steps) begin(img *tree.Image, s *step) {
