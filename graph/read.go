@@ -66,10 +66,9 @@ func load[T Record](ctx context.Context, g *Graph, name string, into *Facts) err
 	return err
 }
 
-// Provenance is where one value came from.
+// Provenance is how one value came to be known. Its sources are in the store's working set.
 type Provenance struct {
-	Value   string
-	Sources []string
+	Value string
 	// Reader is the last call that read it, if any did.
 	Reader Call
 }

@@ -134,7 +134,7 @@ func (c *checker) checkHistory(ctx context.Context) {
 	c.expect(rows, []row{{c.session, c.process}, {c.session, graph.Process{ID: c.process.Parent}}}, err,
 		"all_history", "put_session", "put_process")
 	provenance, err := c.graph.Provenance(ctx, c.uid, []string{c.value.ID, "unknown"})
-	c.expect(provenance, []graph.Provenance{{Value: c.value.ID, Sources: c.value.Sources, Reader: c.reader}}, err, "provenance", "put_call")
+	c.expect(provenance, []graph.Provenance{{Value: c.value.ID, Reader: c.reader}}, err, "provenance", "put_call")
 	decision, err := c.graph.Decision(ctx, c.uid, c.decision.ID)
 	c.expect(decision, c.decision, err, "decision", "network", "put_network", "link_flow", "put_decision")
 	listed := c.decision
