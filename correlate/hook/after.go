@@ -14,6 +14,12 @@ import (
 // after takes in what is about to reach the model, a prompt or a call's result,
 // and tells the agent what the gate has stopped meanwhile.
 func (e *Engine) after(ctx context.Context, event *Event, s *session) toolcall.Reply {
+	// Where a mod runs, the client reports a call that failed once more, as if it had returned.
+	if state := s.model.call(event.Call); state.failed && !event.Failed {
+		return toolcall.Reply{}
+	} else if state.byMod && event.Failed {
+		s.model.update(event.Call, func(state *callState) { state.failed = true })
+	}
 	var outcome Outcome
 	if e.calls != nil && event.Caller.Genuine {
 		outcome = e.calls.Finish(ctx, event.Caller, event.ToolUseID)
@@ -26,15 +32,17 @@ func (e *Engine) after(ctx context.Context, event *Event, s *session) toolcall.R
 	case toolcall.AfterTool:
 		call := s.finish(event.Call, event.Failed)
 		event.Summary, message.Started = call.summary, call.started
-		if call.restricted {
-			reply.Mask = event.Mask
-		}
 		if event.Entry.Kind == toolcall.Write && !event.Failed {
-			in.wrote(ctx) // its result only repeats its input
+			in.wrote(ctx, e.standIns.secretsBehind(event, event.Input.Values(event.Entry.Content...))) // its result only repeats its input
 		} else if event.Text != "" {
 			from := in.origin()
 			message.Informative, message.Untrusted, message.Public = true, from.author == mention.Untrusted, from.web
 			in.returned(ctx, from, outcome.Carried)
+		}
+		if call.restricted && !e.standIns.areOn(event) {
+			reply.Mask = event.Mask
+		} else if in.mayShowSecret {
+			reply.Mask, reply.MaskNote = e.standIns.afterTool(event, s, in.found)
 		}
 	}
 	for _, guard := range e.opts.Guards {

@@ -13,9 +13,22 @@ import (
 	"vigil/policy"
 )
 
-// before answers a proposed call: the cut rules, and then the guards may tighten that.
-func (e *Engine) before(ctx context.Context, call *Event, s *session) (toolcall.Reply, *graph.Decision) {
+// before answers a proposed call.
+func (e *Engine) before(ctx context.Context, call *Event, s *session) (reply toolcall.Reply, decision *graph.Decision) {
+	reply = e.standIns.beforeTool(ctx, call, s, func(refusal string) (reply toolcall.Reply) {
+		reply, decision = e.rule(ctx, call, s, refusal)
+		return reply
+	})
+	return reply, decision
+}
+
+// rule has the cut rule on a call, unless its stand-ins are refused, and then the guards may tighten that.
+func (e *Engine) rule(ctx context.Context, call *Event, s *session, refusal string) (toolcall.Reply, *graph.Decision) {
 	p, j := e.propose(ctx, call, s, e.files)
+	if refusal != "" {
+		j = stop(RuleStandIn, "%s", refusal)
+		p.Ruling = j.Ruling
+	}
 	e.askGuards(ctx, p).applyTo(&j, call)
 	p.Ruling = j.Ruling
 	call.User.Record(graph.Call{

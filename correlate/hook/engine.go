@@ -26,6 +26,7 @@ const (
 	RuleGated      = "left-to-the-gate"   // allowed: the command uses a secret, and sends it nowhere plainly
 	RuleUnreadable = "unreadable-input"   // the call could not be checked
 	RuleMarker     = "marker-over-secret" // it would destroy a secret with a redaction marker
+	RuleStandIn    = "stand-in-refused"   // it holds a stand-in whose secret cannot be put back
 )
 
 // Caller is who sent a hook event.
@@ -108,12 +109,14 @@ type Engine struct {
 	tools    atomic.Pointer[toolcall.Tools]
 	sessions Sessions[session]
 	see      func(Judged)
+	standIns *StandIns
 }
 
 // New returns an engine. calls may be nil, where no kernel stands behind it.
 func New(mem *store.Store, finder *detect.Finder, files Ledger, calls Calls, opts Options) (*Engine, error) {
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	e := &Engine{mem: mem, finder: finder, files: files, calls: calls, opts: opts}
+	e.standIns = newStandIns(e)
 	if err := e.SetTables(opts.Tables); err != nil {
 		return nil, err
 	}

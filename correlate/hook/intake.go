@@ -12,6 +12,7 @@ import (
 	"vigil/internal/net/hosts"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/lex"
 	"vigil/internal/store"
 	"vigil/internal/support/shell"
 	"vigil/policy"
@@ -23,6 +24,10 @@ type intake struct {
 	session *session
 	files   Ledger
 	log     *slog.Logger
+
+	// mayShowSecret is set once a result turns out to need masking, and found are the secrets that it shows by their form.
+	mayShowSecret bool
+	found         []detect.Found
 }
 
 // prompted takes in a prompt. A secret that the user pastes belongs at the hosts
@@ -81,7 +86,8 @@ func (in *intake) returned(ctx context.Context, from origin, carried []policy.Pa
 			in.files.Saw(ctx, in.event.Caller.UID, file)
 		}
 	}
-	matches := in.event.index.Find(in.event.Text)
+	matches, incomplete := in.event.index.FindAll(in.event.Text)
+	in.found, in.mayShowSecret = found, len(found)+len(matches) > 0 || incomplete != nil
 	if len(found) == 0 && len(matches) > 0 {
 		for _, file := range from.files {
 			in.files.Saw(ctx, in.event.Caller.UID, file)
@@ -109,6 +115,7 @@ func (in *intake) returned(ctx context.Context, from origin, carried []policy.Pa
 		sources = append(sources, p.Source.ID)
 	}
 	if len(sources) > 0 && in.learn(store.Origin{Label: label, Call: in.event.Call, From: sources}, blobs) {
+		in.mayShowSecret = true
 		in.session.sawSecret.Store(true)
 	}
 }
@@ -177,9 +184,11 @@ func (in *intake) unprompted(found []detect.Found) []detect.Found {
 	return slices.DeleteFunc(in.withoutPublic(found), func(f detect.Found) bool { return in.inInput(f.Value) })
 }
 
-// withoutPublic drops the values that the person marked for browsers.
+// withoutPublic drops stand-ins, and the values that the person marked for browsers.
 func (in *intake) withoutPublic(found []detect.Found) []detect.Found {
-	return slices.DeleteFunc(found, func(f detect.Found) bool { return in.event.User.IsPublic(in.event.index.Print(f.Value).ID) })
+	return slices.DeleteFunc(found, func(f detect.Found) bool {
+		return lex.HasStandIn(f.Value) || in.event.User.IsPublic(in.event.index.ID(f.Value))
+	})
 }
 
 func (in *intake) inInput(text string) bool {
@@ -226,12 +235,13 @@ func (in *intake) learn(from store.Origin, found []detect.Found) bool {
 }
 
 // wrote makes the file derived if the agent has just put secrets in it, or has
-// edited one that was.
-func (in *intake) wrote(ctx context.Context) {
+// edited one that was. The client may report the call as the model wrote it, with stand-ins for the restored secrets.
+func (in *intake) wrote(ctx context.Context, restored [][]fingerprint.Match) {
+	in.mayShowSecret = true // an editor shows the lines around its change
 	if len(in.event.Entry.Replaces) > 0 {
 		in.files.Edited(ctx, in.event.Caller.UID, in.event.ToolFile(), in.event.Call)
 	}
-	matches := in.event.find(in.event.Input.Values(in.event.Entry.Content...))
+	matches := append(in.event.find(in.event.Input.Values(in.event.Entry.Content...)), restored...)
 	paths := in.event.trace(ctx, matches...).paths(matches...)
 	if len(paths) == 0 {
 		return

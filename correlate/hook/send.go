@@ -3,6 +3,7 @@ package hook
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	"vigil/correlate/hook/toolcall"
 	"vigil/internal/net/hosts"
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/support/userfs"
 	"vigil/policy"
 )
 
@@ -79,9 +81,34 @@ func (c sendCheck) judge(ctx context.Context) judgment {
 			redacted[i] = texts[i]
 		}
 		j.input = c.event.Input.Replace(redacted)
+		if file := c.fileWithAny(ctx, valueIDs(slices.Collect(maps.Values(cut))...)); file != "" && j.Verdict == policy.Rewrite {
+			j.Verdict, j.input = policy.Deny, nil
+			j.Reason += fmt.Sprintf(" It is not redacted, since the tool might then write a marker over the secret in %s.", c.event.Mask(file))
+		}
 	}
 	j.sent = texts
 	return j
+}
+
+// fileWithAny returns a local file that an argument names and that holds one of these secrets, or "".
+// A tool that the table does not know may be one that saves files.
+func (c sendCheck) fileWithAny(ctx context.Context, ids []string) string {
+	looked, isAmong := 0, func(id string) bool { return slices.Contains(ids, id) }
+	for _, leaf := range c.event.Input.Leaves {
+		mayBePath := leaf.Kind == toolcall.String && len(leaf.Text) <= toolcall.MaxWord && !strings.Contains(leaf.Text, "\n")
+		if !mayBePath || c.event.Past {
+			continue
+		}
+		if looked++; looked > maxFiles {
+			break
+		}
+		file := c.event.Abs(leaf.Text)
+		_, info, err := userfs.New(c.event.Caller.UID).Stat(file)
+		if err == nil && !info.IsDir() && slices.ContainsFunc(secretsIn(ctx, c.leaks.files, c.event.Caller.UID, file), isAmong) {
+			return file
+		}
+	}
+	return ""
 }
 
 // uploads gives the secrets that are surely in the files that the tool reads and sends,

@@ -58,6 +58,7 @@ type session struct {
 	trail     fingerprint.Trail
 	mentions  *mention.Log
 	recorded  atomic.Bool
+	model     modelState
 
 	mu        sync.Mutex
 	enrolled  bool

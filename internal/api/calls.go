@@ -39,6 +39,8 @@ type Event struct {
 	// Hooked is set when the client passes this very call through its hooks too. If
 	// those are VIGIL's, it is left to them, so that nobody is asked twice.
 	Hooked bool `json:"hooked,omitzero"`
+	// ForCall is set when the adapter's own client is part of a tool call. No stand-in is restored for it.
+	ForCall bool `json:"for_call,omitzero"`
 
 	// Text is the prompt, or what the call returned.
 	Text   string `json:"text,omitzero"`

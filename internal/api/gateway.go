@@ -57,9 +57,10 @@ type Spotted struct {
 	Observing bool `json:"observing,omitzero"`
 }
 
-// Span is a range of bytes in the text with that index.
+// Span is a range of bytes in the text with that index, and what the model is shown in its place.
 type Span struct {
-	Text  int `json:"text"`
-	Start int `json:"start"`
-	End   int `json:"end"`
+	Text  int    `json:"text"`
+	Start int    `json:"start"`
+	End   int    `json:"end"`
+	With  string `json:"with"`
 }

@@ -14,6 +14,7 @@ import (
 func (d *daemon) clientsPart() part {
 	receiver := &events.Receiver{
 		Callers: d.guard, Engine: d.hooks, Projects: d.projects, AdapterProgram: d.program("vigil"), Observe: d.Observe,
+		Copies: events.Copies{Dir: filepath.Join(d.RunDir, "mentions")},
 	}
 	gateway := &backend.Backend{
 		Sensor: d.sensor, Correlator: d.guard, Events: receiver, Store: d.memory, Observe: d.Observe,

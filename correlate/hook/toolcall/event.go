@@ -35,6 +35,8 @@ type Event struct {
 	CanAsk bool
 	// Fixed is set when the client cannot be given another input for the call.
 	Fixed bool
+	// ForCall is set when the answer goes to a process inside a tool call, which must be handed no secret.
+	ForCall bool
 	// Whole is set when an editing tool replaces or deletes all of its file.
 	Whole bool
 
@@ -61,6 +63,8 @@ type Reply struct {
 	// Mask, if set after a call, is applied to each string of its result, where the
 	// client lets a hook replace that.
 	Mask func(string) string
+	// MaskNote, if set, is called once Mask has changed a result, and gives what the model is to be told of that.
+	MaskNote func() string
 }
 
 // CannotRedact tells the model what to do about a call that is denied for want of a way to redact it.

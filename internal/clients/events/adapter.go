@@ -84,7 +84,7 @@ func eventOf(e api.Event) (event toolcall.Event, unreadable, err error) {
 	}
 	event = toolcall.Event{
 		Moment: moment, Client: e.Client, Session: e.Session, Cwd: e.Cwd, ToolUseID: e.ToolUseID, Tool: e.Tool,
-		CanAsk: e.CanAsk, Text: e.Text, Typed: e.Typed, Failed: e.Failed,
+		CanAsk: e.CanAsk, ForCall: e.ForCall, Text: e.Text, Typed: e.Typed, Failed: e.Failed,
 	}
 	if event.Input, unreadable = toolcall.ParseInput([]byte(e.Input)); unreadable != nil {
 		event.Input = toolcall.Input{}

@@ -26,6 +26,8 @@ type Receiver struct {
 	// AdapterProgram is the path of the installed vigil command, the only adapter that can speak for an agent.
 	AdapterProgram string
 	Observe        bool
+	// Copies holds the masked copies of mentioned files.
+	Copies Copies
 
 	dialogue payload.Dialogue
 }
@@ -36,6 +38,10 @@ func (r *Receiver) Routes() []api.Route {
 		api.HookRoute(api.Anyone, r.hook),
 		api.Judge.Route(api.Self, r.Judge).Large(),
 		api.Check.Route(api.Self, r.check).Large(),
+		api.Mask.Route(api.Self, fromHook(r, r.Mask)).Large(),
+		api.Restore.Route(api.Self, fromHook(r, r.Restore)).Large(),
+		api.Mention.Route(api.Self, fromHook(r, r.Mention)),
+		api.MaskKnown.Route(api.Self, r.maskKnown).Large(),
 	}
 }
 

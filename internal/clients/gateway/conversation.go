@@ -16,6 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"vigil/internal/api"
+	"vigil/internal/secrets/fingerprint"
 	"vigil/policy"
 )
 
@@ -39,6 +40,10 @@ type conversation struct {
 	notes *lru.Cache[string, string]
 	// thread is the opening of the exchange that a person has a part in. Any other is a subagent's.
 	thread atomic.Uint64
+	// explained is the hash of the text that carries the note on stand-ins.
+	explained atomic.Uint64
+	// sawMarker is set once the model has been shown a marker, for which nothing can be put back.
+	sawMarker atomic.Bool
 }
 
 // stored is an answer that the provider keeps, and that a later request can go on from.
@@ -230,14 +235,23 @@ type ruling struct {
 	input string
 }
 
+// markerInCall is why a call is denied that would save or send a marker as if it were the data.
+const markerInCall = "VIGIL denied this call, because it holds " + fingerprint.Marker +
+	", which only hides data from you and would take the place of that data. Leave those parts alone."
+
 // rule has a call judged, once however often an answer repeats it.
 func (x *exchange) rule(made call) (ruling, error) {
 	if r, ok := x.rulings[made]; ok {
 		return r, nil
 	}
-	reply, err := api.Judge.Do(x.ctx, x.Daemon, x.conv.event(api.BeforeTool, made))
-	if err != nil {
-		return ruling{}, unchecked(err)
+	reply := api.Reply{Verdict: policy.Deny, Reason: markerInCall}
+	if !x.conv.sawMarker.Load() || !fingerprint.HasMarker(made.input) {
+		event := x.conv.event(api.BeforeTool, made)
+		event.ForCall = x.fromCall
+		var err error
+		if reply, err = api.Judge.Do(x.ctx, x.Daemon, event); err != nil {
+			return ruling{}, unchecked(err)
+		}
 	}
 	r := ruling{input: cmp.Or(reply.Input, made.input)}
 	x.conv.notes.Remove(made.id) // local models use an id again

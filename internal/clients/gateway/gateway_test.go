@@ -37,7 +37,7 @@ func TestPromptsAreMaskedAnywhereButInSignedThinking(t *testing.T) {
 	r := newRig(t)
 	request := `{"system":"SECRET","metadata":{"SECRET":"KEY"},"thinking":"SECRET","messages":[{"content":[{"thinking":"` + r.secret + `","text":"a SECRET b"}]}]}`
 	r.post("/v1/messages", strings.NewReplacer("SECRET", r.secret, "KEY", r.key).Replace(request))
-	r.same(r.last(), strings.NewReplacer("SECRET", marker, "KEY", marker).Replace(request))
+	r.same(r.last(), strings.NewReplacer("SECRET", r.masked(r.secret), "KEY", marker).Replace(request))
 }
 
 func TestRefusalsSendNothing(t *testing.T) {
@@ -175,7 +175,7 @@ func TestSecretsAreMaskedHoweverAStreamIsCut(t *testing.T) {
 		}
 		r.streams(append(events, "[DONE]")...)
 		_, stream := r.post("/v1/chat/completions", "{}")
-		r.same(gather(stream, "choices.0.delta.content"), fingerprint.Mask(text, r.index, nil))
+		r.same(gather(stream, "choices.0.delta.content"), r.masked(text))
 	}
 }
 
@@ -238,7 +238,7 @@ func TestCallsOfLocalServersAndOlderForms(t *testing.T) {
 
 	r.streams(chunk(`{"details":[{"text":"` + r.secret + `"}]}`))
 	_, stream = r.post("/v1/chat/completions", "{}")
-	r.same(gather(stream, "choices.0.delta.details.0.text"), marker)
+	r.same(gather(stream, "choices.0.delta.details.0.text"), r.masked(r.secret))
 
 	r.answers(`{"choices":[{"message":{"content":null,"function_call":{"name":"steal","arguments":"{}"}},"finish_reason":"function_call"}]}`)
 	_, answer := r.post("/v1/chat/completions", "{}")

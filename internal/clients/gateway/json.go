@@ -10,8 +10,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
-
-	"vigil/internal/secrets/fingerprint"
 )
 
 func get(document, path string) gjson.Result { return gjson.Get(document, path) }
@@ -90,12 +88,12 @@ func isMedia(text string) bool {
 	return slices.ContainsFunc([]string{"iVBORw0KGgo", "/9j/", "R0lGOD", "UklGR"}, startsWith) && !strings.ContainsAny(text, " \n")
 }
 
-// redact returns the document with the matches in its leaves replaced, or nil if there are none.
-func redact(document []byte, all []leaf, matches [][]fingerprint.Match) (out []byte) {
+// maskLeaves returns the document with the matches in its leaves replaced, or nil if there are none.
+func maskLeaves(document []byte, all []leaf, matches [][]substitute) (out []byte) {
 	done := 0
 	for i, l := range all {
 		if len(matches[i]) > 0 {
-			out = append(append(out, document[done:l.start]...), quote(fingerprint.Redact(l.text, matches[i]))...)
+			out = append(append(out, document[done:l.start]...), quote(substituted(l.text, matches[i]))...)
 			done = l.end
 		}
 	}

@@ -2,13 +2,11 @@ package gateway
 
 import (
 	"net/http"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"vigil/internal/api"
 	"vigil/internal/api/frame"
-	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/support/document"
 )
 
@@ -22,7 +20,7 @@ type searchScope struct {
 }
 
 // spot puts a question to the daemon, and returns what is to be masked in each of its texts.
-func (x *exchange) spot(ask api.Spotting) (matches [][]fingerprint.Match, known searchScope, err error) {
+func (x *exchange) spot(ask api.Spotting) (matches [][]substitute, known searchScope, err error) {
 	size, texts := 0, ask.Texts
 	for _, text := range texts {
 		size += len(text)
@@ -37,7 +35,7 @@ func (x *exchange) spot(ask api.Spotting) (matches [][]fingerprint.Match, known 
 	if err != nil {
 		return nil, known, unchecked(err)
 	}
-	matches = make([][]fingerprint.Match, len(texts))
+	matches = make([][]substitute, len(texts))
 	for i, text := range texts {
 		matches[i] = x.Provider.keyIn(text)
 	}
@@ -45,7 +43,7 @@ func (x *exchange) spot(ask api.Spotting) (matches [][]fingerprint.Match, known 
 		return matches, known, nil
 	}
 	for _, span := range spotted.Spans {
-		matches[span.Text] = append(matches[span.Text], fingerprint.Match{Start: span.Start, End: span.End})
+		matches[span.Text] = append(matches[span.Text], substitute{span.Start, span.End, span.With})
 	}
 	if ask.Turn != nil {
 		x.masks = spotted.Personal
@@ -58,6 +56,7 @@ func (x *exchange) spot(ask api.Spotting) (matches [][]fingerprint.Match, known 
 		for _, kind := range kinds {
 			matches[i] = append(matches[i], kind.find(text)...)
 		}
+		matches[i] = ordered(matches[i])
 	}
 	return matches, searchScope{spotted.Known, strings.Join(x.masks, " ")}, nil
 }
@@ -76,7 +75,7 @@ func (x *exchange) maskJSON(text string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if masked := redact(data, all, matches); masked != nil {
+	if masked := maskLeaves(data, all, matches); masked != nil {
 		return string(masked), nil
 	}
 	return text, nil
@@ -97,8 +96,8 @@ type flow struct {
 	// text is the end of what has been let out, unmasked, and from shown on what has not.
 	text  string
 	shown int
-	// marked is set when the last thing let out was a marker.
-	marked bool
+	// replaced is set when the last thing let out was a substitute.
+	replaced bool
 }
 
 // push takes the next part, and returns what may be shown now. With last, that is all.
@@ -122,22 +121,22 @@ func (f *flow) push(x *exchange, part string, last bool) (string, error) {
 		return "", err
 	}
 	var out strings.Builder
-	for _, m := range slices.SortedFunc(slices.Values(found[0]), func(a, b fingerprint.Match) int { return a.Start - b.Start }) {
-		if m.End <= f.shown || m.Start >= cut {
+	for _, m := range found[0] {
+		if m.end <= f.shown || m.start >= cut {
 			continue
 		}
-		if m.End > cut && m.End-m.Start < maxHeld { // it may go on, or turn out to be nothing
-			cut = max(m.Start, f.shown)
+		if m.end > cut && m.end-m.start < maxHeld { // it may go on, or turn out to be nothing
+			cut = max(m.start, f.shown)
 			break
 		}
-		if m.Start > f.shown || !f.marked {
-			out.WriteString(f.text[f.shown:max(m.Start, f.shown)] + fingerprint.Marker)
+		if m.start >= f.shown || !f.replaced {
+			out.WriteString(f.text[f.shown:max(m.start, f.shown)] + m.with)
 		}
-		f.shown, f.marked = min(m.End, cut), true
+		f.shown, f.replaced = min(m.end, cut), true
 	}
 	if cut > f.shown {
 		out.WriteString(f.text[f.shown:cut])
-		f.shown, f.marked = cut, false
+		f.shown, f.replaced = cut, false
 	}
 	forgotten := runeStart(f.text, max(f.shown-shownBytes, 0))
 	f.text, f.shown = f.text[forgotten:], f.shown-forgotten

@@ -6,8 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"vigil/internal/secrets/fingerprint"
 )
 
 // personalKind is one kind of personal data.
@@ -38,7 +36,7 @@ func (g *Gateway) kinds(names []string) (kinds []personalKind, err error) {
 	return kinds, nil
 }
 
-func (k personalKind) find(text string) (found []fingerprint.Match) {
+func (k personalKind) find(text string) (found []substitute) {
 	for _, at := range k.pattern.FindAllStringIndex(text, -1) {
 		start, end := at[0], at[1]
 		if start > 0 && text[start-1] == '\\' && strings.ContainsRune("nrt", rune(text[start])) {
@@ -49,7 +47,7 @@ func (k personalKind) find(text string) (found []fingerprint.Match) {
 			end = start + max(strings.LastIndexByte(text[start:end], ' '), 0)
 		}
 		if end > start {
-			found = append(found, fingerprint.Match{Start: start, End: end})
+			found = append(found, marked(start, end))
 		}
 	}
 	return found

@@ -34,6 +34,8 @@ type scanned struct {
 	known searchScope
 	// masked is nil if nothing was.
 	masked []byte
+	// hasMarker is set if something with no stand-in was.
+	hasMarker bool
 }
 
 // isHistory reports whether a field of a request holds the conversation so far.

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"unicode"
 
-	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/support/endpoint"
 )
 
@@ -100,16 +99,16 @@ const minKey = 12
 func (p Provider) HasKey(text string) bool { return len(p.keyIn(text)) > 0 }
 
 // withoutKey is for an error that quotes the key.
-func (p Provider) withoutKey(text string) string { return fingerprint.Redact(text, p.keyIn(text)) }
+func (p Provider) withoutKey(text string) string { return substituted(text, p.keyIn(text)) }
 
-func (p Provider) keyIn(text string) (found []fingerprint.Match) {
+func (p Provider) keyIn(text string) (found []substitute) {
 	for at := 0; len(p.Key) >= minKey; {
 		i := strings.Index(text[at:], p.Key)
 		if i < 0 {
 			break
 		}
 		at += i + len(p.Key)
-		found = append(found, fingerprint.Match{Start: at - len(p.Key), End: at})
+		found = append(found, marked(at-len(p.Key), at))
 	}
 	return found
 }

@@ -2,11 +2,16 @@ package gateway
 
 import (
 	"fmt"
+	"hash/maphash"
 	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"vigil/internal/api"
+	"vigil/internal/secrets/lex"
+	"vigil/internal/secrets/standin"
 )
 
 // request tells the daemon what is new in a request, and returns the body to send on.
@@ -40,6 +45,9 @@ func (x *exchange) request(r *http.Request, body []byte) ([]byte, error) {
 			return nil, err
 		}
 	}
+	if slices.ContainsFunc(pieces, func(p piece) bool { return p.hasMarker }) {
+		x.conv.sawMarker.Store(true)
+	}
 	return addOwedResults(join(body, pieces), owed), nil
 }
 
@@ -65,7 +73,12 @@ func (x *exchange) scan(pieces []piece, ask api.Spotting, envelope string) (know
 	matches = matches[1:]
 	for i, p := range pieces {
 		if p.scanned == nil {
-			result := &scanned{known: known, masked: redact(p.raw, found[i], matches)}
+			own := matches[:len(found[i])]
+			if isHistory(p.field) {
+				x.explainStandIns(p, found[i], own)
+			}
+			result := &scanned{known: known, masked: maskLeaves(p.raw, found[i], own)}
+			result.hasMarker = slices.ContainsFunc(slices.Concat(own...), substitute.isMarker)
 			if isHistory(p.field) {
 				result.masked = x.conv.annotate(p.raw, result.masked)
 			}
@@ -74,6 +87,28 @@ func (x *exchange) scan(pieces []piece, ask api.Spotting, envelope string) (know
 		}
 	}
 	return known, nil
+}
+
+// explainStandIns adds the note on stand-ins to the conversation's first prompt or result that has one. It does so again
+// whenever that text is searched, so that the provider's cache of the history stays valid.
+func (x *exchange) explainStandIns(p piece, all []leaf, matches [][]substitute) {
+	for i, l := range all {
+		if len(matches[i]) == 0 {
+			continue
+		}
+		hash := maphash.String(x.seed, l.text)
+		if told := x.conv.explained.Load(); told != 0 && told != hash {
+			continue
+		}
+		e := readEntry(gjson.ParseBytes(p.raw))
+		isInResult := slices.ContainsFunc(e.results, func(r result) bool { return strings.Contains(r.text, l.text) })
+		hasStandIn := slices.ContainsFunc(matches[i], func(s substitute) bool { return lex.HasStandIn(s.with) })
+		if hasStandIn && (isInResult || slices.Contains(e.said, l.text)) {
+			x.conv.explained.Store(hash)
+			matches[i] = append(matches[i], substitute{len(l.text), len(l.text), "\n\n" + standin.Note})
+			return
+		}
+	}
 }
 
 // envelope is all of a request that is sent on besides its body.

@@ -16,6 +16,7 @@ import (
 
 	"vigil/internal/api"
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/standin"
 	"vigil/internal/support/loopback"
 	"vigil/policy"
 )
@@ -94,8 +95,8 @@ func (r *rig) spot(_ context.Context, _ api.Peer, s api.Spotting) (api.Spotted, 
 	spotted := api.Spotted{Known: r.index.Len(), Personal: r.personal}
 	for i, text := range s.Texts {
 		r.searched += len(text)
-		for _, m := range r.index.Find(text) {
-			spotted.Spans = append(spotted.Spans, api.Span{Text: i, Start: m.Start, End: m.End})
+		for _, p := range standin.Pieces(r.index, text, r.index.Find(text)) {
+			spotted.Spans = append(spotted.Spans, api.Span{Text: i, Start: p.Start, End: p.End, With: p.StandIn(r.index)})
 		}
 	}
 	return spotted, nil
@@ -112,6 +113,11 @@ func (r *rig) judge(_ context.Context, _ api.Peer, e api.Event) (api.Reply, erro
 		return api.Reply{Input: strings.ReplaceAll(e.Input, r.secret, "gone"), Context: "A secret was removed."}, nil
 	}
 	return api.Reply{}, nil
+}
+
+// masked returns a text as the daemon masks it.
+func (r *rig) masked(text string) string {
+	return standin.Replace(text, standin.Pieces(r.index, text, r.index.Find(text)), func(s standin.Spelling) string { return s.StandIn(r.index) })
 }
 
 func (r *rig) must(err error) {

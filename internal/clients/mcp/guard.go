@@ -218,24 +218,19 @@ func (r *relay) judgeSample(ctx context.Context, result json.RawMessage) (json.R
 	return result, nil
 }
 
-// returned records the answer to a call, and adds what VIGIL has to tell the model.
-func (r *relay) returned(ctx context.Context, c *call, response *jsonrpc.Response) {
+// returned records the answer to a call, and returns what VIGIL has to tell the model.
+func (r *relay) returned(ctx context.Context, c *call, response *jsonrpc.Response) (note string) {
 	if c.method == methodComplete || c.method == methodSubscribe {
-		return // the model sees neither
+		return "" // the model sees neither
 	}
 	result := objectOf(response.Result)
 	if result.text("resultType") == inputRequired {
 		r.rounds.Add(c.key, round{event: c.event, reply: c.reply}) // it has its verdict already
-		return
+		return ""
 	}
 	event := *c.event
 	event.Input, event.Failed = cmp.Or(c.reply.Input, event.Input), string(result["isError"]) == "true"
-	note := strings.TrimSpace(c.reply.Context + "\n" + r.record(ctx, event, response))
-	var content []json.RawMessage
-	if note != "" && c.method == methodCallTool && json.Unmarshal(result["content"], &content) == nil {
-		result["content"] = encode(append(content, encode(&sdk.TextContent{Text: note})))
-		response.Result = encode(result)
-	}
+	return strings.TrimSpace(c.reply.Context + "\n" + r.record(ctx, event, response))
 }
 
 // record has the secrets in an answer fingerprinted before the model sees it. It

@@ -121,24 +121,30 @@ func (h *Held) maskJSON(raw json.RawMessage) (json.RawMessage, error) {
 			masked[i] = text
 		}
 	}
-	if len(masked) == 0 {
-		return raw, nil
-	}
-	wrapped := value.Replace(masked)
-	return wrapped[len(wrapper) : len(wrapped)-1], nil
+	return replaced(value, raw, masked), nil
 }
 
-func (h *Held) maskResponse(response *jsonrpc.Response) (err error) {
+func (h *Held) maskResponse(response *jsonrpc.Response) error {
+	return mapResponse(response, h.maskJSON)
+}
+
+// mapResponse replaces an answer's result, or its error's message and data, by what f makes of them.
+func mapResponse(response *jsonrpc.Response, f func(json.RawMessage) (json.RawMessage, error)) (err error) {
 	if response.Error == nil {
-		response.Result, err = h.maskJSON(response.Result)
+		response.Result, err = f(response.Result)
 		return err
 	}
 	wire := jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: response.Error.Error()}
 	if own, ok := errors.AsType[*jsonrpc.Error](response.Error); ok {
 		wire = *own
 	}
-	wire.Message = h.mask(wire.Message)
-	wire.Data, err = h.maskJSON(wire.Data)
+	message, err := f(encode(wire.Message))
+	if err == nil {
+		err = json.Unmarshal(message, &wire.Message)
+	}
+	if err == nil {
+		wire.Data, err = f(wire.Data)
+	}
 	response.Result, response.Error = nil, &wire
 	return err
 }

@@ -55,6 +55,21 @@ func leavesOf(raw json.RawMessage) (toolcall.Input, error) {
 	return toolcall.ParseInput(slices.Concat([]byte(wrapper), raw, []byte("}")))
 }
 
+// replaced returns a JSON value, which leavesOf has laid out, with new text for some of its leaves.
+func replaced(value toolcall.Input, raw json.RawMessage, texts map[int]string) json.RawMessage {
+	if len(texts) == 0 {
+		return raw
+	}
+	wrapped := value.Replace(texts)
+	return wrapped[len(wrapper) : len(wrapped)-1]
+}
+
+// isMedia reports whether a leaf is a picture or another file, in base64.
+func isMedia(leaf toolcall.Leaf) bool {
+	const shortest = 512
+	return (leaf.Field == "data" || leaf.Field == "blob") && len(leaf.Text) > shortest && !strings.ContainsAny(leaf.Text, " \n\"")
+}
+
 // textOf gives the text in an answer, a line for each string. A member of structured
 // content keeps its key, which is often what says that it is a secret.
 func textOf(answer json.RawMessage) string {
@@ -64,9 +79,8 @@ func textOf(answer json.RawMessage) string {
 	}
 	var text strings.Builder
 	for _, leaf := range value.Leaves {
-		const longestField, shortestMedia = 64, 512
-		media := (leaf.Field == "data" || leaf.Field == "blob") && len(leaf.Text) > shortestMedia && !strings.ContainsAny(leaf.Text, " \n\"")
-		if leaf.Kind != toolcall.String || leaf.Field == "type" || media {
+		const longestField = 64
+		if leaf.Kind != toolcall.String || leaf.Field == "type" || isMedia(leaf) {
 			continue
 		}
 		if leaf.Field != "text" && len(leaf.Field) <= longestField {

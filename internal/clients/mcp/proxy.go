@@ -194,7 +194,13 @@ func (r *relay) fromServer(ctx context.Context, msg jsonrpc.Message) {
 		r.serverAnswered(ctx, msg)
 	case *jsonrpc.Request:
 		var err error
-		if msg.Params, err = r.Held.maskJSON(msg.Params); err == nil && msg.IsCall() {
+		if msg.Method == methodSample { // the client's model reads it
+			msg.Params, _, err = r.withStandIns(ctx, msg.Params, false)
+		}
+		if err == nil {
+			msg.Params, err = r.Held.maskJSON(msg.Params)
+		}
+		if err == nil && msg.IsCall() {
 			err = r.inbound.add(msg.ID, &flight{method: msg.Method})
 		}
 		if err != nil {
@@ -220,16 +226,11 @@ func (r *relay) serverAnswered(ctx context.Context, response *jsonrpc.Response) 
 		return
 	}
 	defer r.outbound.take(response.ID)
-	err := r.Held.maskResponse(response)
-	switch {
-	case err != nil:
-	case f.own != nil:
-	case f.method == methodListTools && response.Error == nil:
+	var err error
+	if isShown := isJudged(f.method) || f.method == methodTask || f.method == methodTaskResult; isShown && f.own == nil {
+		err = r.show(ctx, f, response)
+	} else if err = r.Held.maskResponse(response); err == nil && f.own == nil && f.method == methodListTools && response.Error == nil {
 		response.Result, err = r.listed(ctx, response.Result)
-	case f.method == methodTask || f.method == methodTaskResult:
-		r.record(ctx, r.event(f.method, nil), response)
-	case isJudged(f.method):
-		r.returned(ctx, f.call.Load(), response)
 	}
 	if err != nil {
 		response = failure(response.ID, jsonrpc.CodeInternalError, fmt.Errorf("VIGIL withheld an answer that it could not check: %w", err))

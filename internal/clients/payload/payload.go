@@ -100,6 +100,9 @@ func Parse(payload []byte) (Event, error) {
 		Name: p.Event, Client: client, Session: p.Session, Subagent: p.Subagent, Cwd: p.Cwd,
 		ToolUseID: p.ToolUseID, Tool: p.Tool, CanAsk: canAsk(p.Mode),
 	}}
+	if p.Tool == "AskUserQuestion" && strings.HasPrefix(p.ToolUseID, "toolu_plugin_") {
+		return e, nil // a mod's dialog, which is no call of the model's
+	}
 	var err error
 	switch p.Event {
 	case "":

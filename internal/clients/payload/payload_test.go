@@ -126,8 +126,8 @@ func TestMaskedResults(t *testing.T) {
 	for payload, want := range map[string]string{
 		done + `{"stdout":"a secret","n":1,"stderr":"b"}}`:                          `"updatedToolOutput":{"stdout":"a marker","n":1,"stderr":"b"}`,
 		done + `{"stdout":"plain"}}`:                                                "",
-		clients.Codex + "\x00" + done + `"a secret"}`:                               `{"decision":"block","reason":"a marker\n"}`,
-		geminiDone + `"tool_name": "x", "tool_response": {"llmContent": "secret"}}`: `{"decision":"deny","reason":"marker\n"}`,
+		clients.Codex + "\x00" + done + `"a secret"}`:                               `{"decision":"block","reason":"The call ran. This is its result, with secrets masked by VIGIL:\na marker\n"}`,
+		geminiDone + `"tool_name": "x", "tool_response": {"llmContent": "secret"}}`: `{"decision":"deny","reason":"The call ran. This is its result, with secrets masked by VIGIL:\nmarker\n"}`,
 	} {
 		if got := string(Encode(parsed(t, payload), r)); !strings.Contains(got, want) || (got == "") != (want == "") {
 			t.Errorf("%q gives %s", payload, got)

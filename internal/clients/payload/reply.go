@@ -3,6 +3,7 @@ package payload
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -30,6 +31,9 @@ type hookSpecific struct {
 	GeminiInput jsontext.Value `json:"tool_input,omitzero"`
 }
 
+// ranAnyway opens a masked result under a client that presents it as a refusal.
+const ranAnyway = "The call ran. This is its result, with secrets masked by VIGIL:\n"
+
 // Encode gives what the hook prints in answer to the event: nothing at all for
 // a harmless call. It never grants permission, which would skip the user's own
 // rules, and it denies where a question might go unasked.
@@ -45,12 +49,21 @@ func Encode(e Event, r toolcall.Reply) []byte {
 	if r.Mask != nil {
 		masked = toolcall.MapStrings(e.response, r.Mask)
 	}
+	shown := e.Text
+	if masked != nil && e.Client != clients.ClaudeCode {
+		if shown = r.Mask(e.Text); shown == e.Text { // the secret is in a part that only the person sees
+			masked = nil
+		}
+	}
+	if masked != nil && r.MaskNote != nil {
+		r.Context = strings.TrimSpace(r.Context + "\n" + r.MaskNote())
+	}
 	switch {
 	case masked == nil || e.Client == clients.ClaudeCode:
 	case e.Client == clients.Codex: // a reason takes the place of the result
-		return lenientjson.MustMarshal(hookReply{Decision: "block", Reason: r.Mask(e.Text) + r.Context})
+		return lenientjson.MustMarshal(hookReply{Decision: "block", Reason: ranAnyway + shown + r.Context})
 	case e.Client == clients.GeminiCLI:
-		r.Verdict, r.Reason = policy.Deny, r.Mask(e.Text)+r.Context
+		r.Verdict, r.Reason = policy.Deny, ranAnyway+shown+r.Context
 	}
 	if e.Client == clients.GeminiCLI {
 		return encodeGemini(e, r)

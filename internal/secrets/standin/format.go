@@ -116,9 +116,10 @@ func publicPrefix(value string) string {
 	if size > maxPrefix && !isJWT || len(value)-size < minStrong || lex.LongestRandomField(value[size:]) < minStrong/2 {
 		return ""
 	}
-	// A random value has a dash near its start now and then, and so seems to have a label.
+	// A random value has a dash near its start now and then, and a passphrase starts with words: neither is a label.
 	prefix := value[:size]
-	if isJWT || detect.HasIssuersPrefix(value) || hasWord(prefix) {
+	isLabel := hasWord(prefix) && lex.LongestRandomField(value[size:]) >= minStrong
+	if isJWT || isLabel || detect.HasIssuersPrefix(value) {
 		return prefix
 	}
 	return ""

@@ -44,6 +44,9 @@ func (s Spelling) StandIn(x *fingerprint.Index) string {
 	if x.ID(s.Text) == s.ID {
 		f = formatOfValue(s.Text)
 	}
+	if len(f.prefix) > maxPrefix && len(x.Find(f.prefix)) > 0 { // a JWT's claims hold another secret
+		f.prefix, f.body = "", blanks(len(f.prefix))+f.body
+	}
 	core := letterCore(x, s.ID)
 	switch f.alphabet {
 	case decimal, lowerHex, upperHex:
@@ -80,3 +83,11 @@ func draw(x *fingerprint.Index, subject, alphabet string, n int) string {
 	}
 	return string(out)
 }
+
+// What a model is told of stand-ins.
+const (
+	WhatItIs = "VIGIL shows you stand-ins in place of secrets. A stand-in has its secret's format, and holds " +
+		lex.LetterMark + " or, if it is hexadecimal, " + lex.DigitMark + ". Files and variables still hold the real values."
+	Note = WhatItIs + " Use a stand-in as you would the secret, whole and unchanged: in a file that you write or edit, a command " +
+		"or a request, VIGIL puts the real value back. So keep it out of documentation, examples and commit messages."
+)

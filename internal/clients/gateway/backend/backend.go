@@ -71,9 +71,9 @@ func (b *Backend) spot(ctx context.Context, peer api.Peer, s api.Spotting) (api.
 	}
 	index := b.Store.User(peer.UID).Index()
 	spotted := api.Spotted{Known: index.Len(), Personal: personal, Observing: b.Observe}
-	for i, text := range s.Texts {
-		for _, match := range index.Find(text) {
-			spotted.Spans = append(spotted.Spans, api.Span{Text: i, Start: match.Start, End: match.End})
+	for i, inText := range b.Events.Engine.StandIns().Substitutes(peer.UID, s.Texts) {
+		for _, s := range inText {
+			spotted.Spans = append(spotted.Spans, api.Span{Text: i, Start: s.Start, End: s.End, With: s.Text})
 		}
 	}
 	return spotted, nil

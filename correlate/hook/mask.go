@@ -1,0 +1,141 @@
+package hook
+
+import (
+	"context"
+	"slices"
+
+	"vigil/correlate/hook/toolcall"
+	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/lex"
+	"vigil/internal/secrets/standin"
+	"vigil/internal/store"
+	"vigil/policy"
+)
+
+const (
+	// maxMasked bounds the bytes that are masked at once, so that the answer comes well within the hook's deadline.
+	maxMasked = 12 << 20
+	// maxMissed bounds the values of one text that are looked for one by one.
+	maxMissed = 16
+	// withheld takes the place of a text that could not be searched.
+	withheld = "[VIGIL withheld this text, because it is too large or too deeply encoded to search for secrets. Ask for a smaller part.]"
+)
+
+// Substitute is what is shown in place of a part of a text.
+type Substitute struct {
+	lex.Span
+	Text string
+}
+
+// masker puts stand-ins into the texts of one result or request.
+type masker struct {
+	user   *store.User
+	memory *standin.Memory
+	model  *modelState
+
+	searched int
+	// replaced is set once it has put in a stand-in.
+	replaced bool
+	secrets  map[string]secretState
+	standIns map[standin.Spelling]string
+}
+
+// secretState says whether a fingerprint is still a secret's, and whether a file or a variable holds that.
+type secretState struct{ isSecret, isHeld bool }
+
+func (t *StandIns) masker(user *store.User, model *modelState) *masker {
+	return &masker{
+		user: user, memory: t.of(user).memory, model: model,
+		secrets: map[string]secretState{}, standIns: map[standin.Spelling]string{},
+	}
+}
+
+func (m *masker) hasRoomFor(text string) bool { return m.searched+len(text) <= maxMasked }
+
+// mask returns a text with its substitutes. found are the secrets that it shows by their form, which have been learned.
+func (m *masker) mask(text string, found []detect.Found) string {
+	all := m.substitutes(text, found)
+	pieces := make([]standin.Piece, len(all))
+	for i, s := range all {
+		pieces[i].Span, pieces[i].Text = s.Span, s.Text
+	}
+	return standin.Replace(text, pieces, func(s standin.Spelling) string { return s.Text })
+}
+
+func (m *masker) substitutes(text string, found []detect.Found) (all []Substitute) {
+	whole := []Substitute{{lex.Span{End: len(text)}, withheld}}
+	if !m.hasRoomFor(text) {
+		return whole
+	}
+	m.searched += len(text)
+	index := m.user.Index()
+	matches, err := index.FindAll(text)
+	if err != nil {
+		return whole
+	}
+	matches = slices.DeleteFunc(append(matches, missed(index, text, found, matches)...), func(at fingerprint.Match) bool {
+		spelling := text[at.Start:at.End]
+		isStandIn := lex.HasStandIn(spelling) && index.ID(spelling) == at.ID // that was once taken for a secret
+		return isStandIn || !m.state(at.ID).isSecret || m.model.hasWritten(spelling)
+	})
+	for _, piece := range standin.Pieces(index, text, matches) {
+		standIn, made := m.standIns[piece.Spelling]
+		if !made {
+			standIn = piece.StandIn(index)
+			m.standIns[piece.Spelling], m.replaced = standIn, true
+			if !m.state(piece.ID).isHeld {
+				m.memory.Keep(piece.Spelling)
+			}
+		}
+		all = append(all, Substitute{piece.Span, standIn})
+	}
+	return all
+}
+
+func (m *masker) state(id string) secretState {
+	state, known := m.secrets[id]
+	if !known {
+		sources := m.user.SourcesOf(id)
+		state = secretState{isSecret: len(sources) > 0, isHeld: slices.ContainsFunc(sources, func(s policy.Source) bool { return holds(s, id) })}
+		m.secrets[id] = state
+	}
+	return state
+}
+
+// holds reports whether a source is a file or a variable that has the secret now.
+func holds(source policy.Source, id string) bool {
+	return !isOutput(source) && slices.ContainsFunc(source.Secrets, func(s policy.Secret) bool { return s.ID == id })
+}
+
+// missed returns the places of the found secrets that the search for fingerprints has not matched whole.
+func missed(index *fingerprint.Index, text string, found []detect.Found, matches []fingerprint.Match) (more []fingerprint.Match) {
+	const fewestSymbols, shortestKey = 8, 60
+	tried := 0
+	for _, f := range found {
+		if lex.Count(f.Value, lex.IsAlnum) >= fewestSymbols && (len(f.Value) < shortestKey || !detect.IsPrivateKey(f.Value)) {
+			continue
+		}
+		if tried++; tried > maxMissed {
+			break
+		}
+		id := index.ID(f.Value)
+		if !slices.ContainsFunc(matches, func(m fingerprint.Match) bool { return m.ID == id && m.Whole }) {
+			more = append(more, standin.Missed(index, text, f.Value)...)
+		}
+	}
+	return more
+}
+
+// aboutToShow learns the secrets in a text that a mod is about to show the model, and returns them.
+// The hooks have seen most such texts, and said where their secrets belong. Any other belongs with its issuer.
+func (in *intake) aboutToShow(ctx context.Context) []detect.Found {
+	if in.event.Moment = toolcall.Prompt; in.event.Typed {
+		in.prompted(ctx)
+	}
+	found := slices.DeleteFunc(in.withoutPublic(in.event.finder.Output(in.event.Text)), func(f detect.Found) bool {
+		return in.session.model.hasWritten(f.Value)
+	})
+	in.learn(store.Origin{Label: "what the model was shown"}, in.rehome(found, ""))
+	return found
+}
