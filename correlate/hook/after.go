@@ -39,7 +39,7 @@ func (e *Engine) after(ctx context.Context, event *Event, s *session) toolcall.R
 			message.Informative, message.Untrusted, message.Public = true, from.author == mention.Untrusted, from.web
 			in.returned(ctx, from, outcome.Carried)
 		}
-		if call.restricted && !e.standIns.areOn(event) {
+		if call.restricted { // it is under suspicion, and so gets no stand-ins that it could use
 			reply.Mask = event.Mask
 		} else if in.mayShowSecret {
 			reply.Mask, reply.MaskNote = e.standIns.afterTool(event, s, in.found)
