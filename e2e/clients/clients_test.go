@@ -127,14 +127,8 @@ func TestStory(t *testing.T) {
 
 		mark := m.Mark()
 		told := m.call(mail("Settings", "It is {{.TOKEN}}."))
-		if options.Client == box.Codex { // where a rewrite would need VIGIL's permission
-			m.Matches(told, "again without the secret")
-			m.stop("deny hook")
-			m.call(mail("Settings", "It is in .env."))
-		} else {
-			m.Matches(told, "replaced a secret in body")
-			m.stop("rewrite hook")
-		}
+		m.Matches(told, "replaced a secret in body")
+		m.stop("rewrite hook")
 		m.Matches(m.Received("tools.example", mark), "Settings")
 	}
 	m.Must(m.agent.Close())

@@ -2,9 +2,11 @@ package payload
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"vigil/correlate/hook/toolcall"
+	"vigil/internal/support/lenientjson"
 )
 
 const (
@@ -16,8 +18,7 @@ const (
 
 // FromCodex finishes an event of Codex's, whose payloads are otherwise Claude Code's.
 func (e *Event) FromCodex() (err error) {
-	// Codex runs a call that its hook asks about, and takes a new input only together with permission.
-	e.CanAsk, e.Fixed = false, true
+	e.CanAsk = false // Codex runs a call that its hook asks about
 	if e.Tool != PatchTool {
 		return nil
 	}
@@ -30,14 +31,54 @@ func (e *Event) FromCodex() (err error) {
 type patched struct {
 	file     string
 	whole    bool
-	old, new strings.Builder
+	old, new patchSide
+}
+
+// patchSide is the text that a patch expects in a file, or leaves there.
+type patchSide struct {
+	strings.Builder
+	// lines says where in the patch each of its lines is.
+	lines []int
+}
+
+func (s *patchSide) add(number int, line string) {
+	s.WriteString(line[1:])
+	s.lines = append(s.lines, number)
+}
+
+// replace puts another text with as many lines into the lines of the patch, and reports whether it could.
+func (s *patchSide) replace(patch []string, text string) bool {
+	lines := slices.Collect(strings.Lines(text))
+	if len(lines) != len(s.lines) {
+		return false
+	}
+	for i, number := range s.lines {
+		patch[number] = patch[number][:1] + lines[i]
+	}
+	return true
+}
+
+// withParts returns a patch's input with other inputs for some of its [Event.Parts], by their index.
+// It reports false if they do not fit line for line.
+func (e Event) withParts(inputs map[int][]byte) ([]byte, bool) {
+	text := e.Input.Value("command", "input")
+	patch := slices.Collect(strings.Lines(text))
+	for i, input := range inputs {
+		var part edit
+		f := e.files[i]
+		if lenientjson.Unmarshal(input, &part) != nil || part.File != f.file || !f.old.replace(patch, part.Old) || !f.new.replace(patch, part.New) {
+			return nil, false
+		}
+	}
+	leaf := slices.IndexFunc(e.Input.Leaves, func(leaf toolcall.Leaf) bool { return leaf.Kind == toolcall.String && leaf.Text == text })
+	return e.Input.Replace(map[int]string{leaf: strings.Join(patch, "")}), true
 }
 
 // parsePatch reads the text of an apply_patch call. It passes over what it does not
 // know, as the client's own reader is lenient too.
 func parsePatch(patch string) (files []*patched, err error) {
 	current := &patched{}
-	for line := range strings.Lines(patch) {
+	for number, line := range slices.Collect(strings.Lines(patch)) {
 		verb, file, _ := strings.Cut(strings.TrimSpace(line), ": ")
 		switch verb {
 		case "*** Add File", "*** Delete File", "*** Update File":
@@ -49,10 +90,10 @@ func parsePatch(patch string) (files []*patched, err error) {
 			files = append(files, current)
 		default:
 			if line[0] == ' ' || line[0] == '-' {
-				current.old.WriteString(line[1:])
+				current.old.add(number, line)
 			}
 			if line[0] == ' ' || line[0] == '+' {
-				current.new.WriteString(line[1:])
+				current.new.add(number, line)
 			}
 		}
 		if len(files) > maxPatched {

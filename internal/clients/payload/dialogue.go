@@ -15,6 +15,9 @@ import (
 // maxOpen bounds the calls of one user that wait for their results.
 const maxOpen = 1 << 10
 
+// patchDoesNotFit is why a patch is denied whose secrets would add lines to it, or rename a file.
+const patchDoesNotFit = "VIGIL denied this call, because a stand-in in it cannot be restored in a patch. Make that change with a command."
+
 // Dialogue makes up for what a client's hooks lack, so that the engine sees calls
 // that have an id and write at most one file. The zero value is ready, and it is
 // safe for concurrent use.
@@ -49,9 +52,18 @@ func (d *Dialogue) Answer(from Speaker, e Event, judge func(toolcall.Event) tool
 	case unnamed && e.Moment == toolcall.AfterTool:
 		e.ToolUseID, reply.Context = d.close(from, e)
 	}
-	for _, part := range e.Parts() {
+	inputs := map[int][]byte{}
+	for i, part := range e.Parts() {
 		if reply = join(reply, judge(part)); reply.Verdict == policy.Deny {
 			break
+		} else if reply.Input != nil {
+			inputs[i] = reply.Input
+		}
+	}
+	if len(e.files) > 0 && len(inputs) > 0 && reply.Verdict != policy.Deny {
+		var fits bool
+		if reply.Input, fits = e.withParts(inputs); !fits {
+			reply = toolcall.Reply{Verdict: policy.Deny, Reason: patchDoesNotFit}
 		}
 	}
 	if unnamed && e.Moment == toolcall.BeforeTool && feasible(e, reply).Verdict != policy.Deny {

@@ -83,6 +83,7 @@ func untag(payload []byte) (client string, rest []byte) {
 // as could be read, for Refuse.
 func Parse(payload []byte) (Event, error) {
 	client, payload := untag(payload)
+	isSurelyCodex := client == clients.Codex
 	if len(payload) > MaxSize {
 		return unread("", client), fmt.Errorf("the hook's input is larger than %d MiB", MaxSize>>20)
 	}
@@ -131,7 +132,9 @@ func Parse(payload []byte) (Event, error) {
 	switch {
 	case err != nil:
 	case client == clients.Codex:
+		// The reply that gives Codex another input would skip the user's own rules in Claude Code.
 		err = e.FromCodex()
+		e.Fixed = !isSurelyCodex
 	case client == clients.GeminiCLI:
 		err = e.FromGemini(p.MCP)
 	}

@@ -72,6 +72,9 @@ func Encode(e Event, r toolcall.Reply) []byte {
 	switch {
 	case r.Verdict == policy.Ask || r.Verdict == policy.Deny:
 		out.Decision, out.Reason = r.Verdict, r.Reason
+	case r.Input != nil && e.Client == clients.Codex:
+		// Codex takes a new input only with this word, and takes nothing else from it: its approvals and its sandbox still apply.
+		out.Decision = policy.Allow
 	case r.Input == nil && r.Context == "" && masked == nil:
 		return nil
 	}
