@@ -12,7 +12,6 @@ import (
 	"vigil/e2e/box"
 	"vigil/e2e/boxtest"
 	"vigil/e2e/tool"
-	"vigil/internal/secrets/fingerprint"
 )
 
 // customer is a box with a daemon, whose user has a key for a model's provider.
@@ -89,7 +88,7 @@ func TestClaudeCode(t *testing.T) {
 	}
 
 	shown := use("cat .env").Output
-	if m.Contains(shown, fingerprint.Marker); strings.Contains(shown, secret) {
+	if m.Contains(shown, "SESSION_TOKEN=VIGIL0"); strings.Contains(shown, secret) {
 		t.Error("the model was shown the secret")
 	}
 	// The token is no secret, so a program that inherits it is not held back.

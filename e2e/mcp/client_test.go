@@ -27,6 +27,7 @@ const (
 
 const (
 	everything = "node /opt/rig/mcp/node_modules/@modelcontextprotocol/server-everything/dist/index.js"
+	standIn    = `VIGIL0\w+`
 	marker     = `\[REDACTED-BY-VIGIL\]`
 )
 
