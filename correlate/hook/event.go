@@ -29,6 +29,8 @@ type Event struct {
 	Entry      toolcall.Tool
 	ListedKind toolcall.Kind
 	Table      *toolcall.Tools
+	// RestoredFrom are the files whose secrets were put in place of the call's stand-ins. That is as good as reading them.
+	RestoredFrom []string
 	// Past is set when the event is history, of which this machine's present files say nothing.
 	Past bool
 	// DryRun is set when the call is only planned. Nothing may be remembered or spent for it.

@@ -76,9 +76,9 @@ func (m *modelState) hasWritten(text string) bool {
 
 // callState is what has been done about one call's stand-ins. The hook may see a call before a mod does, after it, or both.
 type callState struct {
-	// byMod is set once a mod has restored it, and note is what the model is then still to be told.
-	byMod bool
-	note  string
+	// byMod is set once a mod has restored it, and restored is what came of that, without the input.
+	byMod    bool
+	restored restored
 	// rewritten is set if the hook gave the client another input, which is then no longer the model's own.
 	rewritten bool
 	// judged is the digest of the restored input that the hook has ruled on ahead of the mod, and reply its answer.

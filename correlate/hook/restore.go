@@ -13,6 +13,7 @@ import (
 	"vigil/internal/secrets/ledger"
 	"vigil/internal/secrets/standin"
 	"vigil/internal/support/shell"
+	"vigil/internal/support/userfs"
 	"vigil/policy"
 )
 
@@ -29,6 +30,8 @@ type restored struct {
 	input []byte
 	// refusal says why the call must not run, and note what the model should know if it does.
 	refusal, note string
+	// from are the files that its secrets live in.
+	from []string
 }
 
 // addTo has a call that may run do so with its secrets. A redaction is of the restored input already.
@@ -98,7 +101,7 @@ func (t *StandIns) restore(ctx context.Context, call *Event) restored {
 			r.memory.Keep(s)
 		}
 	}
-	return restored{input: call.Input.Replace(texts), note: r.noteOnSymbols(ctx)}
+	return restored{input: call.Input.Replace(texts), note: r.noteOnSymbols(ctx), from: r.origins()}
 }
 
 // leaves returns the indexes of the input's strings in which a stand-in means its secret, with the text that an edit
@@ -248,6 +251,28 @@ func (r *restoration) noteOnSymbols(ctx context.Context) string {
 		}
 	}
 	return ""
+}
+
+// origins returns a file for each written secret that lives only in files: one in the working folder, if any is.
+func (r *restoration) origins() (paths []string) {
+	seen := map[string]bool{}
+	for _, s := range r.written {
+		if seen[s.ID] {
+			continue
+		}
+		seen[s.ID] = true
+		var files []string
+		sources := r.call.User.SourcesOf(s.ID)
+		for _, source := range sources {
+			if source.Kind() == policy.SourceFile {
+				files = append(files, r.files.PathOf(r.call.Caller.UID, source.ID))
+			}
+		}
+		if len(files) > 0 && len(files) == len(sources) {
+			paths = append(paths, files[max(slices.IndexFunc(files, func(file string) bool { return userfs.Within(r.call.Cwd, file) }), 0)])
+		}
+	}
+	return paths
 }
 
 // name says which secret it is, and where it is from.

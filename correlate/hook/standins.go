@@ -165,7 +165,7 @@ func (t *StandIns) Restore(ctx context.Context, caller Caller, raw toolcall.Even
 		call.summarise(call.Input.Value(slices.Concat(call.Entry.Code, call.Entry.File)...), nil)
 		return nil, explain("denied this call", t.engine.refuseStandIn(call, r.refusal)), nil
 	}
-	s.model.update(call.Call, func(state *callState) { state.byMod, state.note = true, r.note })
+	s.model.update(call.Call, func(state *callState) { state.byMod, state.restored = true, restored{note: r.note, from: r.from} })
 	return r.input, "", nil
 }
 
@@ -181,7 +181,8 @@ func (t *StandIns) beforeTool(ctx context.Context, call *Event, s *session, judg
 		s.model.update(call.Call, func(state *callState) { state.judged = "" })
 		return state.reply
 	case state.byMod:
-		return restored{note: state.note}.addTo(judge(""))
+		call.RestoredFrom = state.restored.from
+		return state.restored.addTo(judge(""))
 	case !hasMod && !s.model.hasMetMod(): // or else the input may be one that was restored under another id
 		s.model.wrote(call.Input)
 	}
@@ -193,7 +194,7 @@ func (t *StandIns) beforeTool(ctx context.Context, call *Event, s *session, judg
 	if err != nil {
 		return judge(unreadable(err).Reason)
 	}
-	call.Input = input
+	call.Input, call.RestoredFrom = input, r.from
 	if hasMod {
 		r.input = nil
 	}

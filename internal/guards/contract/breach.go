@@ -48,7 +48,7 @@ func breach(c policy.Contract, call *hook.Proposal, targets []hook.Target) strin
 		}
 	}
 	if c.Read != nil {
-		reads = slices.DeleteFunc(reads, toolcall.IsSavedResult)
+		reads = slices.Concat(call.RestoredFrom, slices.DeleteFunc(reads, toolcall.IsSavedResult))
 		if file, found := firstOutside(call.Event, reads, slices.Concat(c.Read, c.Write, system, scratch)); found {
 			return fmt.Sprintf("The contract does not let %s be read.", file)
 		}
