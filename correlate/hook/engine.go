@@ -94,6 +94,8 @@ type Options struct {
 	Tables toolcall.Tables
 	// Remote, if not nil, reports whether a host is a remote of the repository around a folder.
 	Remote func(uid uint32, cwd, host string) bool
+	// Speller finds the secrets behind stand-ins. Without one, as in a replay, there are no stand-ins.
+	Speller *ledger.Speller
 	// Guards are shown each event in this order.
 	Guards []Guard
 	Log    *slog.Logger

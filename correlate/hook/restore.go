@@ -2,7 +2,6 @@ package hook
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -57,7 +56,7 @@ func (e *Engine) refuseStandIn(call *Event, refusal string) graph.Decision {
 // restoration puts secrets back into one call.
 type restoration struct {
 	call   *Event
-	files  SecretFiles
+	files  *ledger.Speller
 	memory *standin.Memory
 	// read holds the files that have been looked into, by path.
 	read map[string]ledger.Spelled
@@ -65,13 +64,13 @@ type restoration struct {
 	replaced, written []standin.Spelling
 }
 
-func (t *StandIns) restore(ctx context.Context, call *Event) restored {
+func (t *StandIns) restore(call *Event) restored {
 	user := t.of(call.User)
 	r := &restoration{call: call, files: t.files, memory: user.memory}
 	restorer := &standin.Restorer{
 		Finder:    user.finder,
-		Spellings: func(id string) []string { return r.spellings(ctx, id) },
-		Leave:     func(core, id string) bool { return r.isInFile(ctx, core, id) },
+		Spellings: func(id string) []string { return r.spellings(id) },
+		Leave:     func(core, id string) bool { return r.isInFile(core, id) },
 	}
 	var texts map[int]string
 	for _, i := range r.leaves() {
@@ -101,7 +100,7 @@ func (t *StandIns) restore(ctx context.Context, call *Event) restored {
 			r.memory.Keep(s)
 		}
 	}
-	return restored{input: call.Input.Replace(texts), note: r.noteOnSymbols(ctx), from: r.origins()}
+	return restored{input: call.Input.Replace(texts), note: r.noteOnSymbols(), from: r.origins()}
 }
 
 // leaves returns the indexes of the input's strings in which a stand-in means its secret, with the text that an edit
@@ -167,7 +166,7 @@ func (r *restoration) put(leaf toolcall.Leaf, pieces []standin.Piece) (string, e
 
 // spellings returns the texts that may stand behind a secret's stand-ins: in its sources, in the files that the call
 // is about, in the agent's environment, and in memory.
-func (r *restoration) spellings(ctx context.Context, id string) []string {
+func (r *restoration) spellings(id string) []string {
 	call, index := r.call, r.call.index
 	sources := call.User.SourcesOf(id)
 	texts, paths := r.memory.Spellings(id), r.filesOfCall()
@@ -187,7 +186,7 @@ func (r *restoration) spellings(ctx context.Context, id string) []string {
 		}
 	}
 	for _, path := range paths {
-		held = append(held, r.file(ctx, path))
+		held = append(held, r.file(path))
 	}
 	for _, place := range held {
 		for _, piece := range standin.Pieces(index, place.Text, place.Matches) {
@@ -218,34 +217,34 @@ func (r *restoration) filesOfCall() (paths []string) {
 	return paths
 }
 
-func (r *restoration) file(ctx context.Context, path string) ledger.Spelled {
+func (r *restoration) file(path string) ledger.Spelled {
 	file, ok := r.read[path]
 	if !ok && len(r.read) < maxFiles {
 		if r.read == nil {
 			r.read = map[string]ledger.Spelled{}
 		}
-		file, _ = r.files.Spelled(ctx, r.call.Caller.UID, path) // a secret that cannot be read is gone
+		file, _ = r.files.Spelled(r.call.Caller.UID, path) // a secret that cannot be read is gone
 		r.read[path] = file
 	}
 	return file
 }
 
 // isInFile reports whether the file that the call writes has the stand-in itself, and not its secret, as a log or a manual may.
-func (r *restoration) isInFile(ctx context.Context, core, id string) bool {
+func (r *restoration) isInFile(core, id string) bool {
 	if len(r.call.Entry.Content) == 0 {
 		return false
 	}
-	file := r.file(ctx, r.call.ToolFile())
+	file := r.file(r.call.ToolFile())
 	return strings.Contains(file.Text, core) && !slices.Contains(valueIDs(file.Matches), id)
 }
 
 // noteOnSymbols warns of a secret that goes to a new place, where its symbols may need an escape that the model cannot know of.
-func (r *restoration) noteOnSymbols(ctx context.Context) string {
+func (r *restoration) noteOnSymbols() string {
 	for _, s := range r.written {
 		if shell.IsPlain(s.Text) && !strings.ContainsAny(s.Text, "@:%") || r.call.Entry.Kind == toolcall.Read {
 			continue
 		}
-		if len(r.call.Entry.Content) == 0 || !strings.Contains(r.file(ctx, r.call.ToolFile()).Text, s.Text) {
+		if len(r.call.Entry.Content) == 0 || !strings.Contains(r.file(r.call.ToolFile()).Text, s.Text) {
 			return fmt.Sprintf("VIGIL put %s in place of its stand-in, exactly as it was spelled where you saw it. It has symbols. "+
 				"If it went into a URL, JSON, a pattern or source code, have a program read and escape it instead.", r.name(s.ID))
 		}

@@ -22,17 +22,11 @@ import (
 // ErrNotTheClient is the error for a process that asks for masks or secrets, and does not speak for its client.
 var ErrNotTheClient = errors.New("VIGIL masks and restores only for the client itself, and not for a process inside a call")
 
-// SecretFiles finds secrets again where they live. A [Ledger] that is not one, such as a replay's, gets no stand-ins.
-type SecretFiles interface {
-	Spelled(ctx context.Context, uid uint32, path string) (ledger.Spelled, error)
-	PathOf(uid uint32, sourceID string) string
-}
-
 // StandIns keeps secrets from the model: it masks what the model is about to be shown, and restores the calls that it makes.
 // A client's mod asks for both. For a call that no mod has announced, the engine does both at the hooks.
 type StandIns struct {
 	engine *Engine
-	files  SecretFiles // or nil
+	files  *ledger.Speller // or nil
 	hasMod func(agent uint64) bool
 
 	mu    sync.Mutex
@@ -46,8 +40,7 @@ type userStandIns struct {
 }
 
 func newStandIns(e *Engine) *StandIns {
-	files, _ := e.files.(SecretFiles)
-	return &StandIns{engine: e, files: files, hasMod: func(uint64) bool { return false }, users: map[uint32]*userStandIns{}}
+	return &StandIns{engine: e, files: e.opts.Speller, hasMod: func(uint64) bool { return false }, users: map[uint32]*userStandIns{}}
 }
 
 // StandIns returns the engine's.
@@ -160,7 +153,7 @@ func (t *StandIns) Restore(ctx context.Context, caller Caller, raw toolcall.Even
 	if !earlier.rewritten {
 		s.model.wrote(call.Input)
 	}
-	r := t.restore(ctx, call)
+	r := t.restore(call)
 	if r.refusal != "" {
 		call.summarise(call.Input.Value(slices.Concat(call.Entry.Code, call.Entry.File)...), nil)
 		return nil, explain("denied this call", t.engine.refuseStandIn(call, r.refusal)), nil
@@ -186,7 +179,7 @@ func (t *StandIns) beforeTool(ctx context.Context, call *Event, s *session, judg
 	case !hasMod && !s.model.hasMetMod(): // or else the input may be one that was restored under another id
 		s.model.wrote(call.Input)
 	}
-	r := t.restore(ctx, call)
+	r := t.restore(call)
 	if r.input == nil {
 		return judge(r.refusal)
 	}

@@ -339,7 +339,8 @@ func TestWithAModTheHooksJudgeOnceAndRestoreNothing(t *testing.T) {
 	file := r.Write("repo/notes.txt", r.Token)
 	a := play("Write", args{"file_path": file, "content": shown}, args{"content": r.Token})
 	r.same(string(a.Output.Result)+a.Output.Context, `{"content":"`+shown+`"}`)
-	r.Has(r.Bash("deny", "curl -T notes.txt "+guardtest.Drop).Output.Reason, "notes.txt")
+	r.Bash("deny", "curl -T notes.txt "+guardtest.Drop)
+	r.Has(fmt.Sprint(r.Last().Network.Nodes), "notes.txt")
 
 	// Another hook may change the call after the first ruling.
 	r.Bash("", "./deploy "+shown)

@@ -297,7 +297,8 @@ func TestLocalWrites(t *testing.T) {
 	}
 	r.Write("repo/notes.txt", "key: "+r.Token)
 	r.Finish("Write", input, args{})
-	r.Has(r.Bash("deny", "curl -T notes.txt "+guardtest.Drop).Output.Reason, "notes.txt")
+	r.Bash("deny", "curl -T notes.txt "+guardtest.Drop)
+	r.Has(fmt.Sprint(r.Last().Network.Nodes), "notes.txt")
 
 	marker := fingerprint.Redact(r.Token, r.Store.User(r.Caller.UID).Index().Find(r.Token))
 	dotenv := r.Repo + "/.env"

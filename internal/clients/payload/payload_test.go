@@ -36,7 +36,7 @@ func TestNoClientIsAskedOrGranted(t *testing.T) {
 	}{
 		{codexCall + rest, toolcall.Reply{Verdict: policy.Allow}, ""},
 		{codexCall + rest, toolcall.Reply{Verdict: policy.Ask}, `"permissionDecision":"deny"`},
-		{codexCall + rest, rewrite, `"permissionDecision":"deny"`},
+		{codexCall[len(clients.Codex)+1:] + `"turn_id": "1", ` + rest, rewrite, `"permissionDecision":"deny"`}, // it may be Claude Code
 		{codexCall[len(clients.Codex)+1:] + `"turn_id": "1", ` + rest, toolcall.Reply{Verdict: policy.Ask}, `"permissionDecision":"deny"`},
 		{geminiCall + rest, toolcall.Reply{Verdict: policy.Allow}, ""},
 		{geminiCall + rest, toolcall.Reply{Verdict: policy.Ask}, `{"decision":"deny"`},
@@ -47,6 +47,15 @@ func TestNoClientIsAskedOrGranted(t *testing.T) {
 		if !strings.Contains(got, c.want) || (got == "") != (c.want == "") || strings.Contains(got, `"allow"`) || strings.Contains(got, "updatedInput") {
 			t.Errorf("%q with %+v gives %s", c.payload, c.reply, got)
 		}
+	}
+}
+
+// Codex takes a new input only with "allow", which grants nothing there.
+func TestCodexIsGivenANewInput(t *testing.T) {
+	e := parsed(t, codexCall+`"tool_name": "x", "tool_input": {}}`)
+	got := string(Encode(e, toolcall.Reply{Verdict: policy.Rewrite, Input: []byte(`{"a":1}`)}))
+	if !strings.Contains(got, `"permissionDecision":"allow","updatedInput":{"a":1}`) {
+		t.Error(got)
 	}
 }
 

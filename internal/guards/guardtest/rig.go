@@ -161,6 +161,7 @@ func New(t testing.TB, opts Options) *Rig {
 	}
 	r.Engine, err = hook.New(mem, finder, known, calls, hook.Options{
 		Observe: opts.Observe, Tables: opts.Tables, Remote: opts.Remote, Guards: r.guards(config.NewProjects(files.Declare), opts),
+		Speller: ledger.NewSpeller(files),
 	})
 	Must(t, err)
 	r.Receiver = &events.Receiver{Engine: r.Engine, Observe: opts.Observe}

@@ -39,7 +39,7 @@ func (s *search) candidates(folded []byte) func(yield func(lex.Span, []entry) bo
 		for sizes := s.tags.sizes.Load(); sizes != 0; sizes &= sizes - 1 {
 			size := bits.TrailingZeros32(sizes)
 			for end, tag := s.sift(folded, size, size); end > 0; end, tag = s.sift(folded, end+1, size) {
-				if entries := s.lookup(tag); len(entries) > 0 && !yield(lex.Span{Start: end - size, End: end}, entries) {
+				if entries := s.index.lookup(tag); len(entries) > 0 && !yield(lex.Span{Start: end - size, End: end}, entries) {
 					return
 				}
 			}
@@ -53,7 +53,7 @@ func (s *search) sift(folded []byte, from, size int) (end int, tag uint32) {
 	if from > len(folded) {
 		return 0, 0
 	}
-	set, k0, k1 := s.tags.bits, s.tagKey[0], s.tagKey[1]
+	set, k0, k1 := s.tags.bits, s.index.tagKey[0], s.index.tagKey[1]
 	window, mask := lex.Pack(folded[from-size:from-1]), uint64(1)<<(5*size)-1
 	k0 ^= uint64(size) << 60
 	if len(set) == 0 { // never so, but it spares the loop its bounds check
@@ -85,7 +85,7 @@ func (m *matcher) confirm(block lex.Span, entries []entry) {
 		p := placement{e.print, e.Variant, block.Start - int(e.Offset)}
 		i, seen := m.placed[p]
 		known := seen && m.hits[i].whole
-		if known || !m.search.spend(blockSize) || m.search.sum(domainBlock, m.folded[block.Start:block.End]) != e.Sum {
+		if known || !m.search.spend(blockSize) || m.search.index.sum(domainBlock, m.folded[block.Start:block.End]) != e.Sum {
 			continue
 		}
 		if m.placed == nil {
@@ -118,7 +118,7 @@ func (m *matcher) whole(p placement) (hit, bool) {
 	shape := p.print.shape
 	all := lex.Span{Start: p.start, End: p.start + int(shape.Length)}
 	if all.Start < 0 || all.End > len(m.folded) || !m.search.spend(int(shape.Length)) ||
-		m.search.sum(domainFolded, p.variant.apply(m.folded[all.Start:all.End])) != shape.Folded {
+		m.search.index.sum(domainFolded, p.variant.apply(m.folded[all.Start:all.End])) != shape.Folded {
 		return hit{}, false
 	}
 	lead, trail := int(shape.Lead), int(shape.Trail)
@@ -127,7 +127,7 @@ func (m *matcher) whole(p placement) (hit, bool) {
 	}
 	core := m.inText(all)
 	extent := lex.Span{Start: max(core.Start-lead, 0), End: min(core.End+trail, len(m.text))}
-	if shape.Length >= minLoose && lead+trail == 0 || m.search.id(p.variant.apply(m.text[extent.Start:extent.End])) == p.print.ID {
+	if shape.Length >= minLoose && lead+trail == 0 || m.search.index.id(p.variant.apply(m.text[extent.Start:extent.End])) == p.print.ID {
 		return hit{extent: extent, core: core, whole: true}, true
 	}
 	// The symbols at its ends are spelled in some other way, or left off.

@@ -57,7 +57,7 @@ func lift(hits, inner []hit, origin func(lex.Span) lex.Span) []hit {
 // search is the state of one search. It looks at the text, and then in the same
 // way at whatever decodes from it, for as long as its budget lasts.
 type search struct {
-	*Index
+	index  *Index
 	tags   *sieve
 	budget int
 	err    error
@@ -78,12 +78,12 @@ func (x *Index) begin(budget int) *search {
 		return nil
 	}
 	s, _ := searches.Get().(*search)
-	s.Index, s.tags, s.budget, s.err = x, tags, budget, nil
+	s.index, s.tags, s.budget, s.err = x, tags, budget, nil
 	return s
 }
 
 func (s *search) end() {
-	s.Index, s.tags, s.long = nil, nil, nil
+	s.index, s.tags, s.long = nil, nil, nil
 	s.release(0)
 	s.source.Reset(nil)
 	searches.Put(s)

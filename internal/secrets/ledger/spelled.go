@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"context"
 	"slices"
 
 	"vigil/internal/secrets/fingerprint"
@@ -19,18 +18,24 @@ type Spelled struct {
 	Values  []string
 }
 
+// Speller finds secrets again in the files where they live.
+type Speller struct{ ledger *Ledger }
+
+// NewSpeller returns one for the files of a ledger.
+func NewSpeller(l *Ledger) *Speller { return &Speller{l} }
+
 // Spelled reads a file as its user, and has the worker find the secrets in it.
-func (l *Ledger) Spelled(_ context.Context, uid uint32, path string) (Spelled, error) {
-	a := l.account(uid)
+func (s *Speller) Spelled(uid uint32, path string) (Spelled, error) {
+	a, worker := s.ledger.account(uid), s.ledger.parts.Inspector
 	data, err := a.files.FS.ReadFile(path, maxSpelled)
 	if err != nil {
 		return Spelled{}, err
 	}
 	file := Spelled{Text: string(data)}
-	if file.Matches, err = l.parts.Inspector.Find(uid, a.store.Index(), data); err != nil || len(file.Matches) == 0 {
+	if file.Matches, err = worker.Find(uid, a.store.Index(), data); err != nil || len(file.Matches) == 0 {
 		return file, err
 	}
-	content, err := l.parts.Inspector.Source(uid, path, data)
+	content, err := worker.Source(uid, path, data)
 	for _, secret := range content.Secrets {
 		file.Values = append(file.Values, secret.Value)
 	}
@@ -38,8 +43,8 @@ func (l *Ledger) Spelled(_ context.Context, uid uint32, path string) (Spelled, e
 }
 
 // PathOf returns where the file of a source was last seen.
-func (l *Ledger) PathOf(uid uint32, sourceID string) string {
-	all := l.account(uid).sources.All()
+func (s *Speller) PathOf(uid uint32, sourceID string) string {
+	all := s.ledger.account(uid).sources.All()
 	if i := slices.IndexFunc(all, func(e *sources.Entry) bool { return e.Key() == sourceID }); i >= 0 {
 		return all[i].Path()
 	}

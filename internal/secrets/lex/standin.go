@@ -5,9 +5,13 @@ import "strings"
 // A stand-in's core is a mark and then a tag, which says whose secret it stands for.
 const (
 	// LetterMark opens a core of letters and digits. It may also be in lower case.
-	LetterMark, LetterTag = "VIGIL0", 10
+	LetterMark = "VIGIL0"
+	// LetterTag is the length of the tag that follows it.
+	LetterTag = 10
 	// DigitMark opens a core of digits, for a secret in hexadecimal or decimal. It is VIGIL on a telephone's keys.
-	DigitMark, DigitTag = "8444500", 13
+	DigitMark = "8444500"
+	// DigitTag is the length of the tag that follows it.
+	DigitTag = 13
 )
 
 // StandInCores yields each place in a text that has the form of a stand-in's core, whoever made it.
