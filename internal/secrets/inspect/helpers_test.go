@@ -14,6 +14,7 @@ import (
 
 	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/secrets/secretstest"
+	"vigil/internal/support/unprivileged"
 )
 
 // tryFlag has the test binary confine itself, and print what becomes of the calls that a worker must not make.
@@ -25,7 +26,7 @@ const stranger = 61015
 func TestMain(m *testing.M) {
 	ServeIfWorker()
 	if os.Args[len(os.Args)-1] == tryFlag {
-		confined := confine(confinement{UID: os.Geteuid(), GID: os.Getegid(), Memory: defaultLimits.memory})
+		confined := unprivileged.Confine(unprivileged.Confinement{Name: workerName, UID: os.Geteuid(), GID: os.Getegid(), Memory: defaultLimits.memory})
 		_, network := unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0)
 		_, local := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 		_, open := unix.Open(os.DevNull, unix.O_RDONLY, 0)

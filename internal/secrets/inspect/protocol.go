@@ -15,13 +15,6 @@ import (
 // worker has answered that it is confined. Each job then is one byte, which carries the descriptor if there is one, and
 // a request.
 
-// confinement says what a worker is to become.
-type confinement struct {
-	UID, GID int
-	Groups   []int
-	Memory   int64 // bytes, beyond what it has at its start
-}
-
 // operation names a method of [Inspector].
 type operation uint8
 

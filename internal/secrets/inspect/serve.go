@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"regexp"
+	"runtime"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -14,6 +15,7 @@ import (
 	"vigil/internal/secrets/codehosts/extract"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/support/unprivileged"
 )
 
 const (
@@ -39,11 +41,12 @@ func serve(socket *os.File) error {
 		return err
 	}
 	in, out := gob.NewDecoder(conn), gob.NewEncoder(conn)
-	var c confinement
+	var c unprivileged.Confinement
 	if err := in.Decode(&c); err != nil {
 		return err
 	}
-	err = confine(c)
+	runtime.GOMAXPROCS(2) // the job and the collector
+	err = unprivileged.Confine(c)
 	if err := errors.Join(err, out.Encode(answer{Err: toRemote(err)})); err != nil {
 		return err
 	}

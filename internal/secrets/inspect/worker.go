@@ -7,14 +7,13 @@ import (
 	"io"
 	"net"
 	"os"
-	"os/exec"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/support/unprivileged"
 	"vigil/internal/support/userfs"
 )
 
@@ -59,12 +58,8 @@ func startWorker(uid uint32, limits limits) (*worker, error) {
 	if err != nil {
 		return nil, errors.Join(err, theirs.Close())
 	}
-	// The link leads to this very program, also once an upgrade has replaced its file. What a dying worker prints may
-	// hold secrets, and goes nowhere.
-	cmd := &exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{workerName, workerFlag}, Env: []string{}, Dir: "/", Stdin: theirs,
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}
+	cmd := unprivileged.Command(workerName, workerFlag)
+	cmd.Stdin = theirs
 	err = cmd.Start()
 	_ = theirs.Close()
 	if err != nil {
@@ -72,11 +67,11 @@ func startWorker(uid uint32, limits limits) (*worker, error) {
 	}
 	w := &worker{process: cmd.Process, limits: limits, conn: conn, out: gob.NewEncoder(conn), unread: io.LimitedReader{R: conn}}
 	w.in = gob.NewDecoder(&w.unread)
-	go w.reap()
+	go unprivileged.Reap(w.process)
 
 	gid, groups := userfs.New(uid).Groups()
 	a, err := w.exchange(func() error {
-		return w.out.Encode(confinement{UID: int(uid), GID: gid, Groups: groups, Memory: limits.memory})
+		return w.out.Encode(unprivileged.Confinement{Name: workerName, UID: int(uid), GID: gid, Groups: groups, Memory: limits.memory})
 	})
 	if err == nil && a.Err != nil {
 		err = a.Err
@@ -86,15 +81,6 @@ func startWorker(uid uint32, limits limits) (*worker, error) {
 		return nil, err
 	}
 	return w, nil
-}
-
-// reap waits for the process to end. One that is stopped is ended too, so that no job waits for it.
-func (w *worker) reap() {
-	for unix.Waitid(unix.P_PID, w.process.Pid, new(unix.Siginfo), unix.WEXITED|unix.WSTOPPED|unix.WNOWAIT, nil) == unix.EINTR {
-		continue
-	}
-	_ = w.process.Kill()
-	_, _ = w.process.Wait() // its job, if it had one, has failed for want of an answer
 }
 
 func (w *worker) end() {
