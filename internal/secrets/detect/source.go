@@ -128,6 +128,7 @@ func (r *reader) proven(text, name string, tied []string) {
 // setting reads one named value. tied are the hosts that its place in the file ties it to.
 func (r *reader) setting(name, value string, tied []string) {
 	r.nameHosts(name, hostsIn(name, value))
+	r.hosts = append(r.hosts, r.placesIn(value)...)
 	r.readAccount(name, value)
 	r.readPublic(name, value)
 	r.pair(name, kindOf(name), value, tied)

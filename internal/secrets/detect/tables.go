@@ -22,6 +22,8 @@ var tableFiles embed.FS
 // Tables is what VIGIL knows about secrets, in the shape of the embedded files.
 type Tables struct {
 	Issuers []Issuer `toml:"issuer"`
+	// Services say how shared hosts authenticate.
+	Services []Service `toml:"service"`
 	// Public, Shared and DeadEnds extend the [hosts.Table] of classes.
 	Public   []string         `toml:"public"`
 	Shared   []string         `toml:"shared"`
@@ -36,6 +38,11 @@ type Tables struct {
 func (t Tables) Validate() error {
 	for _, issuer := range t.Issuers {
 		if err := issuer.validate(); err != nil {
+			return err
+		}
+	}
+	for _, service := range t.Services {
+		if err := service.validate(); err != nil {
 			return err
 		}
 	}
@@ -57,6 +64,7 @@ type knowledge struct {
 	extra    *Tables // those that are not embedded
 	accounts map[string][]issuersAccount
 	classes  *hosts.Classes
+	sites    siteIndex
 	weak     map[string]bool
 	quiet    []string
 }
@@ -70,6 +78,7 @@ var embeddedTables = sync.OnceValue(func() (all Tables) {
 		if err := cmp.Or(err, toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&t)); err != nil {
 			panic("secrets: embedded " + name + ": " + err.Error())
 		}
+		all.Services = append(all.Services, t.Services...)
 		all.Issuers, all.Weak, all.Quiet = append(all.Issuers, t.Issuers...), append(all.Weak, t.Weak...), append(all.Quiet, t.Quiet...)
 	}
 	return all
@@ -82,7 +91,7 @@ func learn(extra Tables) *knowledge {
 	own := embeddedTables()
 	k := &knowledge{
 		issuers: indexIssuers(own.Issuers, extra.Issuers), accounts: indexAccounts(own.Issuers, extra.Issuers),
-		extra: &extra, weak: map[string]bool{}, quiet: slices.Concat(own.Quiet, extra.Quiet),
+		sites: indexSites(extra, own), extra: &extra, weak: map[string]bool{}, quiet: slices.Concat(own.Quiet, extra.Quiet),
 	}
 	for _, w := range slices.Concat(own.Weak, extra.Weak) {
 		k.weak[strings.ToLower(w)] = true

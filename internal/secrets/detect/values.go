@@ -42,7 +42,7 @@ func overt(value string) bool {
 // placeholder reports whether the value is no secret, whatever its name.
 func (k *knowledge) placeholder(value string) bool {
 	if len(value) < minSecret || len(value) > maxSecret || isPath(value) || strings.Contains(value, "://") ||
-		lex.HasMarker(value) || k.weak[strings.ToLower(value)] || overt(value) || publicJWT(value) {
+		lex.HasMarker(value) || lex.HasStandIn(value) || k.weak[strings.ToLower(value)] || overt(value) || publicJWT(value) {
 		return true
 	}
 	// The expression is slow, and a long value shows what it is at its ends.
