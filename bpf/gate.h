@@ -17,6 +17,7 @@
 #define MAX_SHOWN_PACKETS 4
 #define REASK_NS (100 * 1000 * 1000)
 #define PATIENT_SYN_RETRIES 15
+#define ASKED_PORT_SHIFT 16
 
 // The parts of a packet that the gate goes by.
 struct packet {
@@ -265,8 +266,8 @@ static __always_inline bool is_cleared(struct __sk_buff *skb, struct tag *tag, s
 		if (clearance->reach == REACH_UNTIL && (s32)(offset_of(tag, p) + p->length - clearance->until) <= 0)
 			return true;
 	}
-	if (p->flags & IS_SYN)
-		return p->plain && !p->length && has_route(tag, &p->to);
+	if (p->flags & IS_SYN) // the broker dials nobody before it has data
+		return p->plain && !p->length && (p->flags & IS_BROKERED || has_route(tag, &p->to));
 	// QUIC hides the name that it asks for, and DNS belongs with the resolver.
 	return p->protocol == IPPROTO_UDP && p->to_port != 443 && p->to_port != DNS_PORT && has_route(tag, &p->to);
 }
@@ -275,6 +276,17 @@ static __always_inline bool is_for_resolver(struct tag *tag, struct packet *p)
 {
 	bool here = p->flags & IS_LOCAL || (p->looped && is_loopback4(&p->to));
 	return tag->flags & TAG_STEERED && here && p->to_port == ONLY(settings, false)->resolver_port;
+}
+
+static __always_inline bool is_for_broker(struct tag *tag, struct packet *p)
+{
+	bool here = (p->flags & IS_LOCAL || p->looped) && !(tag->flags & TAG_FOREIGN);
+	return here && p->protocol == IPPROTO_TCP && p->to_port == ONLY(broker, false)->port;
+}
+
+static __always_inline void end_brokering(struct tag *tag)
+{
+	tag->flags &= ((1 << ASKED_PORT_SHIFT) - 1) & ~TAG_BROKERED;
 }
 
 SEC("cgroup_skb/egress")
@@ -295,6 +307,15 @@ int on_egress(struct __sk_buff *skb)
 	if (p.plain && !p.length && !(p.flags & IS_SYN))
 		return PASS; // an acknowledgement, or the end of a connection
 	locate(skb, sk, tag, &p);
+	if (is_for_broker(tag, &p)) {
+		if (!(tag->flags & TAG_BROKERED))
+			return DROP; // the broker knows a connection by where it comes from, so none may pose as another
+		// It is gated as if it went where it asked to.
+		p.to = tag->server;
+		p.to_port = tag->flags >> ASKED_PORT_SHIFT;
+		p.flags = (p.flags & ~IS_LOCAL) | IS_BROKERED;
+		p.looped = false;
+	}
 	bool dialing = p.flags & IS_SYN && (!(tag->flags & TAG_DIALED) || tag->first != p.sequence + 1);
 	if (dialing) {
 		tag->flags = (tag->flags | TAG_DIALED) & ~TAG_PROXY;
@@ -373,10 +394,12 @@ int on_tcp_event(struct bpf_sock_ops *ctx)
 	if (!sk || (op != BPF_SOCK_OPS_TCP_CONNECT_CB && op != BPF_SOCK_OPS_TCP_LISTEN_CB && op != BPF_SOCK_OPS_TIMEOUT_INIT))
 		return PASS;
 	struct tag *tag = bpf_sk_storage_get(&tags, sk, NULL, 0) ?: tag_subflow(sk);
+	if (tag && op == BPF_SOCK_OPS_TCP_LISTEN_CB)
+		end_brokering(tag); // it may have been connected before, and what it accepts gets a copy of its tag
 	if (!tag || op != BPF_SOCK_OPS_TIMEOUT_INIT)
 		return PASS;
 	tag->packets = 0; // so that egress looks at the SYN of a socket that connects again
-	if (!is_gated(call_of(tag->owner.call)))
+	if (tag->flags & TAG_BROKERED || !is_gated(call_of(tag->owner.call)))
 		return PASS;
 	struct address to = ctx->family == AF_INET6 ? unmapped(ctx->remote_ip6) : mapped(ctx->remote_ip4);
 	if (has_route(tag, &to))

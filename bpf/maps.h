@@ -58,6 +58,20 @@ MAP(resolvers, HASH, struct address, u32, 64, 0);
 MAP(notes, HASH, u64, struct note, 1 << 13, BPF_F_NO_PREALLOC);
 MAP(scope, CGROUP_ARRAY, u32, u32, 1, 0);
 
+// These matter only while the daemon lives, so they are not pinned, and are no part of the layout.
+#define DAEMONS_MAP(name, kind, key_type, value_type, entries, flags) \
+	struct { \
+		__uint(type, BPF_MAP_TYPE_##kind); \
+		__type(key, key_type); \
+		__type(value, value_type); \
+		__uint(max_entries, entries); \
+		__uint(map_flags, flags); \
+	} name SEC(".maps")
+
+DAEMONS_MAP(broker, ARRAY, u32, struct broker, 1, 0);
+DAEMONS_MAP(steering_rules, HASH, struct flow, enum steering, 1 << 14, BPF_F_NO_PREALLOC);
+DAEMONS_MAP(steering_hints, LRU_HASH, struct flow, enum steering, 1 << 12, 0);
+
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, RING_BYTES);

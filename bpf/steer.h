@@ -2,6 +2,8 @@
 // Steering a call's lookups to the daemon's resolver. Clean calls are steered too: that is how the
 // daemon knows the names behind addresses that were looked up before an exposure. With the daemon
 // dead nothing is steered, and the gate drops a marked call's packets to port 53.
+//
+// And steering connections to the broker. That opens nothing: the gate holds their data as any other's.
 #pragma once
 
 #include "gate.h"
@@ -24,20 +26,80 @@ static __always_inline void set_address(struct bpf_sock_addr *ctx, const int fam
 	field[3] = words[3];
 }
 
-static __always_inline int steer(struct bpf_sock_addr *ctx, const int family)
+// own_address returns the loopback address that a socket can reach in place of this one.
+static __always_inline struct address own_address(const int family, const struct address *asked)
+{
+	if (family == AF_INET6 && (asked->bytes[0] || asked->bytes[10] != 0xff))
+		return (struct address){.bytes = {[15] = 1}};
+	return mapped(LOOPBACK);
+}
+
+static __always_inline bool is_loopback(const struct address *address)
+{
+	const u32 *words = (const u32 *)address;
+	return is_loopback4(address) || (!words[0] && !words[1] && !words[2] && words[3] == bpf_htonl(1));
+}
+
+// steering_of looks for a rule for the whole call, then for this very server, and then for the port. With only
+// the last, what the daemon's resolver has said of the address comes first.
+static __always_inline enum steering steering_of(const struct tag *tag, const struct address *to, u32 port)
+{
+	struct flow key = {.who = tag->owner.call};
+	enum steering *rule = bpf_map_lookup_elem(&steering_rules, &key);
+	if (rule)
+		return *rule;
+	key = (struct flow){.who = tag->owner.agent, .to = *to, .port = port};
+	if ((rule = bpf_map_lookup_elem(&steering_rules, &key)))
+		return *rule;
+	key.to = (struct address){};
+	if (is_loopback(to) || !(rule = bpf_map_lookup_elem(&steering_rules, &key)))
+		return STEER_NEVER;
+	key = (struct flow){.who = tag->owner.agent, .to = *to};
+	enum steering *hint = bpf_map_lookup_elem(&steering_hints, &key);
+	return hint ? *hint : *rule;
+}
+
+// steer_stream sends a TCP socket to the broker if it may be for a shared host or a stand-in's home.
+static __always_inline void steer_stream(struct bpf_sock_addr *ctx, const int family, struct tag *tag, u32 broker_port)
+{
+	struct address to = family == AF_INET ? mapped(ctx->user_ip4) : unmapped(ctx->user_ip6);
+	u32 port = bpf_ntohs(ctx->user_port);
+	enum steering steering = steering_of(tag, &to, port);
+	if (steering == STEER_NEVER || (steering == STEER_IF_GATED && !is_gated(call_of(tag->owner.call))))
+		return;
+	tag->flags |= TAG_BROKERED | port << ASKED_PORT_SHIFT;
+	tag->server = to;
+	struct address own = own_address(family, &to);
+	set_address(ctx, family, &own, broker_port);
+}
+
+static __always_inline int steer_lookup(struct bpf_sock_addr *ctx, const int family)
 {
 	if (ctx->user_port != bpf_htons(DNS_PORT))
 		return PASS;
 	struct settings *config = ONLY(settings, PASS);
 	struct tag *tag = bpf_sk_storage_get(&tags, ctx->sk, NULL, 0);
-	struct address server = family == AF_INET ? mapped(ctx->user_ip4) : unmapped(ctx->user_ip6), own = mapped(LOOPBACK);
+	struct address server = family == AF_INET ? mapped(ctx->user_ip4) : unmapped(ctx->user_ip6);
 	if (!tag || tag->flags & TAG_FOREIGN || !config->daemon || !config->resolver_port || !bpf_map_lookup_elem(&resolvers, &server))
 		return PASS;
 	tag->flags |= TAG_STEERED;
 	tag->server = server;
-	if (family == AF_INET6 && (server.bytes[0] || server.bytes[10] != 0xff))
-		own = (struct address){.bytes = {[15] = 1}};
+	struct address own = own_address(family, &server);
 	set_address(ctx, family, &own, config->resolver_port);
+	return PASS;
+}
+
+static __always_inline int steer_connect(struct bpf_sock_addr *ctx, const int family)
+{
+	struct tag *tag = ctx->protocol == IPPROTO_TCP ? bpf_sk_storage_get(&tags, ctx->sk, NULL, 0) : NULL;
+	if (tag) // a socket can connect twice
+		end_brokering(tag);
+	if (!tag || ctx->user_port == bpf_htons(DNS_PORT))
+		return steer_lookup(ctx, family);
+	u32 port = ONLY(broker, PASS)->port;
+	struct bpf_sock *sk = ctx->sk;
+	if (port && ONLY(settings, PASS)->daemon && !(tag->flags & TAG_FOREIGN) && !sk->bound_dev_if)
+		steer_stream(ctx, family, tag, port);
 	return PASS;
 }
 
@@ -52,14 +114,24 @@ static __always_inline int unsteer(struct bpf_sock_addr *ctx, const int family)
 	return PASS;
 }
 
+// A program that asks whom it is connected to hears of the server that it asked for.
+static __always_inline int unsteer_peer(struct bpf_sock_addr *ctx, const int family)
+{
+	struct tag *tag = bpf_sk_storage_get(&tags, ctx->sk, NULL, 0);
+	if (!tag || !(tag->flags & TAG_BROKERED))
+		return unsteer(ctx, family);
+	set_address(ctx, family, &tag->server, tag->flags >> ASKED_PORT_SHIFT);
+	return PASS;
+}
+
 #define ADDRESS_HOOK(hook, action) \
 	SEC("cgroup/" #hook "4") int on_##hook##4(struct bpf_sock_addr *ctx) { return action(ctx, AF_INET); } \
 	SEC("cgroup/" #hook "6") int on_##hook##6(struct bpf_sock_addr *ctx) { return action(ctx, AF_INET6); }
 
-ADDRESS_HOOK(connect, steer)
-ADDRESS_HOOK(sendmsg, steer)
+ADDRESS_HOOK(connect, steer_connect)
+ADDRESS_HOOK(sendmsg, steer_lookup)
 ADDRESS_HOOK(recvmsg, unsteer)
-ADDRESS_HOOK(getpeername, unsteer)
+ADDRESS_HOOK(getpeername, unsteer_peer)
 
 struct sockaddr_un {
 	char sun_path[108];

@@ -179,12 +179,13 @@ enum tag_flag {
 	TAG_PROXY = 2, // local, but it may be asking a proxy for something else
 	TAG_STEERED = 4,
 	TAG_FOREIGN = 8,
+	TAG_BROKERED = 16, // connected to the broker; the upper half of the flags is the port that it asked for
 };
 
 // What every socket of a call carries.
 struct tag {
 	struct proc owner;
-	struct address server; // the name server that a steered socket asked for
+	struct address server; // the address that a steered or brokered socket asked for
 	u64 held_at;
 	u32 held_for; // digest of the last packet held
 	u32 first; // sequence number of the first byte of data
@@ -199,6 +200,14 @@ struct flow {
 	struct address to;
 	u32 port; // 0 for a route
 	u32 pad;
+};
+
+// When a connection is steered to the broker.
+enum steering { STEER_NEVER, STEER_IF_GATED, STEER_ALWAYS };
+
+// Where the broker listens on the loopback addresses.
+struct broker {
+	u32 port;
 };
 
 enum reach { REACH_CONNECT, REACH_UNTIL, REACH_ALL };
@@ -252,6 +261,7 @@ enum event_flag {
 	IS_CODE = 65536, // an open that may load code: its texts are the path given, its directory, and the file's path
 	IS_NAMELESS = 131072, // a written file whose name does not matter
 	IS_MUTUAL = 262144, // two programs of a call have met in a way that works in both directions
+	IS_BROKERED = 524288, // it goes to the broker, and `to` is where its socket asked to go
 };
 
 // Every record in the ring: this, then four texts of the lengths given.

@@ -18,6 +18,11 @@ type bpfAddress struct {
 	Bytes [16]uint8
 }
 
+type bpfBroker struct {
+	_    structs.HostLayout
+	Port uint32
+}
+
 type bpfCall struct {
 	_        structs.HostLayout
 	Agent    uint64
@@ -133,6 +138,7 @@ const (
 	bpfEventFlagIS_CODE     bpfEventFlag = 65536
 	bpfEventFlagIS_NAMELESS bpfEventFlag = 131072
 	bpfEventFlagIS_MUTUAL   bpfEventFlag = 262144
+	bpfEventFlagIS_BROKERED bpfEventFlag = 524288
 )
 
 type bpfEventKind uint32
@@ -339,6 +345,14 @@ type bpfSettings struct {
 	NameFilter   [4096]uint8
 }
 
+type bpfSteering uint32
+
+const (
+	bpfSteeringSTEER_NEVER    bpfSteering = 0
+	bpfSteeringSTEER_IF_GATED bpfSteering = 1
+	bpfSteeringSTEER_ALWAYS   bpfSteering = 2
+)
+
 type bpfTag struct {
 	_          structs.HostLayout
 	Owner      bpfProc
@@ -355,16 +369,18 @@ type bpfTag struct {
 type bpfTagFlag uint32
 
 const (
-	bpfTagFlagTAG_DIALED  bpfTagFlag = 1
-	bpfTagFlagTAG_PROXY   bpfTagFlag = 2
-	bpfTagFlagTAG_STEERED bpfTagFlag = 4
-	bpfTagFlagTAG_FOREIGN bpfTagFlag = 8
+	bpfTagFlagTAG_DIALED   bpfTagFlag = 1
+	bpfTagFlagTAG_PROXY    bpfTagFlag = 2
+	bpfTagFlagTAG_STEERED  bpfTagFlag = 4
+	bpfTagFlagTAG_FOREIGN  bpfTagFlag = 8
+	bpfTagFlagTAG_BROKERED bpfTagFlag = 16
 )
 
 // Names of all BPF objects in the ELF.
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
+	bpfMapBroker              = "broker"
 	bpfMapCalls               = "calls"
 	bpfMapCleared             = "cleared"
 	bpfMapCounters            = "counters"
@@ -382,6 +398,8 @@ const (
 	bpfMapRoutes              = "routes"
 	bpfMapScope               = "scope"
 	bpfMapSettings            = "settings"
+	bpfMapSteeringHints       = "steering_hints"
+	bpfMapSteeringRules       = "steering_rules"
 	bpfMapTags                = "tags"
 	bpfProgControl            = "control"
 	bpfProgEnterConnect       = "enter_connect"
@@ -511,24 +529,27 @@ type bpfProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfMapSpecs struct {
-	Calls     *ebpf.MapSpec `ebpf:"calls"`
-	Cleared   *ebpf.MapSpec `ebpf:"cleared"`
-	Counters  *ebpf.MapSpec `ebpf:"counters"`
-	Deputies  *ebpf.MapSpec `ebpf:"deputies"`
-	EventBufs *ebpf.MapSpec `ebpf:"event_bufs"`
-	Events    *ebpf.MapSpec `ebpf:"events"`
-	Files     *ebpf.MapSpec `ebpf:"files"`
-	Filters   *ebpf.MapSpec `ebpf:"filters"`
-	Multipath *ebpf.MapSpec `ebpf:"multipath"`
-	Names     *ebpf.MapSpec `ebpf:"names"`
-	Notes     *ebpf.MapSpec `ebpf:"notes"`
-	Procs     *ebpf.MapSpec `ebpf:"procs"`
-	Reported  *ebpf.MapSpec `ebpf:"reported"`
-	Resolvers *ebpf.MapSpec `ebpf:"resolvers"`
-	Routes    *ebpf.MapSpec `ebpf:"routes"`
-	Scope     *ebpf.MapSpec `ebpf:"scope"`
-	Settings  *ebpf.MapSpec `ebpf:"settings"`
-	Tags      *ebpf.MapSpec `ebpf:"tags"`
+	Broker        *ebpf.MapSpec `ebpf:"broker"`
+	Calls         *ebpf.MapSpec `ebpf:"calls"`
+	Cleared       *ebpf.MapSpec `ebpf:"cleared"`
+	Counters      *ebpf.MapSpec `ebpf:"counters"`
+	Deputies      *ebpf.MapSpec `ebpf:"deputies"`
+	EventBufs     *ebpf.MapSpec `ebpf:"event_bufs"`
+	Events        *ebpf.MapSpec `ebpf:"events"`
+	Files         *ebpf.MapSpec `ebpf:"files"`
+	Filters       *ebpf.MapSpec `ebpf:"filters"`
+	Multipath     *ebpf.MapSpec `ebpf:"multipath"`
+	Names         *ebpf.MapSpec `ebpf:"names"`
+	Notes         *ebpf.MapSpec `ebpf:"notes"`
+	Procs         *ebpf.MapSpec `ebpf:"procs"`
+	Reported      *ebpf.MapSpec `ebpf:"reported"`
+	Resolvers     *ebpf.MapSpec `ebpf:"resolvers"`
+	Routes        *ebpf.MapSpec `ebpf:"routes"`
+	Scope         *ebpf.MapSpec `ebpf:"scope"`
+	Settings      *ebpf.MapSpec `ebpf:"settings"`
+	SteeringHints *ebpf.MapSpec `ebpf:"steering_hints"`
+	SteeringRules *ebpf.MapSpec `ebpf:"steering_rules"`
+	Tags          *ebpf.MapSpec `ebpf:"tags"`
 }
 
 // bpfVariableSpecs contains global variables before they are loaded into the kernel.
@@ -559,28 +580,32 @@ func (o *bpfObjects) Close() error {
 //
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfMaps struct {
-	Calls     *ebpf.Map `ebpf:"calls"`
-	Cleared   *ebpf.Map `ebpf:"cleared"`
-	Counters  *ebpf.Map `ebpf:"counters"`
-	Deputies  *ebpf.Map `ebpf:"deputies"`
-	EventBufs *ebpf.Map `ebpf:"event_bufs"`
-	Events    *ebpf.Map `ebpf:"events"`
-	Files     *ebpf.Map `ebpf:"files"`
-	Filters   *ebpf.Map `ebpf:"filters"`
-	Multipath *ebpf.Map `ebpf:"multipath"`
-	Names     *ebpf.Map `ebpf:"names"`
-	Notes     *ebpf.Map `ebpf:"notes"`
-	Procs     *ebpf.Map `ebpf:"procs"`
-	Reported  *ebpf.Map `ebpf:"reported"`
-	Resolvers *ebpf.Map `ebpf:"resolvers"`
-	Routes    *ebpf.Map `ebpf:"routes"`
-	Scope     *ebpf.Map `ebpf:"scope"`
-	Settings  *ebpf.Map `ebpf:"settings"`
-	Tags      *ebpf.Map `ebpf:"tags"`
+	Broker        *ebpf.Map `ebpf:"broker"`
+	Calls         *ebpf.Map `ebpf:"calls"`
+	Cleared       *ebpf.Map `ebpf:"cleared"`
+	Counters      *ebpf.Map `ebpf:"counters"`
+	Deputies      *ebpf.Map `ebpf:"deputies"`
+	EventBufs     *ebpf.Map `ebpf:"event_bufs"`
+	Events        *ebpf.Map `ebpf:"events"`
+	Files         *ebpf.Map `ebpf:"files"`
+	Filters       *ebpf.Map `ebpf:"filters"`
+	Multipath     *ebpf.Map `ebpf:"multipath"`
+	Names         *ebpf.Map `ebpf:"names"`
+	Notes         *ebpf.Map `ebpf:"notes"`
+	Procs         *ebpf.Map `ebpf:"procs"`
+	Reported      *ebpf.Map `ebpf:"reported"`
+	Resolvers     *ebpf.Map `ebpf:"resolvers"`
+	Routes        *ebpf.Map `ebpf:"routes"`
+	Scope         *ebpf.Map `ebpf:"scope"`
+	Settings      *ebpf.Map `ebpf:"settings"`
+	SteeringHints *ebpf.Map `ebpf:"steering_hints"`
+	SteeringRules *ebpf.Map `ebpf:"steering_rules"`
+	Tags          *ebpf.Map `ebpf:"tags"`
 }
 
 func (m *bpfMaps) Close() error {
 	return _BpfClose(
+		m.Broker,
 		m.Calls,
 		m.Cleared,
 		m.Counters,
@@ -598,6 +623,8 @@ func (m *bpfMaps) Close() error {
 		m.Routes,
 		m.Scope,
 		m.Settings,
+		m.SteeringHints,
+		m.SteeringRules,
 		m.Tags,
 	)
 }

@@ -43,7 +43,7 @@ type Dialed struct {
 // Dialer says who made the near end of an open TCP connection, whoever holds it now.
 func (s *Sensor) Dialer(from, to netip.AddrPort) (Dialed, error) {
 	for _, family := range []uint8{unix.AF_INET, unix.AF_INET6} { // an IPv6 socket can dial an IPv4 address
-		sockets, err := s.dumpSockets(family, from, to)
+		sockets, err := s.dumpSockets(family, 1<<unix.BPF_TCP_ESTABLISHED, from, to)
 		if err != nil {
 			return Dialed{}, fmt.Errorf("list sockets: %w", err)
 		}
@@ -68,11 +68,12 @@ func (s *Sensor) Dialer(from, to netip.AddrPort) (Dialed, error) {
 	return Dialed{}, ErrNoDialer
 }
 
-// dumpSockets lists the open connections between two ports, with their tags. The kernel gives those only in a dump.
-func (s *Sensor) dumpSockets(family uint8, from, to netip.AddrPort) ([][]byte, error) {
+// dumpSockets lists the sockets in some states between two ports, with their tags. The kernel gives those only in a dump.
+// A port of 0 stands for any.
+func (s *Sensor) dumpSockets(family uint8, states uint32, from, to netip.AddrPort) ([][]byte, error) {
 	head := diagRequest{From: from, To: to}.Serialize()
 	head[0] = family
-	binary.NativeEndian.PutUint32(head[4:], 1<<unix.BPF_TCP_ESTABLISHED)
+	binary.NativeEndian.PutUint32(head[4:], states)
 	maps := nl.NewRtAttr(diagAskStorages|unix.NLA_F_NESTED, nil)
 	maps.AddRtAttr(diagAskMap, nl.Uint32Attr(uint32(s.maps.Tags.FD())))
 	request := nl.NewNetlinkRequest(nl.SOCK_DIAG_BY_FAMILY, unix.NLM_F_DUMP)

@@ -192,6 +192,8 @@ type Socket struct {
 	Local bool
 	// Foreign is set when that namespace is not the daemon's.
 	Foreign bool
+	// Brokered is set when the socket is connected to the broker, and To is where it asked to go.
+	Brokered bool
 
 	stream     uint32
 	pid        int
@@ -308,7 +310,7 @@ func detail(e *bpfEvent, text [4][]byte) any {
 		return Packet{
 			Socket: Socket{
 				Cookie: e.Other[0], From: addrPort(e.From, e.FromPort), To: addrPort(e.To, e.ToPort), Protocol: uint8(e.Protocol),
-				Local: is(bpfEventFlagIS_LOCAL), Foreign: is(bpfEventFlagIS_FOREIGN),
+				Local: is(bpfEventFlagIS_LOCAL), Foreign: is(bpfEventFlagIS_FOREIGN), Brokered: is(bpfEventFlagIS_BROKERED),
 				stream: uint32(e.Other[1]), pid: int(e.Proc.Pid), descriptor: int(e.Descriptor),
 			},
 			Held: is(bpfEventFlagIS_HELD), SYN: is(bpfEventFlagIS_SYN), Inbound: is(bpfEventFlagIS_INBOUND), Steered: is(bpfEventFlagIS_STEERED),

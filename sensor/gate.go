@@ -64,7 +64,7 @@ func (g Gate) Nudge(socket Socket) {
 // No byte of a held socket leaves either way.
 func (g Gate) Abort(socket Socket) error {
 	request := nl.NewNetlinkRequest(nl.SOCK_DESTROY, unix.NLM_F_ACK)
-	request.AddData(diagRequest(socket))
+	request.AddData(diagRequest(g.asConnected(socket)))
 	if socket.Foreign {
 		namespace, err := netns.GetFromPid(socket.pid)
 		if err != nil {

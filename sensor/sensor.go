@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cilium/ebpf"
@@ -55,6 +56,7 @@ type Sensor struct {
 	ring       *ring
 	sockets    socketFinder
 	superseded bool
+	brokerPort atomic.Uint32
 
 	settingsMu sync.Mutex
 	settings   bpfSettings
