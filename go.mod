@@ -4,6 +4,7 @@ go 1.26.0
 
 require (
 	github.com/FalkorDB/falkordb-go/v2 v2.1.0
+	github.com/aws/smithy-go/aws-http-auth v1.2.2
 	github.com/betterleaks/betterleaks v1.10.1
 	github.com/bmatcuk/doublestar/v4 v4.10.7
 	github.com/cilium/ebpf v0.22.0
@@ -52,6 +53,7 @@ require (
 	kernel.org/pub/linux/libs/security/libcap/psx v1.2.78
 	mvdan.cc/sh/v3 v3.14.1
 	pgregory.net/rapid v1.3.0
+	software.sslmate.com/src/go-pkcs12 v0.8.0
 )
 
 require (

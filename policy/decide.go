@@ -38,6 +38,11 @@ type Facts struct {
 	// Suspect is the destination that it is about.
 	Suspicion string
 	Suspect   Destination
+
+	// Brokering is for a socket or a lookup whose one destination is a shared host. Request is set at LayerBroker.
+	Brokering Brokering
+	Request   *Request
+	against   []objection
 }
 
 // Argument is one top-level argument of a proposed call.
@@ -64,6 +69,8 @@ type Outcome struct {
 	Redactions []int
 	// Approved are the sources that pass, and for which a person approved one of the destinations.
 	Approved []string
+	// Excused are those approved destinations, at a shared host.
+	Excused []Destination
 }
 
 // Decide builds the influence network of the facts, cuts it, and reads the ruling off the cut. No flow allows. An
@@ -71,6 +78,9 @@ type Outcome struct {
 // a denial into a question, which keeps the redactions.
 func Decide(f Facts) Outcome {
 	o := Outcome{Ruling: Ruling{Verdict: Allow}}
+	if f.Request != nil {
+		f.layOutRequest()
+	}
 	if b := build(&f); len(b.ways) > 0 {
 		o = b.outcome(&f)
 	}
@@ -79,6 +89,9 @@ func Decide(f Facts) Outcome {
 	}
 	return o
 }
+
+// isProposed reports whether the facts are of something that has parts, and has not happened yet.
+func (f *Facts) isProposed() bool { return f.Layer == LayerHook || f.Layer == LayerBroker }
 
 // outcome cuts the network, and reads the ruling off the cut.
 func (b *builder) outcome(f *Facts) (o Outcome) {
@@ -110,7 +123,7 @@ func (b *builder) outcome(f *Facts) (o Outcome) {
 	case len(stopped) == 0:
 		o.Ruling = Ruling{Verdict: Deny}
 		o.Rule, o.Reason = whyOutOfBounds(broken[0], o.To)
-	case f.Layer != LayerHook:
+	case !f.isProposed():
 		o.Verdict, o.Flow, o.Rule, o.Reason = Deny, flow, RuleForeign, f.whyStopped(sender(stopped), stopped)
 		if len(broken) == 0 && f.mayJoin(stopped) {
 			o.Joins = f.Here.Project
@@ -125,6 +138,9 @@ func (b *builder) outcome(f *Facts) (o Outcome) {
 			o.Verdict = Rewrite
 			o.Redact, o.Redactions = b.redactions(reached)
 		}
+	}
+	if f.isForBroker() && len(broken) == 0 {
+		f.explainShared(&o, stopped, passed)
 	}
 	return o
 }
@@ -173,5 +189,5 @@ func sourceIDs(paths []Path) (ids []string) {
 }
 
 func (s Source) isApprovedForAny(to []Destination) bool {
-	return slices.ContainsFunc(to, func(d Destination) bool { return d.Among(s.Approved) || s.ProjectHosts.approves(d) })
+	return slices.ContainsFunc(to, s.isApprovedFor)
 }

@@ -66,6 +66,8 @@ type Path struct {
 	Via []Node `json:"via,omitempty"`
 	// Carries is false when the end of the path only may carry the secret.
 	Carries bool `json:"carries"`
+
+	role pathRole
 }
 
 // Edge joins two nodes of a network, given by their indexes.

@@ -21,7 +21,7 @@ func (s Source) atHome(to Destination) bool {
 	if chosenByPerson && !to.Public || to.isBucketAmong(s.Named) {
 		return true
 	}
-	return !slices.ContainsFunc(s.Secrets, func(secret Secret) bool { return !to.Among(secret.Homes) })
+	return s.belongsWhole(to)
 }
 
 // Homes lists, sorted, every host that the source may be at home at. atHome has
@@ -67,12 +67,15 @@ const (
 	passWeakMark      // it only may carry a project's secret, and the host is that of the sender's project
 	passDeadEnd
 	passFamiliar
+	passBroker // the broker finds, or will find, that it is for the user's own account
 )
 
 // passFor is the table of destinations in docs/projects.md.
 func (f *Facts) passFor(p Path, to Destination) pass {
 	inProject := p.Source.ProjectHosts != nil
 	switch {
+	case f.isForBroker():
+		return f.passToShared(p, to)
 	case f.judgesAlone(p) && !p.Source.isOwnHome(to):
 		return passNone
 	case p.Source.atHome(to):

@@ -57,7 +57,7 @@ func build(f *Facts) *builder {
 	b.Nodes, b.Edges = make([]Node, 0, usualSize), make([]Edge, 0, usualSize)
 	b.node(Node{Kind: KindOrigin, ID: string(KindOrigin), Label: "secrets"}, false)
 	b.node(Node{Kind: KindSink, ID: string(KindSink), Label: destinations(f.To)}, false)
-	if f.Layer == LayerHook {
+	if f.isProposed() {
 		b.call(f)
 		return b
 	}
@@ -170,7 +170,7 @@ func verb(from, to Kind) string {
 		return "kept in"
 	case to == KindSink:
 		return "sent to"
-	case to == KindSocket:
+	case to == KindSocket && from != KindArgument:
 		return "opened"
 	case to == KindArgument:
 		return "placed in"

@@ -24,6 +24,8 @@ func (f *Facts) whyAllowed(paths []Path) (rule, reason string) {
 		return RuleProject, fmt.Sprintf("%s is a host of the project that the secrets from %s belong to.", to, from)
 	case passWeakMark:
 		return RuleProject, fmt.Sprintf("%s is a host of this project, and the sender only may carry another project's secrets.", to)
+	case passBroker:
+		return RuleOwnAccount, f.whyOwn(to)
 	case passDeadEnd:
 		return RuleDeadEnd, fmt.Sprintf("No stranger can read back what %s is sent, so secrets from %s are safe there.", to, from)
 	case passFamiliar:
@@ -33,11 +35,14 @@ func (f *Facts) whyAllowed(paths []Path) (rule, reason string) {
 	}
 }
 
-func (f *Facts) whyStopped(subject string, stopped []Path) string {
-	carries := "may carry"
-	if slices.ContainsFunc(stopped, func(p Path) bool { return p.Carries }) {
-		carries = "carries"
+func carries(paths []Path) string {
+	if slices.ContainsFunc(paths, func(p Path) bool { return p.Carries }) {
+		return "carries"
 	}
+	return "may carry"
+}
+
+func (f *Facts) whyStopped(subject string, stopped []Path) string {
 	foreign := slices.DeleteFunc(slices.Clone(f.To), func(d Destination) bool {
 		return !f.isInTheWay(d, stopped)
 	})
@@ -54,7 +59,7 @@ func (f *Facts) whyStopped(subject string, stopped []Path) string {
 	case slices.ContainsFunc(stopped, func(p Path) bool { return p.Source.hasAgentsKey(foreign[0]) }):
 		where = "where a key that an agent wrote there belongs, but the others do not"
 	}
-	return fmt.Sprintf("%s %s secrets from %s toward %s, %s.", subject, carries, sources(stopped), destinations(foreign), where)
+	return fmt.Sprintf("%s %s secrets from %s toward %s, %s.", subject, carries(stopped), sources(stopped), destinations(foreign), where)
 }
 
 func (s Source) hasAgentsKey(to Destination) bool {

@@ -9,11 +9,13 @@ import (
 	"syscall"
 
 	"vigil/internal/daemon"
+	"vigil/internal/net/broker/relay"
 	"vigil/internal/secrets/inspect"
 )
 
 func main() {
 	inspect.ServeIfWorker()
+	relay.ServeIfWorker()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	context.AfterFunc(ctx, stop)                            // a second signal ends it at once
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a log that nobody reads is no reason to stop guarding

@@ -8,6 +8,7 @@ import (
 
 	"vigil/correlate/hook"
 	"vigil/graph"
+	"vigil/internal/net/broker"
 	"vigil/internal/secrets/ledger"
 	"vigil/internal/support/userfs"
 	"vigil/policy"
@@ -33,6 +34,8 @@ type Agent struct {
 	Bounds []policy.Path
 	// Hooked is set once VIGIL's hook has spoken for it.
 	Hooked bool
+	// Terms are set while its calls are told to trust the broker.
+	Terms *broker.Terms
 
 	tree    *Tree
 	program string

@@ -24,6 +24,7 @@ import (
 	"vigil/internal/config"
 	"vigil/internal/guards/contract"
 	"vigil/internal/guards/rules"
+	"vigil/internal/net/broker"
 	"vigil/internal/net/hosts"
 	"vigil/internal/net/resolver"
 	"vigil/internal/secrets/authorship"
@@ -77,6 +78,7 @@ type daemon struct {
 	authors   *authorship.Log
 	ledger    *ledger.Ledger
 	code      *codehosts.Index
+	broker    *broker.Broker
 	guard     *correlate.Correlator
 	hooks     *hook.Engine
 	asking    asking
@@ -225,6 +227,9 @@ func (d *daemon) open(ctx context.Context) (err error) {
 		return fmt.Errorf("watching the known sources and derived files again: %w", err)
 	}
 	d.code = codehosts.Open(codehosts.Parts{Account: d.ledger.CodeAccount, Extract: d.inspector.Hosts, Authors: d.authors})
+	if err := d.openBroker(); err != nil {
+		return err
+	}
 	d.guard, err = correlate.New(correlate.Parts{
 		Kernel: d.sensor, KernelFiles: d.sensor.Files(), KernelGate: d.sensor.Gate(),
 		Files: agentsFiles{d.ledger, d.code}, Tools: d.ledger.Keepers(), Clients: clients.Known{}, Authors: d.authors,
@@ -296,6 +301,9 @@ func (d *daemon) checkPrograms() error {
 func (d *daemon) close() (err error) {
 	if d.rules != nil {
 		err = d.rules.Close()
+	}
+	if d.broker != nil {
+		err = errors.Join(err, d.closeBroker())
 	}
 	if d.code != nil {
 		d.code.Close()

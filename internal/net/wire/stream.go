@@ -46,6 +46,10 @@ type Stream struct {
 	pending []byte
 	next    uint32 // the offset after all that has been fed or skipped
 	done    bool
+
+	preamble uint32
+	// spoken is set once it has said something that was not meant for a proxy alone.
+	spoken bool
 }
 
 // Feed gives the stream a segment at an offset. Segments may repeat and overlap; one that comes
@@ -73,6 +77,9 @@ func (s *Stream) Feed(offset uint32, data []byte) bool {
 			s.next += uint32(skipped)
 		}
 		s.pending = s.pending[min(used, len(s.pending)):]
+		if s.spoken = s.spoken || s.Protocol != Undecided; !s.spoken {
+			s.preamble = s.next - uint32(len(s.pending))
+		}
 	}
 	if len(s.pending) > maxMessage {
 		s.fail()
@@ -88,6 +95,20 @@ func (s *Stream) Done() bool { return s.done || s.Err != nil }
 
 // Until is the offset up to which the stream names no more than it has so far.
 func (s *Stream) Until() uint32 { return s.next }
+
+// Preamble is the length of the whole messages at its start that only ask a proxy for a tunnel.
+func (s *Stream) Preamble() uint32 { return s.preamble }
+
+// InPreamble reports whether it has done no more so far than ask a proxy for a tunnel.
+func (s *Stream) InPreamble() bool { return !s.spoken && !s.Done() }
+
+// ServerName returns the one name that a stream's TLS asks for, if nothing but a preamble came before that.
+func (s *Stream) ServerName() string {
+	if s.spoken || s.Protocol != TLS || s.Err != nil || len(s.Names) != 1 {
+		return ""
+	}
+	return s.Names[0]
+}
 
 // Forget keeps only the last target and name, which stand for the rest of the stream.
 func (s *Stream) Forget() {

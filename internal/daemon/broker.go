@@ -1,0 +1,40 @@
+package daemon
+
+import (
+	"path/filepath"
+
+	"vigil/graph"
+	"vigil/internal/net/broker"
+	"vigil/internal/net/resolver"
+	"vigil/internal/secrets/detect"
+	"vigil/internal/store"
+	"vigil/internal/support/userfs"
+)
+
+// maxKeyFile bounds a source that the broker reads for the key behind a signature.
+const maxKeyFile = 1 << 20
+
+// openBroker keeps the authority in the folder of the socket, which is in memory, so that no backup has its key.
+func (d *daemon) openBroker() (err error) {
+	d.broker, err = broker.Open(broker.Parts{
+		Dir: filepath.Join(d.RunDir, "broker"), Finder: d.finder, Resolve: resolver.Addresses, CallServes: d.sensor.Gate().CallServes,
+		Users: func(uid uint32) broker.User { return brokersUser{d.memory.User(uid)} },
+		SecretsIn: func(uid uint32, path string) []detect.Found {
+			data, _ := userfs.New(uid).ReadFile(path, maxKeyFile) // a key that is not found is a stranger's
+			content, _ := d.inspector.Source(uid, path, data)     // the same
+			return content.Secrets
+		},
+	})
+	return err
+}
+
+func (d *daemon) closeBroker() error {
+	defer d.broker.Close()
+	return d.sensor.Gate().ServeBroker(0)
+}
+
+type brokersUser struct{ *store.User }
+
+func (u brokersUser) Placement(sourceID string) graph.Placement {
+	return u.Projects().Placement(sourceID)
+}

@@ -1,0 +1,130 @@
+package broker
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"vigil/internal/net/hosts"
+	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/lex"
+	"vigil/internal/secrets/standin"
+	"vigil/internal/support/procs"
+)
+
+// Secret is one for which an agent's calls are given a stand-in. Do not store or log it.
+type Secret struct {
+	Value string
+	// Homes are where it is swapped: what [Broker.HomesOf] returned, or the machine of a netrc entry.
+	Homes []string
+	// Ports are those beside 443 at which its homes serve HTTPS.
+	Ports []uint16
+}
+
+// Terms are what the broker knows of an agent whose calls trust it. They never change.
+type Terms struct {
+	broker *Broker
+	uid    uint32
+	env    []string
+	// secrets are by their stand-ins, which standIns lists.
+	secrets  map[string]Secret
+	standIns []string
+	roots    func() roots
+}
+
+// Terms returns those for an agent with this environment, whose calls get stand-ins for these secrets. It does no I/O.
+// The environment is the person's own, as it was before VIGIL changed it.
+func (b *Broker) Terms(uid uint32, env []string, secrets []Secret) *Terms {
+	t := &Terms{broker: b, uid: uid, env: env, secrets: map[string]Secret{}}
+	t.roots = sync.OnceValue(func() roots { return b.readRoots(uid, env) })
+	for _, secret := range secrets {
+		standIn := standin.Of(b.parts.Users(uid).Index(), secret.Value)
+		known, isKnown := t.secrets[standIn]
+		if !isKnown {
+			t.standIns = append(t.standIns, standIn)
+		}
+		t.secrets[standIn] = Secret{secret.Value, slices.Concat(known.Homes, secret.Homes), slices.Concat(known.Ports, secret.Ports)}
+	}
+	return t
+}
+
+// TermsIn returns the terms of an agent that was started with one of the broker's bundles, and nil for any other.
+func (b *Broker) TermsIn(uid uint32, env []string) *Terms {
+	if filepath.Dir(procs.Getenv(env, BundleVariables[0])) != b.parts.Dir {
+		return nil
+	}
+	return b.Terms(uid, env, nil)
+}
+
+// Files writes the files that make the agent's calls trust the broker. It reads the person's own.
+func (t *Terms) Files() (Files, error) { return t.broker.writeUsersFiles(t.uid, t.roots()) }
+
+// HasStandIns reports whether the agent's calls get any.
+func (t *Terms) HasStandIns() bool { return len(t.secrets) > 0 }
+
+// Ports returns those at which connections may be for the broker.
+func (t *Terms) Ports() []uint16 {
+	ports := []uint16{HTTPSPort}
+	for _, secret := range t.secrets {
+		ports = append(ports, secret.Ports...)
+	}
+	slices.Sort(ports)
+	return slices.Compact(ports)
+}
+
+// IsHome reports whether a host is the home of a stand-in.
+func (t *Terms) IsHome(host string) bool {
+	if !t.HasStandIns() {
+		return false
+	}
+	site := t.broker.parts.Finder.Site(host)
+	for _, secret := range t.secrets {
+		if isHome(secret.Homes, host, site) {
+			return true
+		}
+	}
+	return false
+}
+
+// isHome reports whether one of the homes is the host, or one whose secrets its service takes.
+func isHome(homes []string, host string, site detect.Site) bool {
+	return slices.ContainsFunc(homes, func(home string) bool {
+		return hosts.Match(home, host) || slices.ContainsFunc(site.Services, func(s detect.Service) bool { return hosts.Match(home, s.Home) })
+	})
+}
+
+// Revise makes the worker of the agent's user have its requests ruled on afresh, from now on.
+func (t *Terms) Revise() { t.broker.workers.revise(t.uid) }
+
+var (
+	// tokenName matches the names of secrets that are presented as they are, and otherName those that sign, unlock or log in.
+	tokenName = regexp.MustCompile(`(?i)(^|_)(token|pat|key|apikey)(_?\d+)?$`)
+	otherName = regexp.MustCompile(`(?i)secret|password|private|sign|webhook|encrypt|refresh|dsn|verif`)
+	// neverSent matches those that are not sent with a request even if they have an issuer's prefix.
+	neverSent = regexp.MustCompile(`(?i)client_?secret|sign|webhook|encrypt|refresh|private|verif`)
+)
+
+// HomesOf returns the hosts at which the broker can swap an exported secret's stand-in. With none, a call must have the
+// real value or nothing: it is for a database, a body or a signature, or a program reads what it says.
+func (b *Broker) HomesOf(found detect.Found) (homes []string) {
+	name, value := found.Name, found.Value
+	isAWS := strings.HasPrefix(name, "AWS_") && (strings.HasSuffix(name, "_SECRET_ACCESS_KEY") || strings.HasSuffix(name, "_SESSION_TOKEN"))
+	isToken := detect.HasIssuersPrefix(value) && !neverSent.MatchString(name) || tokenName.MatchString(name) && !otherName.MatchString(name)
+	isWord := lex.Every(value, func(c byte) bool { return lex.IsBase64(c) || strings.IndexByte(".:=", c) >= 0 })
+	if !isAWS && !isToken || !isWord || isJWT(value) {
+		return nil
+	}
+	for _, home := range found.Homes {
+		takesItInTheBody := slices.ContainsFunc(b.parts.Finder.Site(home).Services, func(s detect.Service) bool {
+			return s.Path == "" && len(s.Auth) > 0 && strings.HasPrefix(s.Auth[0], detect.AuthField)
+		})
+		// A connection to this machine, or to an address, has no name for the broker to go by.
+		if takesItInTheBody || hosts.IsLoopback(home) || hosts.IsAddress(home) {
+			return nil
+		}
+		homes = append(homes, home)
+	}
+	return homes
+}
