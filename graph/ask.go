@@ -43,7 +43,7 @@ func (g *Graph) Ask(ctx context.Context, text string, limits Limits) (Answer, er
 	case <-ctx.Done():
 		return Answer{}, errors.New("another query is still running; try again")
 	}
-	shared, err := g.server.connection()
+	shared, err := connectionOf(g.server)
 	if err != nil {
 		return Answer{}, err
 	}

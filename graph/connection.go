@@ -31,7 +31,7 @@ type server struct {
 	announced  chan struct{} // another box has shared something
 
 	mu       sync.Mutex
-	client   *redis.Client // nil while the server is down
+	client   hiddenClient // nil while the server is down
 	pid      int
 	cause    error         // why queries fail or wait; nil when they do not
 	ready    chan struct{} // closed while the server is up with its indexes built
@@ -87,7 +87,7 @@ func (s *server) send(ctx context.Context, key, command, name string, params any
 			return nil, cmp.Or(s.status().Err, fmt.Errorf("%w: %w", ErrDown, ctx.Err()))
 		}
 	}
-	client, err := s.connection()
+	client, err := connectionOf(s)
 	if err != nil {
 		return nil, err
 	}
@@ -98,13 +98,23 @@ func (s *server) send(ctx context.Context, key, command, name string, params any
 	return reply, err
 }
 
-func (s *server) connection() (*redis.Client, error) {
+// hiddenClient holds a *redis.Client, and is how a Graph's fields and methods refer to one. If they named that type, the
+// compiler would make wrappers for its thousands of methods in every package that uses a Graph, and make it four times as large.
+type hiddenClient any
+
+// reveal returns the client, or nil for none.
+func reveal(hidden hiddenClient) *redis.Client {
+	client, _ := hidden.(*redis.Client)
+	return client
+}
+
+func connectionOf(s *server) (*redis.Client, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.client == nil {
 		return nil, s.cause
 	}
-	return s.client, nil
+	return reveal(s.client), nil
 }
 
 // isTransient matches the answers of a server that may take the same query later.

@@ -93,7 +93,7 @@ func (g *Graph) SetPurged(ctx context.Context, known int) error {
 // Compact has a private server replace its journal with a snapshot, so that what was changed or deleted also
 // leaves the disk. It returns once that is done.
 func (g *Graph) Compact(ctx context.Context) error {
-	client, err := g.server.connection()
+	client, err := connectionOf(g.server)
 	if err != nil || !g.server.durable() {
 		return err
 	}

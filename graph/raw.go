@@ -11,7 +11,7 @@ import (
 // Raw is a scratch graph's own server, for the check of the queries.
 type Raw struct {
 	graph  *Graph
-	Client *redis.Client
+	client hiddenClient
 	// Key is what the graph is stored under.
 	Key string
 }
@@ -21,13 +21,16 @@ func (g *Graph) Raw() (Raw, error) {
 	if !g.server.scratch() {
 		return Raw{}, errors.New("queries are checked only on a scratch graph")
 	}
-	client, err := g.server.connection()
+	client, err := connectionOf(g.server)
 	return Raw{g, client, g.server.name}, err
 }
 
+// ClientOf returns the connection to a scratch graph's server.
+func ClientOf(r Raw) *redis.Client { return reveal(r.client) }
+
 // Prepare checks the format and makes the indexes, of the graph and of a team's, as a start does.
 func (r Raw) Prepare(ctx context.Context) error {
-	return cmp.Or(prepare(ctx, r.Client, r.Key), prepare(ctx, r.Client, teamName))
+	return cmp.Or(prepare(ctx, ClientOf(r), r.Key), prepare(ctx, ClientOf(r), teamName))
 }
 
 // Sandbox makes the server a sandbox, whose limits then bind every query.

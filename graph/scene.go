@@ -82,7 +82,7 @@ func (s *Sandbox) Show(ctx context.Context, scene Scene) error {
 
 func (s *Sandbox) limit(ctx context.Context) error {
 	pid := s.graph.Status().PID
-	client, err := s.graph.server.connection()
+	client, err := connectionOf(s.graph.server)
 	if err != nil || pid == s.limited {
 		return err
 	}
@@ -97,7 +97,7 @@ func (s *Sandbox) limit(ctx context.Context) error {
 // Vet checks that a query parses and reads only the graph. A scene must have been shown.
 func (s *Sandbox) Vet(ctx context.Context, query string) error {
 	defer s.watch(ctx)()
-	client, err := s.graph.server.connection()
+	client, err := connectionOf(s.graph.server)
 	if err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ func (s *Sandbox) Vet(ctx context.Context, query string) error {
 // steps. If it is still running when ctx expires, the server is ended and starts afresh.
 func (s *Sandbox) Finds(ctx context.Context, query string, limit time.Duration) (bool, error) {
 	defer s.watch(ctx)()
-	client, err := s.graph.server.connection()
+	client, err := connectionOf(s.graph.server)
 	if err != nil {
 		return false, err
 	}

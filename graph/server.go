@@ -209,7 +209,7 @@ func (s *server) connectLocal(life context.Context, pid int, loaded func()) erro
 	if err := prepare(life, client, s.name); err != nil {
 		return err
 	}
-	return s.use(life, client, pid, loaded, func(ctx context.Context) error { return client.Ping(ctx).Err() })
+	return use(life, s, client, pid, loaded, func(ctx context.Context) error { return client.Ping(ctx).Err() })
 }
 
 func clientOptions(network, address string) *redis.Options {
@@ -221,7 +221,7 @@ func clientOptions(network, address string) *redis.Options {
 }
 
 // use sends queries to a prepared server, until it fails a probe.
-func (s *server) use(life context.Context, client *redis.Client, pid int, loaded func(), probe func(context.Context) error) error {
+func use(life context.Context, s *server, client *redis.Client, pid int, loaded func(), probe func(context.Context) error) error {
 	s.update(func() {
 		s.client, s.pid, s.cause = client, pid, fmt.Errorf("%w: it is building its indexes", ErrDown)
 		close(s.epoch)

@@ -40,7 +40,7 @@ type Shared struct {
 // remote is a Shared that has been checked.
 type remote struct {
 	host string
-	dial func() *redis.Client
+	dial func() hiddenClient
 }
 
 // Validate checks the URL, without connecting.
@@ -79,7 +79,7 @@ func (s Shared) remote() (*remote, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the graph's URL: %w", err)
 		}
-		return &remote{u.Host, func() *redis.Client {
+		return &remote{u.Host, func() hiddenClient {
 			o := clientOptions("tcp", parsed.Addr)
 			o.DB, o.Username, o.Password, o.TLSConfig = parsed.DB, user, s.Password, secure
 			return redis.NewClient(o)
@@ -89,7 +89,7 @@ func (s Shared) remote() (*remote, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the graph's URL: %w", err)
 	}
-	return &remote{u.Host, func() *redis.Client {
+	return &remote{u.Host, func() hiddenClient {
 		o := clientOptions("tcp", "")
 		return redis.NewFailoverClient(&redis.FailoverOptions{
 			MasterName: parsed.MasterName, SentinelAddrs: parsed.SentinelAddrs, DB: parsed.DB, TLSConfig: secure,
@@ -104,7 +104,7 @@ func (s Shared) remote() (*remote, error) {
 // returns why that ended.
 func (s *server) connectShared(ctx context.Context, loaded func()) error {
 	life, end := context.WithCancelCause(ctx)
-	client := s.remote.dial()
+	client := reveal(s.remote.dial())
 	context.AfterFunc(life, func() { _ = client.Close() }) // ends queries in flight
 
 	// A server that has become a replica still answers pings, so the probe is a write.
@@ -121,15 +121,15 @@ func (s *server) connectShared(ctx context.Context, loaded func()) error {
 		err = cmp.Or(prepare(greeting, client, s.name), prepare(greeting, client, teamName))
 	}
 	if err == nil {
-		go func() { end(s.listen(life, news)) }()
-		err = s.use(life, client, 0, loaded, probe)
+		go func() { end(listen(life, s, news)) }()
+		err = use(life, s, client, 0, loaded, probe)
 	}
 	end(err)
 	return context.Cause(life)
 }
 
 // listen passes on announcements until the connection fails or goes dead.
-func (s *server) listen(ctx context.Context, news *redis.PubSub) error {
+func listen(ctx context.Context, s *server, news *redis.PubSub) error {
 	for limit := quietLimit; ; {
 		message, err := news.ReceiveTimeout(ctx, limit)
 		timeout, failed := errors.AsType[net.Error](err)

@@ -64,7 +64,7 @@ func (g *Graph) Share(ctx context.Context, member string, shares []Share) error 
 			return err
 		}
 	}
-	client, err := g.server.connection()
+	client, err := connectionOf(g.server)
 	if err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ func Run(ctx context.Context, g *graph.Graph) ([]Result, error) {
 		return nil, err
 	}
 	c := checker{graph: g, raw: raw, sample: newSample(), results: map[string]error{}}
-	raw.Client.AddHook(&c.sent)
+	graph.ClientOf(raw).AddHook(&c.sent)
 	if err := c.checkRows(ctx); err != nil {
 		return nil, err
 	}
@@ -205,7 +205,7 @@ func (c *checker) checkMaxFlow(ctx context.Context) error {
 
 // checkPlan makes sure that a query finds its nodes by index, and scans for none.
 func (c *checker) checkPlan(ctx context.Context, q queries.Query) error {
-	steps, err := c.raw.Client.Do(ctx, "GRAPH.EXPLAIN", c.raw.Key, c.sent.last(q)).StringSlice()
+	steps, err := graph.ClientOf(c.raw).Do(ctx, "GRAPH.EXPLAIN", c.raw.Key, c.sent.last(q)).StringSlice()
 	if err != nil {
 		return err
 	}
