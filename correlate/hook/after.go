@@ -70,6 +70,9 @@ func tell(stops []graph.Decision) string {
 			what = "blocked the lookup of " + d.To.Name()
 		}
 		what += "; this is no network fault"
+		if d.Verdict == policy.Ask {
+			what = "held back what was meant for " + d.To.Name() + ", to ask the user"
+		}
 		if d.Layer == policy.LayerFile {
 			what = "froze this call"
 		}

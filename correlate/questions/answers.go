@@ -75,7 +75,7 @@ func (b *Board) claim(q *Question, place policy.Place, doubt string) error {
 		q.doubted = place
 		return &DoubtError{doubt}
 	}
-	q.closing = true
+	q.closing, q.seen = true, true
 	return nil
 }
 
@@ -120,7 +120,7 @@ func (b *Board) close(q *Question, asked policy.Asked) {
 	q.result, q.closed = stop, time.Now()
 	wasFirst := b.openOf(q.subject.Agent)[0] == q
 	b.open = slices.DeleteFunc(b.open, func(other *Question) bool { return other == q })
-	if uid := q.subject.UID; asked.Answer.IsYes() || asked.Place != "" || asked.Answer == policy.AnswerNone {
+	if uid := q.subject.UID; asked.Answer != "" {
 		b.answered[uid] = append(b.answered[uid][max(0, len(b.answered[uid])+1-maxAnswered):], q)
 	}
 	if q.stopShowing != nil {
@@ -130,7 +130,7 @@ func (b *Board) close(q *Question, asked policy.Asked) {
 		b.publish(q, api.QuestionEvent{Closed: &api.ClosedQuestion{ID: q.id, Text: cmp.Or(asked.Sentence(), "Nobody is there to ask.")}})
 	}
 	if wasFirst {
-		b.showNext(q.subject.Cause, asked)
+		b.showNext(q)
 	}
 	callers := slices.Collect(maps.Values(q.callers))
 	q.subject.Closed = nil // a remembered answer keeps no call alive
@@ -148,19 +148,20 @@ func (b *Board) close(q *Question, asked policy.Asked) {
 }
 
 // showNext gives an agent's next question its turn. If the person is away, or has had enough, it ends them all.
-func (b *Board) showNext(c Cause, last policy.Asked) {
-	waiting := b.openOf(c.Agent)
-	switch {
-	case len(waiting) == 0:
-	case last.Answer == "" || last.Answer == policy.AnswerNone || b.isFlooding(c):
-		unasked := policy.Asked{Answer: policy.AnswerTooMany}
-		if last.Answer == "" {
-			unasked = policy.Asked{}
-		}
-		for _, q := range waiting {
-			b.closeSoon(q, unasked)
-		}
+func (b *Board) showNext(last *Question) {
+	waiting := b.openOf(last.subject.Agent)
+	var unasked policy.Asked
+	switch answer := last.result.Asked.Answer; {
+	case len(waiting) == 0, answer == "":
+	case answer == policy.AnswerNone:
+		unasked = policy.Asked{Answer: answer, Earlier: cmp.Or(last.result.Asked.Earlier, last.id)}
+	case b.isFlooding(last.subject.Cause):
+		unasked.Answer = policy.AnswerTooMany
 	default:
 		b.spawn(func() { b.show(waiting[0]) })
+		return
+	}
+	for _, q := range waiting {
+		b.closeSoon(q, unasked)
 	}
 }

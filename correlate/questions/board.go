@@ -1,6 +1,7 @@
 package questions
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -18,7 +19,7 @@ const (
 	RerunWithin = 10 * time.Minute
 	// quietFor is how long a no also answers the agent's later calls, and counts toward maxRefused.
 	quietFor = 5 * time.Minute
-	// maxWaiting bounds an agent's open questions. After maxRefused that got no yes, it may cause no more for a while.
+	// maxWaiting bounds an agent's open questions. After maxRefused that were shown and got no yes, it may cause no more for a while.
 	maxWaiting, maxRefused = 16, 3
 	// maxAnswered bounds the answers that are remembered for a user, and maxCallers the calls that wait for one question.
 	maxAnswered, maxCallers = 256, 256
@@ -123,13 +124,13 @@ func (b *Board) recallAnswer(c Cause, site string) Standing {
 		}
 		asked, age := q.result.Asked, time.Since(q.closed)
 		_, waited := q.callers[c.Call]
-		waited, asked.Earlier = waited && c.Call != 0, q.id
+		waited, asked.Earlier = waited && c.Call != 0, cmp.Or(asked.Earlier, q.id)
 		switch {
 		case asked.Answer == policy.AnswerOnce && c.Call != 0 && q.covers(c) && (waited || !q.used && age < RerunWithin):
 			q.callers[c.Call], q.used = Cause{}, q.used || !waited
 			return Standing{Allowed: q, Asked: asked}
 		case asked.Answer == policy.AnswerBlocked && (waited || age < quietFor),
-			asked.Answer == policy.AnswerNone && waited && age < quietFor:
+			!asked.Answer.IsYes() && waited && age < quietFor:
 			return Standing{Asked: asked}
 		}
 	}
@@ -148,7 +149,7 @@ func (b *Board) openOf(agent uint64) (waiting []*Question) {
 func (b *Board) isFlooding(c Cause) bool {
 	refused := 0
 	for _, q := range b.answered[c.UID] {
-		if q.subject.Agent == c.Agent && !q.result.Asked.Answer.IsYes() && time.Since(q.closed) < quietFor {
+		if q.subject.Agent == c.Agent && q.seen && !q.result.Asked.Answer.IsYes() && time.Since(q.closed) < quietFor {
 			refused++
 		}
 	}

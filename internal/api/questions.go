@@ -100,10 +100,10 @@ type BlockedHost struct {
 }
 
 // PatientHookRoute serves the events of a hook that can wait for a person. The hook gives up unless handle calls
-// keepWaiting every few seconds. The context ends when it has gone.
+// keepWaiting every few seconds, which fails once it has gone.
 func PatientHookRoute(handle func(ctx context.Context, peer Peer, event []byte, keepWaiting func() error) []byte) Route {
 	return Route{
-		name: PatientHook, permission: Anyone, maxBody: frame.MaxEvent, stream: true,
+		name: PatientHook, permission: Anyone, maxBody: frame.MaxEvent, waits: QuestionLife,
 		serve: func(ctx context.Context, peer Peer, body []byte, send func([]byte) error) ([]byte, error) {
 			return handle(ctx, peer, body, func() error { return send(nil) }), nil
 		},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"vigil/internal/api/frame"
 )
@@ -40,6 +41,7 @@ type Route struct {
 	permission Permission
 	maxBody    int
 	stream     bool
+	waits      time.Duration // for a person, on top of handlerTimeout
 	rootOnly   bool
 	admit      AdmitMod // set only for the mod's link, which has no serve
 	serve      func(ctx context.Context, peer Peer, body []byte, send func([]byte) error) ([]byte, error)

@@ -130,7 +130,7 @@ func (s *Server) answer(ctx context.Context, peer Peer, place *admission.Conn) (
 		}()
 	} else {
 		// A request that has begun is finished, also at shutdown.
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), handlerTimeout)
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), handlerTimeout+route.waits)
 		s.conns.SetBusy(place, true)
 		defer s.conns.SetBusy(place, false)
 	}

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"vigil/correlate/questions"
 	"vigil/internal/clients/events"
 	"vigil/internal/clients/gateway/backend"
 	"vigil/internal/clients/mcp/pins"
@@ -14,7 +15,8 @@ import (
 func (d *daemon) clientsPart() part {
 	receiver := &events.Receiver{
 		Callers: d.guard, Engine: d.hooks, Projects: d.projects, AdapterProgram: d.program("vigil"), Observe: d.Observe,
-		Copies: events.Copies{Dir: filepath.Join(d.RunDir, "mentions")},
+		Copies:    events.Copies{Dir: filepath.Join(d.RunDir, "mentions")},
+		Proposals: &questions.Proposals{Board: d.asking.board, Engine: d.hooks.Judge},
 	}
 	gateway := &backend.Backend{
 		Sensor: d.sensor, Correlator: d.guard, Events: receiver, Store: d.memory, Observe: d.Observe,

@@ -40,7 +40,7 @@ func (r *Receiver) Judge(ctx context.Context, peer api.Peer, e api.Event) (api.R
 		return api.Reply{Verdict: policy.Deny, Reason: "VIGIL denied this call. " + decision.Reason, Decision: decision.ID}, nil
 	}
 	r.Projects.At(ctx, caller.UID, caller.Cwd)
-	judged, decision := r.Engine.Judge(ctx, caller, event)
+	judged, decision := r.judge(ctx, caller, event)
 	reply := api.Reply{Verdict: judged.Verdict, Reason: judged.Reason, Input: string(judged.Input), Context: judged.Context}
 	if decision != nil {
 		reply.Decision = decision.ID

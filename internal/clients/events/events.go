@@ -7,6 +7,7 @@ import (
 
 	"vigil/correlate/hook"
 	"vigil/correlate/hook/toolcall"
+	"vigil/correlate/questions"
 	"vigil/internal/api"
 	"vigil/internal/clients/payload"
 	"vigil/internal/config"
@@ -28,6 +29,8 @@ type Receiver struct {
 	Observe        bool
 	// Copies holds the masked copies of mentioned files.
 	Copies Copies
+	// Proposals, if set, asks a person where the client cannot.
+	Proposals *questions.Proposals
 
 	dialogue payload.Dialogue
 }
@@ -36,6 +39,7 @@ type Receiver struct {
 func (r *Receiver) Routes() []api.Route {
 	return []api.Route{
 		api.HookRoute(api.Anyone, r.hook),
+		api.PatientHookRoute(r.patientHook),
 		api.Judge.Route(api.Self, r.Judge).Large(),
 		api.Check.Route(api.Self, r.check).Large(),
 		api.Mask.Route(api.Self, fromHook(r, r.Mask)).Large(),
@@ -65,7 +69,7 @@ func (r *Receiver) Answer(ctx context.Context, caller hook.Caller, input []byte)
 	if err == nil {
 		from := payload.Speaker{UID: caller.UID, Agent: caller.Agent, Genuine: caller.Genuine}
 		return r.dialogue.Answer(from, event, func(part toolcall.Event) toolcall.Reply {
-			reply, _ := r.Engine.Judge(ctx, caller, part)
+			reply, _ := r.judge(ctx, caller, part)
 			return reply
 		})
 	}
