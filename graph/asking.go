@@ -24,6 +24,15 @@ func (c Conclusion) addTo(b *batch, uid uint32) {
 	}{c, uid, digest(c.Decision)})
 }
 
+// standing returns a stored decision as it stands now. A question that was open when its daemon died has had no answer.
+func (g *Graph) standing(d Decision) Decision {
+	if d.Asked.Answer == policy.AnswerPending && d.Time.Before(g.began) {
+		d.Ruling = d.Answered(policy.Asked{Answer: policy.AnswerNone})
+		d.Advice = policy.Advice(d.ID, d.Ruling, d.To)
+	}
+	return d
+}
+
 // Block is a person's lasting no. What they would be asked about at its host is denied with no question.
 type Block struct {
 	ID string

@@ -47,6 +47,7 @@ func eachField(v reflect.Value, visit func(name string, v reflect.Value, tuples 
 	t := v.Type()
 	for i := range t.NumField() {
 		switch f := t.Field(i); {
+		case f.Tag.Get("graph") == "-":
 		case f.Anonymous || f.Tag.Get("graph") == "inline":
 			eachField(v.Field(i), visit)
 		default:

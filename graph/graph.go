@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // graphName is the key that the graph is stored under.
@@ -44,6 +45,8 @@ type Options struct {
 type Graph struct {
 	server *server
 	closed sync.Once
+	// began is when Start was called.
+	began time.Time
 
 	reads, writes atomic.Int64
 }
@@ -56,7 +59,7 @@ func Start(o Options) (*Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Graph{server: s}, nil
+	return &Graph{server: s, began: time.Now()}, nil
 }
 
 // Started waits until the data can be read for the first time, or the first try

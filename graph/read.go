@@ -94,7 +94,7 @@ func (g *Graph) Decisions(ctx context.Context, uid uint32, first, last int64) ([
 	}{uid, first, last})
 	decisions := make([]Decision, len(rows))
 	for i, row := range rows {
-		decisions[i] = row.Decision
+		decisions[i] = g.standing(row.Decision)
 	}
 	return decisions, err
 }
@@ -110,7 +110,7 @@ func (g *Graph) Decision(ctx context.Context, viewer uint32, id string) (Decisio
 		return Decision{}, err
 	}
 	for _, row := range rows {
-		if d := row.Decision; Sees(viewer, d.UID) {
+		if d := g.standing(row.Decision); Sees(viewer, d.UID) {
 			d.Network, err = g.network(ctx, d)
 			return d, err
 		}

@@ -115,7 +115,7 @@ type Ruling struct {
 	// Joins is the project that a yes would join those sources to, if that is all that they lack.
 	Joins Project `json:"joins,omitzero" graph:"tuples"`
 	// Held says how the sender came by those sources. Only advice rests on it, so it is not kept.
-	Held Held `json:"-"`
+	Held Held `json:"-" graph:"-"`
 	// Redact names the arguments whose edges the cut holds.
 	Redact  []string `json:"redact,omitempty"`
 	Flow    int64    `json:"flow"`
