@@ -83,6 +83,8 @@ type Gate struct {
 	waiting map[*asking]bool
 	system  resolver.System
 	askers  *simplelru.LRU[asker, Asking]
+	// ended has what is left of the processes of the gated calls that have ended, by their ids.
+	ended *simplelru.LRU[uint64, *remnant]
 	// names holds each user's names for addresses, the latest first.
 	names map[uint32]*simplelru.LRU[netip.Addr, []string]
 }
@@ -91,7 +93,7 @@ type Gate struct {
 func New(t *tree.Tree, parts Parts) *Gate {
 	return &Gate{
 		Parts: parts, tree: t, calls: map[uint64]*Call{}, waiting: map[*asking]bool{},
-		askers: newCache[asker, Asking](), names: map[uint32]*simplelru.LRU[netip.Addr, []string]{},
+		askers: newCache[asker, Asking](), ended: newCache[uint64, *remnant](), names: map[uint32]*simplelru.LRU[netip.Addr, []string]{},
 	}
 }
 
@@ -148,18 +150,3 @@ func (c *Call) Reconsider() {
 	c.call.VoidClearances()
 }
 
-// End leaves the call's sockets with only what a ruling on a lingering one needs.
-func (c *Call) End() {
-	remains := map[*tree.Process]*tree.Process{}
-	lastPaths := map[*tree.Process]*[]policy.Path{}
-	for _, s := range c.streams.Values() {
-		if remains[s.process] == nil {
-			if c.exposure.Gated() {
-				lastPaths[s.process] = new(c.exposure.PathsTo(s.process))
-			}
-			remains[s.process] = c.call.Remains(s.process)
-		}
-		s.process, s.lastPaths = remains[s.process], lastPaths[s.process]
-		s.wire.Forget()
-	}
-}

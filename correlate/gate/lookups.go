@@ -49,12 +49,13 @@ func (g *Gate) Asker(lookup resolver.Lookup) (Asking, bool) {
 
 // Lookup rules on a question, or returns slow work to do before it is asked again.
 func (c *Call) Lookup(from Asking, lookup resolver.Lookup) (ruling resolver.Ruling, wait func()) {
-	p, system, name := c.call.ProcessOf(from.Process), c.gate.system, lookup.Name
+	last := c.remnantOf(c.call.ProcessOf(from.Process))
+	p, system, name := last.process, c.gate.system, lookup.Name
 	if lookup.Waited && (p.Gone || c.call.HasEnded()) { // the name stays here, and a yes is left for the rerun
 		return resolver.Ruling{Blocked: true}, nil
 	}
 	delete(c.severed, p.ID)
-	meanings, paths := system.Meanings(name), c.pathsTo(p)
+	meanings, paths := system.Meanings(name), c.pathsOr(last.paths, p)
 	if addr, reverse := resolver.Reverse(name); reverse && len(paths) > 0 {
 		// Programs ask for the names of their own addresses and their peers', and do without an answer.
 		if addr.IsPrivate() || hosts.IsOwn(addr.String()) || len(c.namesOf(addr)) > 0 {

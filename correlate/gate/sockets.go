@@ -67,7 +67,8 @@ func (c *Call) Sent(p *tree.Process, packet sensor.Packet) {
 	key := streamKey{packet.Cookie, packet.To}
 	s, known := c.streams.Get(key)
 	if !known || s.Socket != packet.Socket { // a socket can connect twice
-		s = &stream{Socket: packet.Socket, process: p, inbound: packet.Inbound}
+		last := c.remnantOf(p)
+		s = &stream{Socket: packet.Socket, process: last.process, lastPaths: last.paths, inbound: packet.Inbound}
 		c.streams.Add(key, s)
 		c.recordConnect(p, packet)
 	}
@@ -152,12 +153,7 @@ func (c *Call) clear(s *stream, whole bool) {
 // ruleOnStream rules on everything that a stream has asked for so far, or returns slow work to do first.
 func (c *Call) ruleOnStream(s *stream) (allowed bool, wait func()) {
 	p, addr := s.process, s.To.Addr()
-	var paths []policy.Path
-	if s.lastPaths != nil {
-		paths = c.withApprovals(slices.Clone(*s.lastPaths))
-	} else {
-		paths = c.pathsTo(p)
-	}
+	paths := c.pathsOr(s.lastPaths, p)
 	if len(paths) == 0 {
 		return true, nil
 	}

@@ -178,6 +178,16 @@ func (k *Call) depart(id uint64) {
 	}
 }
 
+// LastToEnd returns the processes that have ended or called exec, but at most the last n.
+func (k *Call) LastToEnd(n int) (last []*Process) {
+	for _, id := range k.departed[max(0, len(k.departed)-n):] {
+		if p := k.processes[id]; p != nil {
+			last = append(last, p)
+		}
+	}
+	return last
+}
+
 // Remains returns what a lingering socket needs of its process once the call has ended: no argument,
 // variable or setting, since any of them may be a secret.
 func (k *Call) Remains(p *Process) *Process {
