@@ -7,16 +7,19 @@
 
 #define DEVPTS_SUPER_MAGIC 0x1cd1
 #define TIOCSTI 0x5412
+#define MAX_SOCKET_PATH 109
 
-// report_contact tells of a server outside any call, by its pid, or of a terminal, by its inode. With neither it
-// tells of keys that may have gone to any terminal.
-__noinline int report_contact(struct proc *proc, u32 server, u64 terminal)
+// report_contact tells of a server outside any call, by its pid and the path of its socket, or of a terminal, by its
+// inode. With neither it tells of keys that may have gone to any terminal.
+__noinline int report_contact(struct proc *proc, u32 server, u64 socket, u64 terminal)
 {
 	if (!proc || !proc->call)
 		return 0;
 	struct event_buf *d = begin(proc, EVENT_CONTACT);
 	if (d) {
 		d->event.number = server;
+		if (socket)
+			extend(d, 0, bpf_probe_read_kernel_str(d->text, MAX_SOCKET_PATH, (void *)socket));
 		if (terminal)
 			d->event.file = id_of((struct inode *)terminal);
 	}
@@ -28,11 +31,11 @@ __noinline int report_contact(struct proc *proc, u32 server, u64 terminal)
 static __always_inline void on_device_open(struct proc *proc, struct inode *inode, u32 mode)
 {
 	if (mode & FMODE_WRITE && BPF_CORE_READ(inode, i_sb, s_magic) == DEVPTS_SUPER_MAGIC)
-		report_contact(proc, 0, (u64)inode);
+		report_contact(proc, 0, 0, (u64)inode);
 }
 
 static __always_inline void on_ioctl(struct proc *proc, u32 request)
 {
 	if (request == TIOCSTI)
-		report_contact(proc, 0, 0);
+		report_contact(proc, 0, 0, 0);
 }

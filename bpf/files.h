@@ -493,15 +493,15 @@ __noinline int on_connect(struct proc *proc, u64 server, u64 server_pid)
 	struct proc *listener = proc_of(server_tgid);
 	if (listener && listener->call)
 		return 0;
-	u32 visible = number_at((struct pid *)server_pid, ONLY(settings, 0)->level);
-	if (visible)
-		report_contact(proc, visible, 0);
 	struct unix_address *address = BPF_CORE_READ((struct unix_sock *)server, addr);
 	struct text path = {
 		// past the address family, and without it and the final NUL
 		.address = (u64)address + bpf_core_field_offset(struct unix_address, name) + 2,
 		.length = BPF_CORE_READ(address, len) - 3,
 	}, name = {};
+	u32 visible = number_at((struct pid *)server_pid, ONLY(settings, 0)->level);
+	if (visible)
+		report_contact(proc, visible, path.address, 0);
 	split(&path, &name);
 	u32 roles = roles_of(NAME_SOCKET, name.address, name.length, false) | program_roles(), client = current_tgid();
 	if (roles & ROLE_FOLLOW)

@@ -112,7 +112,7 @@ int trace_syscall(u64 *ctx)
 	if (op == OP_TAKE)
 		meet(proc, ANY_PROGRAM, IS_MUTUAL);
 	if (op == OP_TAKE && (BPF_CORE_READ(inode_of(file_at(result)), i_mode) & S_IFMT) == S_IFCHR)
-		report_contact(proc, 0, 0);
+		report_contact(proc, 0, 0, 0);
 	if (op == OP_OPEN || op == OP_TAKE)
 		return on_open(proc, file_at(result)), 0;
 	struct syscall call = syscall_arguments(regs, narrow);

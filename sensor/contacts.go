@@ -5,6 +5,8 @@ package sensor
 type Contact struct {
 	// Server is the process, outside any call, whose Unix socket it connected to.
 	Server int
+	// Socket is the path that the server bound, whatever it is called now. It is empty for an abstract one.
+	Socket string
 	// Terminal is the pseudo-terminal that it opened for writing.
 	Terminal FileID
 }

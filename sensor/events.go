@@ -301,7 +301,7 @@ func detail(e *bpfEvent, text [4][]byte) any {
 	case bpfEventKindEVENT_MEET:
 		return Link{Inside: &Meeting{Image: e.Other[0], Mutual: is(bpfEventFlagIS_MUTUAL)}}
 	case bpfEventKindEVENT_CONTACT:
-		return Contact{Server: int(e.Number), Terminal: fileIDOf(e.File)}
+		return Contact{Server: int(e.Number), Socket: string(bytes.TrimSuffix(text[0], []byte{0})), Terminal: fileIDOf(e.File)}
 	case bpfEventKindEVENT_PEEK:
 		return Peek{PID: int(e.Number)}
 	case bpfEventKindEVENT_HAND:

@@ -1,7 +1,7 @@
 // Package keyboard knows whether a call could have typed at a terminal, and so answered a question in a person's place.
 //
 // A call can push keys into a terminal, write to one and have it reply, or ask whatever feeds it: tmux, screen, or an
-// emulator with a control socket. The kernel reports each such contact. A [Log] keeps the latest of each kind, and works
+// emulator with a control socket. It can also ask the display server or the session bus. The kernel reports each such contact. A [Log] keeps the latest of each kind, and works
 // out only when an answer comes which of them lead to that terminal.
 package keyboard
 
@@ -10,6 +10,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -26,7 +27,6 @@ const (
 	arrangedFor = time.Hour
 
 	maxClients = 256
-	maxRunning = 64
 )
 
 // effect is what a contact may have done.
@@ -44,6 +44,8 @@ type kind struct {
 	// server is a process, and terminal a pseudo-terminal. With neither, the contact may have been with any.
 	server   int
 	terminal terminal
+	// socket is the last name in the path of the server's.
+	socket string
 	client
 }
 
@@ -56,13 +58,19 @@ type client struct {
 // contacts are those of one kind.
 type contacts struct {
 	last time.Time
-	// running has the processes that made them, by pid, while they may still be using them.
-	running map[int]bool
+	// holders are those that made them, while they may still be using them.
+	holders map[holder]bool
+}
+
+// holder is a call, since a descriptor outlives its process in that one's children. For a known client it is one process.
+type holder struct {
+	call uint64
+	pid  int
 }
 
 // Kernel is what a Log needs of the sensor.
 type Kernel interface {
-	Find(pid int) (sensor.Process, bool, error)
+	Processes() ([]sensor.Followed, error)
 	Health() (sensor.Health, error)
 }
 
@@ -87,7 +95,11 @@ func New(kernel Kernel) *Log {
 
 // Executed notes the start of a call's program. agentEnv is its agent's environment.
 func (l *Log) Executed(p sensor.Process, exec sensor.Exec, agentEnv []string) {
-	read, known := multiplexers[path.Base(exec.Program.Path)]
+	name := path.Base(exec.Program.Path)
+	read, known := multiplexers[name]
+	if slices.Contains(clipboards, name) {
+		read, known = func([]string) effect { return looks }, true
+	}
 	if !known || exec.Cut || exec.Written || len(exec.Argv) == 0 || loadsOwnCode(exec.Env, agentEnv) {
 		return
 	}
@@ -101,29 +113,32 @@ func (l *Log) Note(p sensor.Process, contact sensor.Contact) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	k := kind{uid: p.UID, server: contact.Server, terminal: terminalOf(contact.Terminal), client: client{effect: types}}
+	by := holder{call: p.Call}
 	if k.server != 0 {
-		k.client, _ = l.clients.Get(p.ID)
+		_, k.socket = path.Split(contact.Socket)
+		if k.client, _ = l.clients.Get(p.ID); k.effect != arranges {
+			by.pid = p.PID
+		}
 	}
 	c := l.contacts[k]
 	if c == nil {
-		c = &contacts{running: map[int]bool{}}
+		c = &contacts{holders: map[holder]bool{}}
 		l.contacts[k] = c
 	}
-	if c.last = time.Now(); len(c.running) >= maxRunning {
-		l.dropEnded(c)
+	c.last, c.holders[by] = time.Now(), true
+}
+
+// running returns a test of whether a holder still runs.
+func (l *Log) running() func(holder) bool {
+	followed, err := l.kernel.Processes()
+	runs := map[holder]bool{}
+	for _, p := range followed {
+		runs[holder{p.Call, 0}], runs[holder{p.Call, p.PID}] = true, true
 	}
-	c.running[p.PID] = true
+	return func(h holder) bool { return runs[h] || err != nil }
 }
 
-// dropEnded forgets the processes that have gone. One that has called exec keeps its descriptors.
-func (l *Log) dropEnded(c *contacts) {
-	maps.DeleteFunc(c.running, func(pid int, _ bool) bool {
-		p, followed, _ := l.kernel.Find(pid) // one that has gone is not followed
-		return !followed || p.Call == 0
-	})
-}
-
-// Sweep counts each contact whose process still runs as made now, and forgets those that can no longer matter.
+// Sweep counts each contact whose holder still runs as made now, and forgets those that can no longer matter.
 func (l *Log) Sweep() {
 	health, _ := l.kernel.Health() // as in New
 	l.mu.Lock()
@@ -131,8 +146,9 @@ func (l *Log) Sweep() {
 	if health.LostFacts > l.lost {
 		l.lost, l.lostAt = health.LostFacts, time.Now()
 	}
+	running := sync.OnceValue(l.running)
 	for k, c := range l.contacts {
-		if l.dropEnded(c); len(c.running) > 0 {
+		if maps.DeleteFunc(c.holders, func(h holder, _ bool) bool { return !running()(h) }); len(c.holders) > 0 {
 			c.last = time.Now()
 		} else if time.Since(c.last) > 2*arrangedFor {
 			delete(l.contacts, k)
@@ -173,7 +189,10 @@ func (l *Log) DoubtTerminal(uid uint32, pid int, since time.Time) string {
 		isFresh := at.After(since.Add(-justBefore))
 		switch {
 		case k.server != 0:
-			if e := k.effectOnServer(); in.feeders[k.server] && (e == types && isFresh || e == arranges && at.After(since.Add(-arrangedFor))) {
+			if !in.feeders[k.server] || slices.Contains(forwarders, programOf(k.server)) {
+				continue
+			}
+			if e := k.effectOnServer(); e == types && isFresh || e == arranges && at.After(since.Add(-arrangedFor)) {
 				return fmt.Sprintf("a call has used the %s behind this terminal, and could have typed it", programOf(k.server))
 			}
 		case !isFresh || len(in.terminals) == 0:
@@ -186,18 +205,4 @@ func (l *Log) DoubtTerminal(uid uint32, pid int, since time.Time) string {
 	return ""
 }
 
-// DoubtBus says how a call of a user's could have used the session bus that a process serves, from a time on, or returns "".
-func (l *Log) DoubtBus(uid uint32, server int, since time.Time) string {
-	last, lost := l.recent(uid, since)
-	if lost {
-		return lostEvents
-	}
-	for k, at := range last {
-		if k.server == server && at.After(since.Add(-justBefore)) {
-			return "a call has used the session bus, and could have pressed the button"
-		}
-	}
-	return ""
-}
-
-func programOf(pid int) string { return path.Base(procs.Exe(pid)) }
+func programOf(pid int) string { return strings.TrimSuffix(path.Base(procs.Exe(pid)), " (deleted)") }

@@ -22,6 +22,9 @@ type terminal struct{ minor, inode uint64 }
 
 func terminalOf(id sensor.FileID) terminal { return terminal{id.Dev, id.Ino} }
 
+// forwarders feed a terminal, but their sockets only lead to another machine, as to its SSH agent.
+var forwarders = []string{"sshd", "sshd-session", "dropbear"}
+
 // input is all that a process's keys come through.
 type input struct {
 	terminals map[terminal]bool

@@ -103,7 +103,11 @@ func (o *Offers) enact(ctx context.Context, s questions.Subject, project policy.
 	switch choice {
 	case api.ChoiceBlock:
 	case api.ChoiceAlwaysBlock:
-		_, err := d.block(s.Stop, project)
+		stop := s.Stop
+		if s.WholeSite { // or the next name that the program makes up would be asked about
+			stop.To = policy.Destination{Host: d.Store.User(s.UID).Mask(s.Site)}
+		}
+		_, err := d.block(stop, project)
 		return err
 	case api.ChoiceOnce:
 		if s.Call == 0 { // the board itself remembers a yes for a running call

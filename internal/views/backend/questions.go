@@ -15,6 +15,7 @@ import (
 type Doubts interface {
 	InClient(uid uint32, agent uint64, since time.Time) string
 	AtTerminal(uid uint32, pid int, since time.Time) string
+	InBrowser(uid uint32, since time.Time) string
 }
 
 // Questions shows open questions, and takes their answers.
@@ -82,10 +83,13 @@ func placeOf(peer api.Peer) policy.Place {
 
 // vouch refuses a person's command that one of a user's calls could have typed for them.
 func vouch(doubts Doubts, peer api.Peer, uid uint32) error {
+	var doubt string
 	if placeOf(peer) == policy.PlacePage {
-		return nil
+		doubt = doubts.InBrowser(uid, time.Now())
+	} else {
+		doubt = doubts.AtTerminal(uid, peer.PID, time.Now())
 	}
-	if doubt := doubts.AtTerminal(uid, peer.PID, time.Now()); doubt != "" {
+	if doubt != "" {
 		return errors.New(explain.NotTyped(doubt))
 	}
 	return nil

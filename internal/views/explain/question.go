@@ -206,12 +206,12 @@ func quoteAll(texts []string) string {
 // NotCounted tells a person why their answer to a question did not count, and how to give one that does.
 func NotCounted(id, doubt string) string {
 	return fmt.Sprintf("VIGIL did not count that answer: %s. To allow it, run `vigil approve %s` in a new terminal window or login, "+
-		"outside tmux and screen, or answer in `vigil ui`.", doubt, id)
+		"outside tmux and screen.", doubt, id)
 }
 
 // NotTyped tells a person why their command approved nothing, and where it would.
 func NotTyped(doubt string) string {
-	return fmt.Sprintf("nothing was approved: %s; run this in a new terminal window or login, outside tmux and screen", doubt)
+	return fmt.Sprintf("nothing was approved: %s; run `vigil approve` in a new terminal window or login, outside tmux and screen", doubt)
 }
 
 // Counted tells a person what their answer to a question did.
