@@ -27,7 +27,8 @@ func (r *reader) readPublic(name, value string) {
 	if !IsForBrowsers(name) || len(value) < minSecret {
 		return
 	}
-	inner := reader{harvest: &harvest{knowledge: r.knowledge, index: map[string]int{}}, finder: r.finder, depth: r.depth, documents: r.documents}
+	inner := r.scratch()
+	inner.strict = false
 	inner.pair(name, kindPassword, value, nil)
 	inner.proven(value, name, nil)
 	for _, found := range inner.secrets {
@@ -40,12 +41,17 @@ func (r *reader) readPublic(name, value string) {
 // isNeverPublic reports whether the form of a secret in a setting shows that marking it was a mistake.
 func (r *reader) isNeverPublic(found Found, setting string) bool {
 	value := found.Value
-	if slices.ContainsFunc(r.issuers.publishable, func(prefix string) bool { return strings.HasPrefix(value, prefix) }) {
+	if r.isPublishable(value) {
 		return false
 	}
-	_, isPrivateKey := privateParts(value)
-	return isPrivateKey || hasLogin(setting) || r.issuers.byForm(value) != nil || len(r.finder.scan(value, true)) > 0 ||
+	_, isKey := privateParts(value)
+	return isKey || hasLogin(setting) || r.issuers.byForm(value) != nil || len(r.finder.scan(value, true)) > 0 ||
 		strings.HasPrefix(value, "sk_") || strings.HasPrefix(value, "sk-") || strings.Contains(claimsOf(value), `"role":"service_role"`)
+}
+
+// isPublishable reports whether a value's issuer lets such keys be given to browsers.
+func (k *knowledge) isPublishable(value string) bool {
+	return slices.ContainsFunc(k.issuers.publishable, func(prefix string) bool { return strings.HasPrefix(value, prefix) })
 }
 
 // hasLogin reports whether a setting is a webhook, or an address or a connection string with a password.

@@ -149,6 +149,12 @@ func privateParts(value string) ([]lex.Span, bool) {
 	return parts, true
 }
 
+// isPrivateKey reports whether a value is a whole private key in base64, with no passphrase.
+func isPrivateKey(value string) bool {
+	data, _ := base64.StdEncoding.DecodeString(value) // what is cut short does not parse
+	return opensKey(data) && privateNumbers(data) != nil
+}
+
 // opensKey reports whether data opens as OpenSSH's format does, or as the others
 // do: a DER sequence with a version or another sequence in it.
 func opensKey(data []byte) bool {

@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"slices"
 	"strings"
 
 	"vigil/internal/secrets/lex"
@@ -53,13 +54,13 @@ func kindOf(name string) nameKind {
 
 func wordRole(before, w string) nameKind {
 	switch w {
-	case "pass", "pwd", "pw", "passcode":
+	case "pass", "pwd", "pw", "passcode", "passwords", "requirepass", "storepass", "keypass":
 		return kindPassword
 	case "pat", "auth", "authorization", "bearer", "credential", "credentials", "creds", "jwt", "psk", "mnemonic", "secrets":
 		return kindSecret
-	case "salt", "pepper", "cookie", "seed", "keys":
+	case "salt", "pepper", "cookie", "seed", "tokens":
 		return kindKey
-	case "key":
+	case "key", "keys":
 		if guardsKey(before) {
 			return kindSecret
 		}
@@ -111,6 +112,42 @@ func identifies(w string) bool {
 		return true
 	}
 	return false
+}
+
+// isDoubtful reports whether a name that reads as an identifier's may still be a secret's. Its last word may say what
+// the secret is for, as in API_KEY_BACKEND, and its first what the key is for, as in SYNC_KEY.
+func isDoubtful(name string) bool {
+	all := words(name)
+	if len(all) < 2 || IsForBrowsers(name) || slices.ContainsFunc(all, func(w string) bool {
+		return slices.Contains([]string{"public", "publishable", "pub", "anon", "site"}, w)
+	}) {
+		return false
+	}
+	switch all[len(all)-1] {
+	case "id", "ids", "uuid", "guid", "sid", "arn", "name", "ref", "sha", "hash", "digest", "checksum", "integrity", "fingerprint",
+		"thumbprint", "etag", "commit", "revision", "version", "path", "file", "dir", "cert", "certificate", "address", "addr", "contract":
+		return false
+	}
+	for i := range all {
+		if wordRole(all[max(i-1, 0)], all[i]) >= kindKey {
+			return true
+		}
+	}
+	return false
+}
+
+// headKind is the kind of the word that says what a value is, which is the last but for a stage or a filler.
+// So it tells DB_PASSWORD_PROD from passwordHint.
+func headKind(name string) nameKind {
+	all := words(name)
+	for i, w := range slices.Backward(all) {
+		switch w {
+		case "prod", "production", "staging", "stage", "live", "dev", "development", "test", "qa", "old", "new", "value", "default":
+		default:
+			return wordRole(all[max(i-1, 0)], w)
+		}
+	}
+	return kindPlain
 }
 
 // namesHost reports whether a value under that name is a server.

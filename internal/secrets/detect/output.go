@@ -83,6 +83,23 @@ func nameBefore(text string, i int) string {
 	return text[start:end]
 }
 
+// nameOfToken returns the name of the value that starts at i, also in key="NAME" value="…" and in define('NAME', '…').
+func nameOfToken(text string, i int) string {
+	end := lex.SkipBack(text, i, func(c byte) bool {
+		return isBlank(c) || isQuote(c) || c == '=' || c == ':' || c == '\\' || c == '|' || c == '>'
+	})
+	name := nameBefore(text, end)
+	switch {
+	case name == "value" && end > len(name):
+		return nameBefore(text, end-len(name))
+	case name == "" && end > 1 && text[end-1] == ',' && isQuote(text[end-2]):
+		if name = nameBefore(text, end-1); !isVariable(name) {
+			return ""
+		}
+	}
+	return name
+}
+
 // pairs finds NAME=value, name: value, --name value and -u user:password, where isSecret agrees.
 func pairs(text string, isSecret func(name string, r nameKind, value string) bool) []sighting {
 	var out []sighting
@@ -194,9 +211,7 @@ func (k *knowledge) tokens(text string, proven bool) []sighting {
 			continue
 		}
 		at := lex.Span{Start: run.Start, End: run.Start + len(token)}
-		name := nameBefore(text, lex.SkipBack(text, at.Start, func(c byte) bool {
-			return isBlank(c) || isQuote(c) || c == '=' || c == ':' || c == '\\' || c == '|' || c == '>'
-		}))
+		name := nameOfToken(text, at.Start)
 		r := kindOf(name)
 		rule, ruled := ruleMatch(text, at, r >= kindKey, proven)
 		issuer, prefix := k.issuers.issuerOf(token)
@@ -206,7 +221,7 @@ func (k *knowledge) tokens(text string, proven bool) []sighting {
 		case issuer != nil && !lex.IsAlnum(prefix[len(prefix)-1]) && opaque(token[len(prefix):]) && !lex.Every(token, isSnakeCase):
 			rule = issuer.Name
 		case isSecretKey(text, at):
-			rule = "AWS secret access key"
+			rule = awsKeyName
 		case !proven && r >= kindSecret && !lex.Every(token, lex.IsHex) && opaque(token) && k.shown(name, r, token):
 			rule = name // as in "Bearer x", "password x" or a table
 		default:

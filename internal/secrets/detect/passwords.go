@@ -129,7 +129,6 @@ func isLiteral(value string) bool {
 // pairPasswords returns the places of the passwords in "password=X" and in JSON's "password": "X", as a query, a form or
 // a connection string has them. Source code has such pairs too, so they are masked, but prove no secret in a file.
 func pairPasswords(text string) (found []lex.Span) {
-	const maxName = 64
 	isQuoting := func(c byte) bool { return isQuote(c) || c == '\\' }
 	for i := 0; i < len(text); i++ {
 		isJSON := text[i] == ':' && i > 0 && isQuote(text[i-1])

@@ -13,6 +13,8 @@ import (
 // keyIDPrefix starts the id of a lasting AWS access key.
 const keyIDPrefix = "AKIA"
 
+const awsKeyName = "AWS secret access key"
+
 // secretKeyLength is that of an AWS secret access key.
 const secretKeyLength = 40
 

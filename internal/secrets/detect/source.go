@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"vigil/internal/secrets/lex"
 
@@ -28,16 +29,18 @@ func fewHosts(hosts []string) []string { return slices.Clip(hosts[:min(len(hosts
 // Source reads a file by its structure. What it holds decides, so a template
 // gives no secrets, and one line that cannot be read costs only that line.
 func (f *Finder) Source(file string, data []byte) Content {
-	text, _, _ := transform.String(unicode.BOMOverride(transform.Nop), string(data)) // these decoders replace bad input, and never fail
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	text := unixLines(decode(data))
 	r := reader{harvest: f.harvest(file), finder: f}
 	base := strings.ToLower(path.Base(file))
 	switch {
 	case strings.Contains(base, "netrc") || strings.HasPrefix(base, ".authinfo"):
 		r.netrc(text)
+		return r.finish(text)
 	case strings.Contains(base, "pgpass"):
 		r.pgpass(text)
-	case r.document(base, text):
+		return r.finish(text)
+	case r.derKey(string(data)):
+	case r.documentOfSecrets(base, text):
 	default:
 		r.odd = isDotenv(base, text)
 		r.lines(text)
@@ -46,11 +49,38 @@ func (f *Finder) Source(file string, data []byte) Content {
 			r.pair(base, kindSecret, token, nil)
 		}
 	}
+	r.wholeFile(base, text)
+	bound, _ := r.bindings(text)
+	r.addBound(text, bound)
+	return r.finish(text)
+}
+
+// finish adds what needs no structure, and returns all that the source holds.
+func (r *reader) finish(text string) Content {
 	r.proven(text, "", nil)
 	for _, at := range keyIDs(text) {
 		r.public = append(r.public, Found{Value: text[at.Start:at.End]})
 	}
 	return r.content()
+}
+
+// decode returns a file's text, without its byte-order mark.
+func decode(data []byte) string {
+	if len(data) == 0 || data[0] < 0xef {
+		return string(data)
+	}
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // these decoders replace bad input, and never fail
+	return string(text)
+}
+
+func unixLines(text string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+}
+
+// documentOfSecrets is document for a source. In one that is named for secrets, any random value is one.
+func (r *reader) documentOfSecrets(base, text string) bool {
+	r.odd = strings.Contains(base, "secrets")
+	return r.document(base, text)
 }
 
 // isDotenv reports whether a file is a project's variables. A shell's start-up
@@ -113,8 +143,16 @@ type reader struct {
 	*harvest
 	finder *Finder
 	odd    bool // a strong value is a secret even under a name that says nothing
+	strict bool // the file is not meant for secrets, so doubt means that a value is none
 	// depth counts the values, and documents the JSON documents, that the value being read is inside.
 	depth, documents int
+}
+
+// scratch returns a reader at the same place, whose finds are kept apart.
+func (r *reader) scratch() reader {
+	inner := *r
+	inner.harvest = &harvest{knowledge: r.knowledge, index: map[string]int{}}
+	return inner
 }
 
 // proven adds the secrets that need no name.
@@ -182,8 +220,13 @@ func (r *reader) compound(name string, is nameKind, value string, tied []string)
 		return true
 	}
 	if inner, ok := strings.CutPrefix(value, "${"); ok && strings.HasSuffix(inner, "}") {
-		_, fallback, _ := strings.Cut(strings.TrimSuffix(inner, "}"), ":")
-		r.pair(name, is, strings.TrimLeft(fallback, "-="), tied)
+		end := lex.Skip(inner, 0, func(c byte) bool { return isDottedNameByte(c) && (c != '-' || !isVariable(inner[:1])) })
+		if variable := inner[:end]; kindOf(variable) > is || name == "" {
+			name, is = variable, kindOf(variable)
+		}
+		if fallback := inner[end : len(inner)-1]; !strings.HasPrefix(fallback, ":?") {
+			r.pair(name, is, unquote(strings.TrimLeft(fallback, ":-=")), tied)
+		}
 		return true
 	}
 	if login, _, ok := strings.Cut(value, "@tcp("); ok {
@@ -197,15 +240,13 @@ func (r *reader) compound(name string, is nameKind, value string, tied []string)
 	keyed := is >= kindSecret && !strings.Contains(upper, "AUTH") || strings.Contains(upper, "HOOK") || strings.Contains(upper, "RPC")
 	for a := range addresses(value) {
 		structured = true
-		found = append(found, r.inAddress(value, a, keyed, r.stored)...)
+		found = append(found, r.inAddress(value, a, keyed, r.judgeAt(a.hosts()))...)
 	}
 	if structured || strings.ContainsAny(value, "; ") {
-		inner := pairs(value, func(_ string, is nameKind, value string) bool { return r.stored(is, value) })
-		if len(inner) > 0 {
-			hosts := slices.Concat(hostsIn(name, value), tied)
-			for _, s := range inner {
-				r.add(name, s.Value, hosts...)
-			}
+		hosts := sync.OnceValue(func() []string { return slices.Concat(hostsIn(name, value), tied) })
+		inner := pairs(value, func(key string, is nameKind, value string) bool { return r.isSecret(key, is, value, hosts()) })
+		for _, s := range inner {
+			r.add(cmp.Or(name, s.Name), s.Value, hosts()...)
 		}
 		structured = structured || len(inner) > 0 || strings.Count(value, "=") > 1 && strings.Contains(strings.ToLower(value), "password=")
 	}
@@ -217,11 +258,12 @@ func (r *reader) compound(name string, is nameKind, value string, tied []string)
 
 // simple reads a value that is all one secret or none.
 func (r *reader) simple(name string, is nameKind, value string, tied []string) {
-	scheme, rest, _ := strings.Cut(value, " ")
-	if slices.Contains([]string{"bearer", "basic", "token"}, strings.ToLower(scheme)) {
+	if scheme, rest, _ := strings.Cut(value, " "); isScheme(scheme) && !isRecoveryPhrase(value) {
 		is, value = max(is, kindSecret), rest
 	}
-	if is == kindPlain && r.odd && lex.Count(name, lex.IsLetter) > 0 && lex.Every(name, isNameByte) && len(name) < 40 && opaque(value) {
+	is = r.benefitOfDoubt(name, is, value)
+	if is == kindPlain && r.odd && lex.Count(name, lex.IsLetter) > 0 && lex.Every(name, isNameByte) && len(name) < 40 && opaque(value) &&
+		(!r.strict || mixedCase(value)) {
 		is = kindSecret
 	}
 	if plain, ok := decodedText(value); ok {
@@ -234,7 +276,7 @@ func (r *reader) simple(name string, is nameKind, value string, tied []string) {
 	if is == kindSecret && isVariable(name) && strings.Contains(name, "SECRET") {
 		is = kindPassword
 	}
-	if r.stored(is, value) {
+	if r.isSecret(name, is, value, tied) {
 		r.add(name, value, tied...)
 	}
 }
@@ -248,7 +290,7 @@ func (r *reader) encoded(name string, is nameKind, plain string, tied []string) 
 	if _, password, ok := strings.Cut(plain, ":"); ok && is == kindSecret && strings.Contains(strings.ToLower(name), "auth") {
 		is, plain = kindPassword, password
 	}
-	if r.stored(is, plain) {
+	if r.isSecret(name, is, plain, tied) {
 		r.add(name, plain, tied...)
 		return true
 	}

@@ -15,7 +15,7 @@ import (
 // so each level can double the work.
 const maxEmbedded = 3
 
-// document reads JSON, YAML or TOML, and reports whether it has read all of the text as one of them.
+// document reads JSON, YAML, TOML or XML, and reports whether it has read all of the text as one of them.
 func (r *reader) document(base, text string) bool {
 	tree, err := readJSON(strings.TrimSpace(text))
 	ext := path.Ext(base)
@@ -25,6 +25,9 @@ func (r *reader) document(base, text string) bool {
 		if plain, err := document.StandardJSON([]byte(text)); err == nil {
 			tree, _ = document.ReadJSON(plain) // it has just been parsed
 		}
+	case isXML(text):
+		tree, err = readXML(text)
+		r.registries(tree)
 	case ext == ".toml":
 		tree, err = document.ReadTOML([]byte(text))
 	case ext == ".yaml" || ext == ".yml" || strings.Contains("\n"+text, "\napiVersion:") || strings.Contains("\n"+text, "\nclusters:"):
@@ -102,6 +105,7 @@ func (r *reader) tree(name string, node document.Node, tied []string) {
 	case document.String:
 		r.setting(name, node.Text, tied)
 	case document.List:
+		r.bytes(name, node, tied)
 		assignments := kindOf(name) < kindKey && !namesHost(name) // as in a list of NAME=value
 		for _, item := range node.Children {
 			if item.Kind == document.String && assignments {
@@ -116,6 +120,29 @@ func (r *reader) tree(name string, node document.Node, tied []string) {
 	}
 }
 
+// bytes reads a list that is a key's bytes.
+func (r *reader) bytes(name string, list document.Node, tied []string) {
+	if len(list.Children) > keypairBytes || kindOf(name) < kindSecret && (r.strict || !r.odd && kindOf(name) < kindKey) {
+		return
+	}
+	var numbers []string
+	for _, item := range list.Children {
+		numbers = append(numbers, item.Text)
+	}
+	if key, ok := keyOfBytes(numbers); ok {
+		r.add(name, key, tied...)
+	}
+}
+
+// nameUnder returns the name of a mapping's member. One whose key says nothing goes by its parent's too, as a stage
+// does under "db_password". That reaches two levels down.
+func nameUnder(parent, key string) string {
+	if kindOf(key) == kindPlain && strings.Count(parent, "/") < 2 && kindOf(parent) >= kindSecret && !namesHost(key) {
+		return parent + "/" + key
+	}
+	return key
+}
+
 func (r *reader) mapping(name string, node document.Node, tied []string) {
 	// A value keeps the first name that it is found under, which must not depend on the order of the keys.
 	members := slices.Clone(node.Children)
@@ -126,34 +153,35 @@ func (r *reader) mapping(name string, node document.Node, tied []string) {
 		}
 	}
 	var (
-		ownName          = node.Get("name").Str()
+		ownName          = cmp.Or(node.Get("name").Str(), node.Get("Name").Str(), node.Get("key").Str(), node.Get("ParameterKey").Str())
 		terraformOutput  = node.Get("sensitive").Text == "true"
 		randomPassword   = node.Get("special").Kind != document.Null // Terraform's
 		kubernetesSecret = node.Get("kind").Str() == "Secret"
 		composerTokens   = name == "github-oauth" || name == "gitlab-token" || name == "bearer"
 	)
+	r.sensitiveAttributes(node, tied)
 	for _, m := range members {
 		switch key, value := m.Key, m.Str(); {
 		case key == "value" && terraformOutput:
-			r.pair(name, kindPassword, value, tied)
+			r.sensitive(name, m, tied)
 			r.tree(name, m, tied)
-		case key == "value" && ownName != "":
+		case (key == "value" || key == "Value" || key == "ParameterValue") && ownName != "":
 			r.tree(ownName, m, tied)
 		case key == "value" || key == "default":
 			r.tree(name, m, tied)
 		case key == "result" && randomPassword:
-			r.pair("random_password", kindPassword, value, tied)
+			r.sensitive("random_password", m, tied)
 		case kubernetesSecret && (key == "data" || key == "stringData"):
-			odd := r.odd
-			r.odd = true
+			odd, strict := r.odd, r.strict
+			r.odd, r.strict = true, false
 			r.tree(key, m, tied)
-			r.odd = odd
+			r.odd, r.strict = odd, strict
 		case value != "" && composerTokens:
 			r.pair(name, kindSecret, value, keyHosts(key))
 		case value == "" && keyHosts(key) != nil:
 			r.tree(name, m, keyHosts(key))
 		default:
-			r.tree(key, m, tied)
+			r.tree(nameUnder(name, key), m, tied)
 		}
 	}
 }

@@ -45,6 +45,11 @@ func (r *Reader) Source(f *File, name string, data []byte) (detect.Content, erro
 	return run(r, f, func() (detect.Content, error) { return r.inspector.Source(r.uid, name, data) })
 }
 
+// File returns the secrets of a file that has no source's name. See [detect.Finder.File] for what name must be.
+func (r *Reader) File(f *File, name string, data []byte) ([]detect.Found, error) {
+	return run(r, f, func() ([]detect.Found, error) { return r.inspector.File(r.uid, name, data) })
+}
+
 // Issued returns the secrets that their format alone proves.
 func (r *Reader) Issued(f *File, data []byte) ([]detect.Found, error) {
 	return run(r, f, func() ([]detect.Found, error) { return r.inspector.Issued(r.uid, data) })

@@ -25,6 +25,10 @@ func (p inProcess) Source(_ uint32, name string, data []byte) (detect.Content, e
 	return p.finder.Source(name, data), nil
 }
 
+func (p inProcess) File(_ uint32, name string, data []byte) ([]detect.Found, error) {
+	return p.finder.File(name, data), nil
+}
+
 func (p inProcess) Issued(_ uint32, data []byte) ([]detect.Found, error) {
 	return p.finder.Issued(string(data)), nil
 }

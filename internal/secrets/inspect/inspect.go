@@ -31,6 +31,8 @@ type Inspector interface {
 
 	// Source is [detect.Finder.Source]: the secrets and hosts of a file that goes by that name.
 	Source(uid uint32, name string, data []byte) (detect.Content, error)
+	// File is [detect.Finder.File]: the secrets of a file that has no source's name.
+	File(uid uint32, name string, data []byte) ([]detect.Found, error)
 	// Issued is [detect.Finder.Issued]: the secrets that their format alone proves.
 	Issued(uid uint32, data []byte) ([]detect.Found, error)
 	// Environ is [detect.Finder.Environ], for the content of /proc/PID/environ.

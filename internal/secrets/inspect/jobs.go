@@ -20,6 +20,12 @@ func (p *Pool) Source(uid uint32, name string, data []byte) (detect.Content, err
 	return a.Content, err
 }
 
+// File implements [Inspector].
+func (p *Pool) File(uid uint32, name string, data []byte) ([]detect.Found, error) {
+	a, err := p.do(uid, job{request: request{Op: opFile, Name: name, Data: data}})
+	return a.Content.Secrets, err
+}
+
 // Issued implements [Inspector].
 func (p *Pool) Issued(uid uint32, data []byte) ([]detect.Found, error) {
 	a, err := p.do(uid, job{request: request{Op: opIssued, Data: data}})

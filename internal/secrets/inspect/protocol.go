@@ -20,6 +20,7 @@ type operation uint8
 
 const (
 	opSource operation = iota + 1
+	opFile
 	opIssued
 	opEnviron
 	opHosts

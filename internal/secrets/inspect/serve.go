@@ -140,6 +140,8 @@ func (s *server) do(job received) (a answer, err error) {
 	switch job.Op {
 	case opSource:
 		a.Content, err = s.Source(self, job.Name, job.Data)
+	case opFile:
+		a.Content.Secrets, err = s.File(self, job.Name, job.Data)
 	case opIssued:
 		a.Content.Secrets, err = s.Issued(self, job.Data)
 	case opEnviron:

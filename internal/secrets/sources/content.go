@@ -63,6 +63,8 @@ func (a *analyzer) parse(e *Entry, c content) (said statements, err error) {
 		var found detect.Content
 		found, err = a.reader.Source(c.file, e.name, c.data)
 		said.secrets, said.public, said.hosts = found.Secrets, found.Public, found.Hosts
+	case e.kind != files.KindSeen:
+		said.secrets, err = a.reader.File(c.file, "", c.data)
 	default:
 		said.secrets, err = a.reader.Issued(c.file, c.data)
 	}

@@ -1,4 +1,4 @@
-// Package document reads JSON, YAML and TOML that an agent or a cloned repository may have written.
+// Package document reads JSON, YAML, TOML and XML that an agent or a cloned repository may have written.
 //
 // The parsers that it wraps trust their input: a megabyte can overflow the stack of one, which no
 // recover catches, and cost another gigabytes. So each text is measured in one pass before it is

@@ -1,0 +1,282 @@
+package detect
+
+import (
+	"slices"
+	"strings"
+
+	"vigil/internal/secrets/lex"
+)
+
+// This file finds the values that a text gives to the names of secrets, in any language. Languages differ in what
+// stands between a name and its value, but little in how they spell either, so no parser is needed. Nor would one do:
+// secrets also stand in comments, in logs, and in the code inside a notebook's strings.
+
+// binding is a secret that a text gives to a name.
+type binding struct {
+	name, value string
+	at          int
+}
+
+// A cue is a part of a word that makes its surroundings worth a look.
+type cue struct {
+	text string
+	// isProgram says that the word is a program that takes a password among its arguments.
+	isProgram bool
+}
+
+var cues = []cue{
+	{}, {text: "pass"}, {text: "pwd"}, {text: "_pw"}, {text: "secret"}, {text: "token"}, {text: "key"}, {text: "auth"}, {text: "cred"},
+	{text: "bearer"}, {text: "jwt"}, {text: "psk"}, {text: "_pat"}, {text: "salt"}, {text: "pepper"}, {text: "cookie"}, {text: "seed"},
+	{text: "mnemonic"}, {text: "phrase"}, {text: "login"}, {text: "connect"}, {text: "identified"}, {text: "@tcp("},
+	{"mysql", true}, {"mariadb", true}, {"sshpass", true}, {"curl ", true}, {"redis-cli", true}, {"mongo", true}, {"sqlcmd", true},
+	{"docker login", true}, {"ldap", true}, {"lftp", true}, {"smbclient", true},
+}
+
+// cueByHead finds a cue by its first three bytes, packed. No two cues share them.
+var cueByHead = func() (index [1 << 15]uint8) {
+	for i, s := range cues[1:] {
+		index[lex.Pack([]byte(s.text[:3]))] = uint8(i + 1)
+	}
+	return index
+}()
+
+// nextCue returns the first cue that starts at or after from, or the text's length. It is the only loop that every
+// byte of a file goes through.
+func nextCue(text string, from int) (at int, s cue) {
+	var head uint64
+	for i := from; i < len(text); i++ {
+		head = lex.Roll(head, text[i])
+		if n := cueByHead[head&(1<<15-1)]; n != 0 && i >= from+2 {
+			if s, at = cues[n], i-2; len(text)-at >= len(s.text) && strings.EqualFold(text[at:at+len(s.text)], s.text) {
+				return at, s
+			}
+		}
+	}
+	return len(text), cue{}
+}
+
+const (
+	maxName = 96
+	// maxGap bounds what stands between a name and its value, and maxCommand what is read of one command.
+	maxGap, maxCommand = 160, 1024
+)
+
+func isDottedNameByte(c byte) bool { return isNameByte(c) || c == '.' }
+
+// bindings returns the secrets that a text gives to names. suspect says that a parser may find more.
+func (r *reader) bindings(text string) (found []binding, suspect bool) {
+	var commandsEnd, searched int
+	for i := 0; ; {
+		at, s := nextCue(text, i)
+		if at == len(text) {
+			return found, suspect || found != nil
+		}
+		i = at + 1
+		floor := max(at-maxName, 0)
+		switch {
+		case s.text[0] == '@':
+			found = append(found, r.inDSN(text, floor, at)...)
+		case s.isProgram:
+			if at >= commandsEnd {
+				commandsEnd = commandEnd(text, at)
+				found = append(found, r.inCommand(text, at, commandsEnd)...)
+			}
+		default:
+			name := lex.Span{Start: floor + lex.SkipBack(text[floor:], at-floor, isDottedNameByte), End: lex.Skip(text, at, isDottedNameByte)}
+			if i = max(i, name.End); name.End-name.Start > maxName || name.Start == floor && floor > 0 {
+				continue
+			}
+			if b, ok := r.boundTo(text, name); ok && !(r.strict && isInManual(text, name.Start)) {
+				found = append(found, b)
+			} else if !suspect && opensSetting(text, name.End) && kindOf(text[name.Start:name.End]) != kindPlain {
+				end := min(name.End+2*maxGap, len(text))
+				suspect, searched = hasLikelyValue(text[max(name.End, min(searched, end)):end]), max(searched, end-maxName)
+			}
+		}
+	}
+}
+
+// isInManual reports whether a place is on a line of a doc comment or a doctest, whose values are examples.
+func isInManual(text string, at int) bool {
+	before := text[max(at-maxGap, 0):at]
+	start := strings.LastIndexByte(before, '\n') + 1
+	line := strings.TrimLeft(before[start:], " \t")
+	isIndented := len(line) < len(before)-start // unlike an item of a list in someone's notes
+	return isIndented && strings.HasPrefix(line, "* ") || strings.HasPrefix(line, ">>> ") || strings.HasPrefix(line, "/// ") || strings.HasPrefix(line, "//! ")
+}
+
+// opensSetting reports whether the name that ends at i may be a key or a tag.
+func opensSetting(text string, i int) bool {
+	i = lex.Skip(text, i, func(c byte) bool { return isQuote(c) || c == ' ' })
+	return i < len(text) && strings.IndexByte(":=<>,]\r\n", text[i]) >= 0
+}
+
+// hasLikelyValue reports whether a text has a word with both letters and digits, or with many changes of case.
+func hasLikelyValue(text string) bool {
+	for i := 0; i < len(text); i++ {
+		end := lex.Skip(text, i, func(c byte) bool { return !lex.IsBreak(c) && c != '<' && c != '>' })
+		if word := text[i:end]; len(word) >= minSecret && lex.Count(word, lex.IsLetter) > 0 && (lex.Count(word, lex.IsDigit) > 0 || mixedCase(word)) {
+			return true
+		}
+		i = end
+	}
+	return false
+}
+
+// commandEnd returns the end of a command, which may go on over several lines.
+func commandEnd(text string, start int) int {
+	text = text[:min(start+maxCommand, len(text))]
+	for end := start; ; end++ {
+		if end = lex.Skip(text, end, func(c byte) bool { return c != '\n' }); end == len(text) ||
+			!strings.HasSuffix(strings.TrimSuffix(text[:end], "\r"), `\`) {
+			return end
+		}
+	}
+}
+
+func (r *reader) inCommand(text string, start, end int) (found []binding) {
+	command := text[start:end]
+	if !strings.Contains(command, " -") {
+		return nil
+	}
+	for _, at := range commandPasswords(command) {
+		if value := strings.Trim(command[at.Start:at.End], `"'\`); r.isSecret("password", kindPassword, value, nil) {
+			found = append(found, binding{"password", value, start + at.Start})
+		}
+	}
+	return found
+}
+
+// inDSN reads the "user:password" that ends at an "@tcp(", as Go's MySQL driver has it.
+func (r *reader) inDSN(text string, floor, end int) []binding {
+	start := floor + lex.SkipBack(text[floor:], end-floor, func(c byte) bool { return !lex.IsBreak(c) })
+	if _, password, _ := strings.Cut(text[start:end], ":"); r.isSecret("password", kindPassword, password, nil) {
+		return []binding{{"password", password, end}}
+	}
+	return nil
+}
+
+// boundTo returns the secret that the text gives to the name at a place.
+func (r *reader) boundTo(text string, at lex.Span) (binding, bool) {
+	name := text[at.Start:at.End]
+	for v := range valuesAfter(text, at) {
+		if len(v.text) < minSecret {
+			continue
+		}
+		is, name := kindOf(name), strings.TrimLeft(name, "-.")
+		switch {
+		case is >= kindKey || !v.quoted:
+		case isRecoveryPhrase(v.text):
+			is = kindSecret
+		case takesPassword(name) && !v.assigned:
+			is, name = kindPassword, "password"
+		}
+		if value, ok := r.secretIn(name, is, v); ok {
+			return binding{name, value, v.at}, true
+		}
+	}
+	return binding{}, false
+}
+
+// takesPassword reports whether a name is that of a function or a clause that is given a password.
+func takesPassword(name string) bool {
+	all := words(name)
+	return len(all) > 0 && slices.Contains([]string{"login", "connect", "connection", "identified"}, all[len(all)-1])
+}
+
+// secretIn returns the secret that a value is or holds.
+func (r *reader) secretIn(name string, is nameKind, v literal) (secret string, ok bool) {
+	if is = r.benefitOfDoubt(name, is, v.text); is < kindKey || !v.direct && !isScheme(name) && isObjectID(v.text) {
+		return "", false
+	}
+	if key, isBytes := byteArray(v.text); isBytes {
+		return key, is >= kindSecret
+	}
+	if scheme, rest, _ := strings.Cut(v.text, " "); isScheme(scheme) {
+		v.text = rest
+		if password, isLogin := basicPassword(scheme, rest); isLogin {
+			return password, r.isSecret("password", kindPassword, password, nil)
+		}
+	}
+	switch {
+	case isRecoveryPhrase(v.text):
+		return v.text, true
+	case !v.quoted && isExpression(v.text), strings.Contains(v.text, "-----BEGIN"):
+		return "", false
+	case v.direct:
+		ok = r.isSecret(name, is, v.text, nil) && (r.strict || v.quoted || r.evident(name, is, v.text))
+	default:
+		ok = r.evident(name, is, v.text) && isMachineMade(v.text, is) && (v.quoted || !lex.Every(v.text, lex.IsHex) && !isUUID(v.text) || isScheme(name))
+	}
+	if _, isEncoded := decodedText(v.text); ok && isEncoded {
+		inner := r.scratch()
+		inner.simple(name, is, v.text, nil)
+		if ok = len(inner.secrets) > 0; ok {
+			v.text = inner.secrets[0].Value
+		}
+	}
+	return v.text, ok
+}
+
+// isObjectID reports whether a value has the form of an API's ids, as "cus_0Ab3".
+func isObjectID(value string) bool {
+	label, rest, _ := strings.Cut(value, "_")
+	return len(label) <= 6 && lex.Every(label, lex.IsLower) && rest != "" && len(rest) <= 28 && lex.Every(rest, lex.IsAlnum)
+}
+
+func isScheme(word string) bool {
+	return strings.EqualFold(word, "bearer") || strings.EqualFold(word, "basic") || strings.EqualFold(word, "token")
+}
+
+// addBound adds the secrets that no parser has found, each with the hosts that stand with it.
+func (r *reader) addBound(text string, found []binding) {
+	for _, b := range found {
+		if _, seen := r.index[b.value]; seen || r.isPartOfOne(b.value) {
+			continue
+		}
+		if r.strict { // a source would name the hosts for all its secrets
+			r.readPublic(b.name, b.value)
+			r.add(b.name, b.value, hostsBeside(text, b)...)
+		} else {
+			r.add(b.name, b.value)
+		}
+	}
+}
+
+// isPartOfOne reports whether a value overlaps one that a parser found, and so is that one, cut or escaped otherwise.
+func (r *reader) isPartOfOne(value string) bool {
+	const recent = 256
+	return slices.ContainsFunc(r.secrets[:min(len(r.secrets), recent)], func(s Found) bool {
+		return strings.HasPrefix(s.Value, value[:minSecret]) && (strings.HasPrefix(s.Value, value) || strings.HasPrefix(value, s.Value) ||
+			strings.ContainsAny(value, `&\%`))
+	})
+}
+
+// hostsBeside returns the hosts on a secret's own line, and in the settings of its paragraph that have no other subject.
+func hostsBeside(text string, b binding) (tied []string) {
+	const reach = 400
+	start, end := max(b.at-reach, 0), min(b.at+reach, len(text))
+	before, after := unixLines(text[start:b.at]), unixLines(text[b.at:end])
+	before = before[strings.LastIndex(before, "\n\n")+1:]
+	after, _, _ = strings.Cut(after, "\n\n")
+	subject, specific := subjectOf(b.name)
+	offset := 0
+	for line := range strings.Lines(before + after) {
+		isOwn := offset <= len(before) && len(before) < offset+len(line)
+		isCut := offset == 0 && start > 0 && !strings.HasPrefix(before, "\n") || offset+len(line) == len(before)+len(after) && b.at+len(after) == end && end < len(text)
+		offset += len(line)
+		if line = strings.TrimSpace(line); isCut || !isOwn && (strings.HasPrefix(line, "#") || strings.HasPrefix(line, "//")) {
+			continue
+		}
+		name, from := splitAssignment(line)
+		name = name[lex.SkipBack(name, len(name), isDottedNameByte):]
+		other, isOthers := subjectOf(name)
+		switch {
+		case isOwn:
+			tied = append(tied, hostsIn("", strings.Trim(line[from:], `"',;`))...)
+		case namesHost(name) && !leadsBack(name) && (other == subject || !specific && !isOthers):
+			tied = append(tied, hostsIn(name, strings.TrimRight(unquote(strings.TrimLeft(line[from:], "> ")), ",;"))...)
+		}
+	}
+	return slices.DeleteFunc(tied, func(host string) bool { return !strings.Contains(host, ".") })
+}
