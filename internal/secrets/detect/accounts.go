@@ -87,8 +87,8 @@ func (h *harvest) readAccount(name, value string) {
 		return
 	}
 	for end := phrase(wordsAndNumbers(shortName(name))); len(end) > 1; end = end[1+strings.IndexByte(end[1:], '_'):] {
-		for _, account := range h.accounts[end] {
-			if h.isAccountName(value) {
+		for _, account := range h.known.accounts[end] {
+			if h.known.isAccountName(value) {
 				h.addAccountHosts(account.issuer, name, account.hostsOf(value))
 			}
 		}
@@ -130,9 +130,9 @@ func (h *harvest) readBuckets(all []assignment) {
 			buckets = append(buckets, a)
 		}
 	}
-	aws, _ := h.issuers.issuerOf(keyIDPrefix)
+	aws, _ := h.known.issuers.issuerOf(keyIDPrefix)
 	for _, a := range buckets {
-		if h.isAccountName(a.value) {
+		if h.known.isAccountName(a.value) {
 			h.addAccountHosts(aws, a.name, hosts.OfBucket(a.value))
 		}
 	}

@@ -17,6 +17,9 @@ type binding struct {
 	at          int
 }
 
+// binder finds bindings for a reader, which rules on their values.
+type binder struct{ r *reader }
+
 // A cue is a part of a word that makes its surroundings worth a look.
 type cue struct {
 	text string
@@ -63,8 +66,8 @@ const (
 
 func isDottedNameByte(c byte) bool { return isNameByte(c) || c == '.' }
 
-// bindings returns the secrets that a text gives to names. suspect says that a parser may find more.
-func (r *reader) bindings(text string) (found []binding, suspect bool) {
+// find returns the secrets that a text gives to names. suspect says that a parser may find more.
+func (x binder) find(text string) (found []binding, suspect bool) {
 	var commandsEnd, searched int
 	for i := 0; ; {
 		at, s := nextCue(text, i)
@@ -75,18 +78,18 @@ func (r *reader) bindings(text string) (found []binding, suspect bool) {
 		floor := max(at-maxName, 0)
 		switch {
 		case s.text[0] == '@':
-			found = append(found, r.inDSN(text, floor, at)...)
+			found = append(found, x.inDSN(text, floor, at)...)
 		case s.isProgram:
 			if at >= commandsEnd {
 				commandsEnd = commandEnd(text, at)
-				found = append(found, r.inCommand(text, at, commandsEnd)...)
+				found = append(found, x.inCommand(text, at, commandsEnd)...)
 			}
 		default:
 			name := lex.Span{Start: floor + lex.SkipBack(text[floor:], at-floor, isDottedNameByte), End: lex.Skip(text, at, isDottedNameByte)}
 			if i = max(i, name.End); name.End-name.Start > maxName || name.Start == floor && floor > 0 {
 				continue
 			}
-			if b, ok := r.boundTo(text, name); ok && !(r.strict && isInManual(text, name.Start)) {
+			if b, ok := x.boundTo(text, name); ok && !(x.r.strict && isInManual(text, name.Start)) {
 				found = append(found, b)
 			} else if !suspect && opensSetting(text, name.End) && kindOf(text[name.Start:name.End]) != kindPlain {
 				end := min(name.End+2*maxGap, len(text))
@@ -134,13 +137,13 @@ func commandEnd(text string, start int) int {
 	}
 }
 
-func (r *reader) inCommand(text string, start, end int) (found []binding) {
+func (x binder) inCommand(text string, start, end int) (found []binding) {
 	command := text[start:end]
 	if !strings.Contains(command, " -") {
 		return nil
 	}
 	for _, at := range commandPasswords(command) {
-		if value := strings.Trim(command[at.Start:at.End], `"'\`); r.isSecret("password", kindPassword, value, nil) {
+		if value := strings.Trim(command[at.Start:at.End], `"'\`); x.r.isSecret("password", kindPassword, value, nil) {
 			found = append(found, binding{"password", value, start + at.Start})
 		}
 	}
@@ -148,16 +151,16 @@ func (r *reader) inCommand(text string, start, end int) (found []binding) {
 }
 
 // inDSN reads the "user:password" that ends at an "@tcp(", as Go's MySQL driver has it.
-func (r *reader) inDSN(text string, floor, end int) []binding {
+func (x binder) inDSN(text string, floor, end int) []binding {
 	start := floor + lex.SkipBack(text[floor:], end-floor, func(c byte) bool { return !lex.IsBreak(c) })
-	if _, password, _ := strings.Cut(text[start:end], ":"); r.isSecret("password", kindPassword, password, nil) {
+	if _, password, _ := strings.Cut(text[start:end], ":"); x.r.isSecret("password", kindPassword, password, nil) {
 		return []binding{{"password", password, end}}
 	}
 	return nil
 }
 
 // boundTo returns the secret that the text gives to the name at a place.
-func (r *reader) boundTo(text string, at lex.Span) (binding, bool) {
+func (x binder) boundTo(text string, at lex.Span) (binding, bool) {
 	name := text[at.Start:at.End]
 	for v := range valuesAfter(text, at) {
 		if len(v.text) < minSecret {
@@ -171,7 +174,7 @@ func (r *reader) boundTo(text string, at lex.Span) (binding, bool) {
 		case takesPassword(name) && !v.assigned:
 			is, name = kindPassword, "password"
 		}
-		if value, ok := r.secretIn(name, is, v); ok {
+		if value, ok := x.secretIn(name, is, v); ok {
 			return binding{name, value, v.at}, true
 		}
 	}
@@ -185,8 +188,8 @@ func takesPassword(name string) bool {
 }
 
 // secretIn returns the secret that a value is or holds.
-func (r *reader) secretIn(name string, is nameKind, v literal) (secret string, ok bool) {
-	if is = r.benefitOfDoubt(name, is, v.text); is < kindKey || !v.direct && !isScheme(name) && isObjectID(v.text) {
+func (x binder) secretIn(name string, is nameKind, v literal) (secret string, ok bool) {
+	if is = x.r.benefitOfDoubt(name, is, v.text); is < kindKey || !v.direct && !isScheme(name) && isObjectID(v.text) {
 		return "", false
 	}
 	if key, isBytes := byteArray(v.text); isBytes {
@@ -195,7 +198,7 @@ func (r *reader) secretIn(name string, is nameKind, v literal) (secret string, o
 	if scheme, rest, _ := strings.Cut(v.text, " "); isScheme(scheme) {
 		v.text = rest
 		if password, isLogin := basicPassword(scheme, rest); isLogin {
-			return password, r.isSecret("password", kindPassword, password, nil)
+			return password, x.r.isSecret("password", kindPassword, password, nil)
 		}
 	}
 	switch {
@@ -204,12 +207,12 @@ func (r *reader) secretIn(name string, is nameKind, v literal) (secret string, o
 	case !v.quoted && isExpression(v.text), strings.Contains(v.text, "-----BEGIN"):
 		return "", false
 	case v.direct:
-		ok = r.isSecret(name, is, v.text, nil) && (r.strict || v.quoted || r.evident(name, is, v.text))
+		ok = x.r.isSecret(name, is, v.text, nil) && (x.r.strict || v.quoted || x.r.known.evident(name, is, v.text))
 	default:
-		ok = r.evident(name, is, v.text) && isMachineMade(v.text, is) && (v.quoted || !lex.Every(v.text, lex.IsHex) && !isUUID(v.text) || isScheme(name))
+		ok = x.r.known.evident(name, is, v.text) && isMachineMade(v.text, is) && (v.quoted || !lex.Every(v.text, lex.IsHex) && !isUUID(v.text) || isScheme(name))
 	}
 	if _, isEncoded := decodedText(v.text); ok && isEncoded {
-		inner := r.scratch()
+		inner := x.r.scratch()
 		inner.simple(name, is, v.text, nil)
 		if ok = len(inner.secrets) > 0; ok {
 			v.text = inner.secrets[0].Value
@@ -228,25 +231,25 @@ func isScheme(word string) bool {
 	return strings.EqualFold(word, "bearer") || strings.EqualFold(word, "basic") || strings.EqualFold(word, "token")
 }
 
-// addBound adds the secrets that no parser has found, each with the hosts that stand with it.
-func (r *reader) addBound(text string, found []binding) {
+// add adds the secrets that no parser has found, each with the hosts that stand with it.
+func (x binder) add(text string, found []binding) {
 	for _, b := range found {
-		if _, seen := r.index[b.value]; seen || r.isPartOfOne(b.value) {
+		if _, seen := x.r.index[b.value]; seen || x.isPartOfOne(b.value) {
 			continue
 		}
-		if r.strict { // a source would name the hosts for all its secrets
-			r.readPublic(b.name, b.value)
-			r.add(b.name, b.value, hostsBeside(text, b)...)
+		if x.r.strict { // a source would name the hosts for all its secrets
+			x.r.readPublic(b.name, b.value)
+			x.r.add(b.name, b.value, hostsBeside(text, b)...)
 		} else {
-			r.add(b.name, b.value)
+			x.r.add(b.name, b.value)
 		}
 	}
 }
 
 // isPartOfOne reports whether a value overlaps one that a parser found, and so is that one, cut or escaped otherwise.
-func (r *reader) isPartOfOne(value string) bool {
+func (x binder) isPartOfOne(value string) bool {
 	const recent = 256
-	return slices.ContainsFunc(r.secrets[:min(len(r.secrets), recent)], func(s Found) bool {
+	return slices.ContainsFunc(x.r.secrets[:min(len(x.r.secrets), recent)], func(s Found) bool {
 		return strings.HasPrefix(s.Value, value[:minSecret]) && (strings.HasPrefix(s.Value, value) || strings.HasPrefix(value, s.Value) ||
 			strings.ContainsAny(value, `&\%`))
 	})

@@ -41,11 +41,11 @@ func (r *reader) readPublic(name, value string) {
 // isNeverPublic reports whether the form of a secret in a setting shows that marking it was a mistake.
 func (r *reader) isNeverPublic(found Found, setting string) bool {
 	value := found.Value
-	if r.isPublishable(value) {
+	if r.known.isPublishable(value) {
 		return false
 	}
 	_, isKey := privateParts(value)
-	return isKey || hasLogin(setting) || r.issuers.byForm(value) != nil || len(r.finder.scan(value, true)) > 0 ||
+	return isKey || hasLogin(setting) || r.known.issuers.byForm(value) != nil || len(r.finder.scan(value, true)) > 0 ||
 		strings.HasPrefix(value, "sk_") || strings.HasPrefix(value, "sk-") || strings.Contains(claimsOf(value), `"role":"service_role"`)
 }
 

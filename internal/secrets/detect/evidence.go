@@ -12,13 +12,13 @@ import (
 
 // isSecret rules on a value whose name is of that kind, and which is tied to those hosts.
 func (r *reader) isSecret(name string, is nameKind, value string, tied []string) bool {
-	if is >= kindPlain && isRecoveryPhrase(value) || is == kindPassword && r.opensRemote(value, tied) {
+	if is >= kindPlain && isRecoveryPhrase(value) || is == kindPassword && r.known.opensRemote(value, tied) {
 		return true
 	}
 	if r.strict {
-		return r.evident(name, is, value)
+		return r.known.evident(name, is, value)
 	}
-	return r.stored(is, value)
+	return r.known.stored(is, value)
 }
 
 // judgeAt returns what rules on the password in an address of those hosts.
@@ -28,9 +28,9 @@ func (r *reader) judgeAt(servers []string) func(nameKind, string) bool {
 
 // opensRemote reports whether a password, however weak, is for another machine. A bare word does not count, since it is
 // often the project's name, which would then be a secret wherever it stands.
-func (r *reader) opensRemote(password string, tied []string) bool {
+func (k *knowledge) opensRemote(password string, tied []string) bool {
 	return slices.ContainsFunc(tied, isRemote) && lex.Count(password, lex.IsLetter) >= 3 && lex.Count(password, lex.IsDigit) > 0 &&
-		2*lex.Patterned(password) <= len(password) && isOneWord(password) && !isTemplate(password) && !r.placeholder(password)
+		2*lex.Patterned(password) <= len(password) && isOneWord(password) && !isTemplate(password) && !k.placeholder(password)
 }
 
 // isRemote is false of this machine, of a container's name, and of the domains that manuals use.

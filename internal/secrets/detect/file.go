@@ -18,38 +18,26 @@ import (
 // that an agent chose must not be passed: "" is as strict as any.
 func (f *Finder) File(name string, data []byte) []Found {
 	text := decode(data)
-	r := reader{harvest: f.harvest(name), finder: f, strict: true}
+	r := &reader{harvest: f.harvest(name), finder: f, strict: true}
+	sample := isSample(name)
 	switch {
-	case isSample(name):
+	case !sample && r.derKey(text):
+	case sample || isBinary(text): // a program's strings have no ends, so a name among them proves nothing
 		r.proven(text, "", nil)
-		r.keep(func(s Found) bool { return r.isLive(s, text) })
-	case isBinary(text):
-		r.binary(text)
 	default:
-		r.anyText(strings.ToLower(path.Base(name)), text)
+		readAnyText(r, strings.ToLower(path.Base(name)), text)
 	}
-	r.keep(func(s Found) bool { return !r.isForClients(s, text) })
+	r.secrets = slices.DeleteFunc(r.secrets, func(s Found) bool { return sample && !f.isLive(s, text) || isForClients(r.harvest, s, text) })
 	if len(r.secrets) == 0 {
 		return nil
 	}
 	return r.content().Secrets
 }
 
-// keep drops all other secrets. None may be added afterwards.
-func (h *harvest) keep(wanted func(Found) bool) {
-	h.secrets, h.index = slices.DeleteFunc(h.secrets, func(s Found) bool { return !wanted(s) }), nil
-}
-
 // isBinary goes by a NUL near the start, as git does.
 func isBinary(text string) bool { return strings.IndexByte(text[:min(len(text), 8000)], 0) >= 0 }
 
-// binary reads a program, a database or a key in DER. Its strings have no ends, so a name proves nothing.
-func (r *reader) binary(text string) {
-	if !r.derKey(text) {
-		r.proven(text, "", nil)
-	}
-}
-
+// derKey reads a private key in DER, and reports whether the file is one.
 func (r *reader) derKey(text string) bool {
 	isKey := len(text) < maxKeyLength && strings.HasPrefix(text, "\x30") && opensKey([]byte(text)) && privateNumbers([]byte(text)) != nil
 	if isKey {
@@ -58,13 +46,10 @@ func (r *reader) derKey(text string) bool {
 	return isKey
 }
 
-// anyText reads a text of any kind. One pass finds the names of secrets, and only a file in which one of them is near a
+// readAnyText reads a text of any kind. One pass finds the names of secrets, and only a file in which one of them is near a
 // likely value is worth parsing.
-func (r *reader) anyText(base, text string) {
-	if r.derKey(text) {
-		return
-	}
-	found, suspect := r.bindings(text)
+func readAnyText(r *reader, base, text string) {
+	found, suspect := binder{r}.find(text)
 	switch text := unixLines(text); {
 	case looksLikeNetrc(text):
 		r.netrc(text)
@@ -79,8 +64,8 @@ func (r *reader) anyText(base, text string) {
 		r.lines(text)
 	}
 	r.wholeFile(base, text)
-	r.addBound(text, found)
-	r.inAddresses(text)
+	binder{r}.add(text, found)
+	readAddresses(r, text)
 	r.proven(text, "", nil)
 }
 
@@ -109,11 +94,11 @@ func (r *reader) wholeFile(base, text string) {
 	}
 }
 
-// inAddresses adds the secrets that URLs hold by their form.
-func (r *reader) inAddresses(text string) {
+// readAddresses adds the secrets that URLs hold by their form.
+func readAddresses(r *reader, text string) {
 	for a := range addresses(text) {
 		if a.user.End > a.user.Start || isWebhook(text[a.at.Start:a.at.End]) {
-			for _, s := range r.inAddress(text, a, false, r.judgeAt(a.hosts())) {
+			for _, s := range r.known.inAddress(text, a, false, r.judgeAt(a.hosts())) {
 				r.add(s.Name, s.Value, s.Homes...)
 			}
 		}

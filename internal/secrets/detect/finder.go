@@ -65,8 +65,8 @@ func (f *Finder) Class(host string) hosts.Class { return f.known.Load().classes.
 
 // harvest gathers secrets and hosts, each once.
 type harvest struct {
-	*knowledge
-	file string
+	known *knowledge
+	file  string
 
 	secrets []Found
 	index   map[string]int // in secrets, by value
@@ -79,7 +79,7 @@ type harvest struct {
 }
 
 func (f *Finder) harvest(file string) *harvest {
-	return &harvest{knowledge: f.known.Load(), file: file, index: map[string]int{}}
+	return &harvest{known: f.known.Load(), file: file, index: map[string]int{}}
 }
 
 // maxTied bounds the hosts tied to one secret.
@@ -95,7 +95,7 @@ func (h *harvest) add(name, value string, tied ...string) {
 	}
 	found := &h.secrets[i]
 	if found.IssuerHomes == nil {
-		found.IssuerHomes = h.issuers.homes(h.file, name, value)
+		found.IssuerHomes = h.known.issuers.homes(h.file, name, value)
 	}
 	found.Homes = append(found.Homes, tied[:min(len(tied), maxTied)]...)
 }
@@ -118,7 +118,7 @@ func (h *harvest) content() Content {
 	for i := range h.secrets {
 		found := &h.secrets[i]
 		if h.accountHosts != nil {
-			for _, issuer := range h.issuers.issuersOf(h.file, found.Name, found.Value) {
+			for _, issuer := range h.known.issuers.issuersOf(h.file, found.Name, found.Value) {
 				found.Homes = append(found.Homes, h.accountHosts[issuer]...)
 			}
 		}

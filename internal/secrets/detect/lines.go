@@ -62,7 +62,7 @@ func (r *reader) section(header string, all []assignment) {
 			tied = append(tied, hostsIn(a.name, a.value)...)
 		}
 	}
-	bySubject := r.hostsBySubject(all)
+	bySubject := r.known.hostsBySubject(all)
 	for _, a := range all {
 		name, hosts := a.name, slices.Concat(tied, bySubject.of(a.name))
 		if registry, ok := strings.CutPrefix(name, "//"); ok { // npm's //host/path/:_authToken

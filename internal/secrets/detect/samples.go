@@ -51,23 +51,23 @@ func isSampleFolder(lastWord string) bool {
 }
 
 // isLive reports whether a secret in a sample may well be real: an issuer made it, and not for tests.
-func (r *reader) isLive(s Found, text string) bool {
+func (f *Finder) isLive(s Found, text string) bool {
 	if _, isKey := privateParts(s.Value); s.Name == serviceAccountKeyName || s.Name == keyName || isKey {
 		return s.Name == serviceAccountKeyName && strings.Contains(text, ".iam.gserviceaccount.com")
 	}
-	return !strings.Contains(s.Value, "_test_") && (s.Name == awsKeyName || len(r.finder.scan(s.Value, true)) > 0)
+	return !strings.Contains(s.Value, "_test_") && (s.Name == awsKeyName || len(f.scan(s.Value, true)) > 0)
 }
 
 // clientMarks stand beside the keys that an app hands to every user: Firebase's, a map's and Algolia's for searching.
 var clientMarks = []string{"authDomain", "mobilesdk_app_id", "GCM_SENDER_ID", "messagingSenderId", "maps.googleapis.com", "android.geo", "indexName"}
 
 // isForClients reports whether a key is one that the file gives to browsers or phones.
-func (r *reader) isForClients(s Found, text string) bool {
-	if slices.ContainsFunc(r.public, func(p Found) bool { return p.Value == s.Value }) {
+func isForClients(h *harvest, s Found, text string) bool {
+	if slices.ContainsFunc(h.public, func(p Found) bool { return p.Value == s.Value }) {
 		return true
 	}
 	isSearchKey := s.Name == "apiKey" && len(s.Value) == 32 && lex.Every(s.Value, lex.IsHex)
-	if !isSearchKey && !r.isPublishable(s.Value) {
+	if !isSearchKey && !h.known.isPublishable(s.Value) {
 		return false
 	}
 	const reach = 1000

@@ -50,8 +50,8 @@ func (f *Finder) Source(file string, data []byte) Content {
 		}
 	}
 	r.wholeFile(base, text)
-	bound, _ := r.bindings(text)
-	r.addBound(text, bound)
+	bound, _ := binder{&r}.find(text)
+	binder{&r}.add(text, bound)
 	return r.finish(text)
 }
 
@@ -100,7 +100,7 @@ func (f *Finder) Environ(env []string) Content {
 	var settings []assignment
 	for _, variable := range env {
 		name, value, _ := strings.Cut(variable, "=")
-		if slices.ContainsFunc(all.quiet, func(pattern string) bool {
+		if slices.ContainsFunc(all.known.quiet, func(pattern string) bool {
 			matched, _ := path.Match(strings.ToUpper(pattern), strings.ToUpper(name)) // patterns are validated
 			return matched
 		}) {
@@ -120,7 +120,7 @@ func (f *Finder) Environ(env []string) Content {
 		}
 	}
 	all.readBuckets(settings)
-	bySubject := all.hostsBySubject(settings)
+	bySubject := all.known.hostsBySubject(settings)
 	for i, found := range all.secrets {
 		if s := stem(found.Name); s != "" {
 			all.secrets[i].Homes = slices.Concat(found.Homes, fewHosts(hosts[s]), bySubject.of(found.Name))
@@ -151,7 +151,7 @@ type reader struct {
 // scratch returns a reader at the same place, whose finds are kept apart.
 func (r *reader) scratch() reader {
 	inner := *r
-	inner.harvest = &harvest{knowledge: r.knowledge, index: map[string]int{}}
+	inner.harvest = &harvest{known: r.known, index: map[string]int{}}
 	return inner
 }
 
@@ -166,7 +166,7 @@ func (r *reader) proven(text, name string, tied []string) {
 // setting reads one named value. tied are the hosts that its place in the file ties it to.
 func (r *reader) setting(name, value string, tied []string) {
 	r.nameHosts(name, hostsIn(name, value))
-	r.hosts = append(r.hosts, r.placesIn(value)...)
+	r.hosts = append(r.hosts, r.known.placesIn(value)...)
 	r.readAccount(name, value)
 	r.readPublic(name, value)
 	r.pair(name, kindOf(name), value, tied)
@@ -240,7 +240,7 @@ func (r *reader) compound(name string, is nameKind, value string, tied []string)
 	keyed := is >= kindSecret && !strings.Contains(upper, "AUTH") || strings.Contains(upper, "HOOK") || strings.Contains(upper, "RPC")
 	for a := range addresses(value) {
 		structured = true
-		found = append(found, r.inAddress(value, a, keyed, r.judgeAt(a.hosts()))...)
+		found = append(found, r.known.inAddress(value, a, keyed, r.judgeAt(a.hosts()))...)
 	}
 	if structured || strings.ContainsAny(value, "; ") {
 		hosts := sync.OnceValue(func() []string { return slices.Concat(hostsIn(name, value), tied) })
@@ -294,5 +294,5 @@ func (r *reader) encoded(name string, is nameKind, plain string, tied []string) 
 		r.add(name, plain, tied...)
 		return true
 	}
-	return len(plain) < 16 && lex.Every(plain, lex.IsAlnum) || r.placeholder(plain)
+	return len(plain) < 16 && lex.Every(plain, lex.IsAlnum) || r.known.placeholder(plain)
 }

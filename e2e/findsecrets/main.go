@@ -1,6 +1,6 @@
 // Command findsecrets runs the finder over folders, to measure what it takes for secrets in ordinary files and how fast.
 //
-//	go run ./hack/findsecrets [-values] FOLDER...
+//	go run ./e2e/findsecrets [-values] FOLDER...
 package main
 
 import (
