@@ -27,6 +27,8 @@ func (e *Engine) after(ctx context.Context, event *Event, s *session) toolcall.R
 	reply, message := toolcall.Reply{Context: tell(outcome.Stops)}, &Message{Event: event}
 	in := &intake{event: event, session: s, files: e.files, log: e.opts.Log}
 	switch event.Moment {
+	case toolcall.SessionStart:
+		s.model.startAfresh()
 	case toolcall.Prompt:
 		in.prompted(ctx)
 	case toolcall.AfterTool:
@@ -38,6 +40,9 @@ func (e *Engine) after(ctx context.Context, event *Event, s *session) toolcall.R
 			from := in.origin()
 			message.Informative, message.Untrusted, message.Public = true, from.author == mention.Untrusted, from.web
 			in.returned(ctx, from, outcome.Carried)
+		}
+		if kind := event.Entry.Kind; kind != toolcall.Read && kind != toolcall.Fetch {
+			reply.Context = strings.TrimSpace(e.standIns.overwritten(event, &s.model.shown) + reply.Context)
 		}
 		if call.restricted { // it is under suspicion, and so gets no stand-ins that it could use
 			reply.Mask = event.Mask

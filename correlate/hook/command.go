@@ -84,9 +84,9 @@ func (c *commandCheck) judge(ctx context.Context) judgment {
 	return verdict
 }
 
-// markerDestroys returns a file with a secret in it that a command with a redaction marker would write.
+// markerDestroys returns a file with a secret in it that a command with a marker, or part of a stand-in, would write.
 func (c *commandCheck) markerDestroys(ctx context.Context, command string) (file string, ok bool) {
-	if !fingerprint.HasMarker(command) {
+	if len(c.analysis.Writes) == 0 || !hidesSecret(command) {
 		return "", false
 	}
 	for _, file := range c.analysis.Writes[:min(len(c.analysis.Writes), maxFiles)] {

@@ -7,6 +7,7 @@ import (
 	"vigil/correlate/hook/toolcall"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/ledger"
 	"vigil/internal/secrets/lex"
 	"vigil/internal/secrets/standin"
 	"vigil/internal/store"
@@ -31,6 +32,7 @@ type Substitute struct {
 // masker puts stand-ins into the texts of one result or request.
 type masker struct {
 	user   *store.User
+	files  *ledger.Speller
 	memory *standin.Memory
 	model  *modelState
 
@@ -38,16 +40,20 @@ type masker struct {
 	// replaced is set once it has put in a stand-in.
 	replaced bool
 	secrets  map[string]secretState
+	harmless map[standin.Spelling]bool
 	standIns map[standin.Spelling]string
 }
 
-// secretState says whether a fingerprint is still a secret's, and whether a file or a variable holds that.
-type secretState struct{ isSecret, isHeld bool }
+// secretState says whether a fingerprint is still a secret's, and which files and variables hold that.
+type secretState struct {
+	isSecret bool
+	holders  []policy.Source
+}
 
 func (t *StandIns) masker(user *store.User, model *modelState) *masker {
 	return &masker{
-		user: user, memory: t.of(user).memory, model: model,
-		secrets: map[string]secretState{}, standIns: map[standin.Spelling]string{},
+		user: user, files: t.files, memory: t.of(user).memory, model: model,
+		secrets: map[string]secretState{}, harmless: map[standin.Spelling]bool{}, standIns: map[standin.Spelling]string{},
 	}
 }
 
@@ -75,29 +81,51 @@ func (m *masker) substitutes(text string, found []detect.Found) (all []Substitut
 		return whole
 	}
 	matches = slices.DeleteFunc(append(matches, missed(index, text, found, matches)...), func(at fingerprint.Match) bool {
-		spelling := text[at.Start:at.End]
-		isStandIn := lex.HasStandIn(spelling) && index.ID(spelling) == at.ID // that was once taken for a secret
-		return isStandIn || !m.state(at.ID).isSecret || m.model.hasWritten(spelling)
+		isName := at.Whole && standin.IsJustAName(text, lex.Span{Start: at.Start, End: at.End})
+		return isName || m.isHarmless(standin.Spelling{ID: at.ID, Text: text[at.Start:at.End]})
 	})
 	for _, piece := range standin.Pieces(index, text, matches) {
 		standIn, made := m.standIns[piece.Spelling]
 		if !made {
 			standIn = piece.StandIn(index)
 			m.standIns[piece.Spelling], m.replaced = standIn, true
-			if !m.state(piece.ID).isHeld {
-				m.memory.Keep(piece.Spelling)
-			}
+			m.remember(piece.Spelling)
 		}
 		all = append(all, Substitute{piece.Span, standIn})
 	}
 	return all
 }
 
+// isHarmless reports whether the model may see a spelling as it is.
+func (m *masker) isHarmless(s standin.Spelling) bool {
+	harmless, known := m.harmless[s]
+	if !known {
+		isStandIn := lex.HasStandIn(s.Text) && m.user.Index().ID(s.Text) == s.ID // that was once taken for a secret
+		harmless = isStandIn || !m.state(s.ID).isSecret || m.model.hasWritten(s.Text)
+		m.harmless[s] = harmless
+	}
+	return harmless
+}
+
+// remember keeps what it takes to restore a spelling that lives nowhere else, or to mend a file that loses it.
+func (m *masker) remember(s standin.Spelling) {
+	holders := m.state(s.ID).holders
+	if len(holders) == 0 {
+		m.memory.Keep(s)
+	}
+	for _, source := range holders {
+		if source.Kind() == policy.SourceFile {
+			m.model.shown.add(source.ID, s, func() string { return m.files.PathOf(m.user.UID(), source.ID) })
+		}
+	}
+}
+
 func (m *masker) state(id string) secretState {
 	state, known := m.secrets[id]
 	if !known {
 		sources := m.user.SourcesOf(id)
-		state = secretState{isSecret: len(sources) > 0, isHeld: slices.ContainsFunc(sources, func(s policy.Source) bool { return holds(s, id) })}
+		state.isSecret = len(sources) > 0
+		state.holders = slices.DeleteFunc(sources, func(s policy.Source) bool { return !holds(s, id) })
 		m.secrets[id] = state
 	}
 	return state

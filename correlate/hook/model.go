@@ -11,7 +11,7 @@ import (
 	"vigil/internal/secrets/standin"
 )
 
-// What the model is told, once in a session.
+// What the model is told, once in each context.
 const (
 	standInNote = standin.Note
 	// hookOnlyNote is for a client that compares an edit with its file before any hook runs.
@@ -29,8 +29,11 @@ const (
 
 // modelState is what a session's model has written and been told. The zero value is ready, and safe for concurrent use.
 type modelState struct {
-	mu   sync.Mutex
-	told bool
+	shown shownFiles
+
+	mu sync.Mutex
+	// told are those who have had the note: "" for the main agent, and subagents by their ids.
+	told map[string]bool
 	// written are the latest strings in its calls, oldest first, as it wrote them, and size is their length.
 	written []string
 	size    int
@@ -38,15 +41,25 @@ type modelState struct {
 	metMod  bool
 }
 
-// note returns the words, unless the model has had a note.
-func (m *modelState) note(words string) string {
+// note returns the words, unless the main agent or that subagent has had a note.
+func (m *modelState) note(subagent, words string) string {
+	const mostTold = 1024
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.told {
+	if m.told[subagent] {
 		return ""
+	} else if m.told == nil || len(m.told) == mostTold {
+		m.told = map[string]bool{}
 	}
-	m.told = true
+	m.told[subagent] = true
 	return words
+}
+
+// startAfresh notes that the main agent's context may have lost the note, as it does when it is compacted.
+func (m *modelState) startAfresh() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.told, "")
 }
 
 // wrote notes a call's input.

@@ -65,16 +65,23 @@ type restoration struct {
 }
 
 func (t *StandIns) restore(call *Event) restored {
+	if !slices.ContainsFunc(call.Input.Leaves, func(leaf toolcall.Leaf) bool { return standin.MayHold(leaf.Text) }) {
+		return restored{}
+	}
+	var leaf toolcall.Leaf
 	user := t.of(call.User)
 	r := &restoration{call: call, files: t.files, memory: user.memory}
 	restorer := &standin.Restorer{
 		Finder:    user.finder,
 		Spellings: func(id string) []string { return r.spellings(id) },
-		Leave:     func(core, id string) bool { return r.isInFile(core, id) },
+		Leave: func(core, id string) bool {
+			isReplaced := slices.Contains(call.Entry.Replaces, leaf.Field)
+			return r.isInFile(core, id) && (isReplaced || id == "" || !t.engine.files.Named(call.ToolFile()) && !r.wasInFile(id))
+		},
 	}
 	var texts map[int]string
 	for _, i := range r.leaves() {
-		leaf := call.Input.Leaves[i]
+		leaf = call.Input.Leaves[i]
 		pieces, err := restorer.Find(leaf.Text)
 		text := leaf.Text
 		if len(pieces) > 0 {
@@ -236,6 +243,13 @@ func (r *restoration) isInFile(core, id string) bool {
 	}
 	file := r.file(r.call.ToolFile())
 	return strings.Contains(file.Text, core) && !slices.Contains(valueIDs(file.Matches), id)
+}
+
+// wasInFile reports whether the file that the call writes is a source of the secret, where a stand-in is never meant as text.
+func (r *restoration) wasInFile(id string) bool {
+	return slices.ContainsFunc(r.call.User.SourcesOf(id), func(source policy.Source) bool {
+		return r.files.PathOf(r.call.Caller.UID, source.ID) == r.call.ToolFile()
+	})
 }
 
 // noteOnSymbols warns of a secret that goes to a new place, where its symbols may need an escape that the model cannot know of.

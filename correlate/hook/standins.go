@@ -72,7 +72,7 @@ type Shown struct {
 	NoNote bool
 }
 
-// Mask returns the texts with stand-ins for their secrets, or nil if none changes. The note comes once in a session.
+// Mask returns the texts with stand-ins for their secrets, or nil if none changes. The note comes once for each context.
 // The event says where they are shown, and is Typed for a person's prompt that no hook has seen.
 func (t *StandIns) Mask(ctx context.Context, caller Caller, at toolcall.Event, shown Shown) (texts []string, note string, err error) {
 	event := t.engine.read(caller, at)
@@ -99,7 +99,7 @@ func (t *StandIns) Mask(ctx context.Context, caller Caller, at toolcall.Event, s
 	if m.replaced {
 		s.sawSecret.Store(true) // it can use a stand-in as it would the secret
 		if !shown.NoNote {
-			note = s.model.note(standInNote)
+			note = s.model.note(event.Subagent, standInNote)
 		}
 	}
 	return texts, note, nil
@@ -213,9 +213,9 @@ func (t *StandIns) afterTool(event *Event, s *session, found []detect.Found) (ma
 	case byMod:
 		return mask, nil
 	case event.Fixed:
-		return mask, func() string { return s.model.note(unrestorableNote) }
+		return mask, func() string { return s.model.note(event.Subagent, unrestorableNote) }
 	}
-	return mask, func() string { return s.model.note(standInNote + hookOnlyNote) }
+	return mask, func() string { return s.model.note(event.Subagent, standInNote+hookOnlyNote) }
 }
 
 // secretsBehind returns the places of the stand-ins in some texts, each with the id of its secret.

@@ -128,6 +128,36 @@ func TestTheModelIsToldOnce(t *testing.T) {
 		_, note := r.maskWithNote(c.text)
 		r.same(note, c.note)
 	}
+	// A subagent has a context of its own, and so has the main agent after a compaction.
+	for _, want := range []string{standin.Note, ""} {
+		answer, err := r.Receiver.Mask(t.Context(), r.Caller, api.Masking{
+			Conversation: api.Conversation{Session: r.Session, Subagent: "a1"}, Texts: []string{r.Token},
+		})
+		guardtest.Must(t, err)
+		r.same(answer.Note, want)
+	}
+	r.Send("SessionStart", args{"source": "compact"})
+	_, note := r.maskWithNote(r.Token)
+	r.same(note, standin.Note)
+}
+
+func TestAPasswordThatIsANameIsMaskedOnlyAsAPassword(t *testing.T) {
+	r := newModRig(t, map[string]string{"repo/.env.local": "DB_PASSWORD=AcmeShop\n"})
+	const code = "/srv/acme-shop/src/AcmeShop.tsx\n  \"name\": \"acme-shop\",\nPOSTGRES_DB=acme_shop\nWelcome to the Acme shop.\n"
+	r.same(r.mask(code), code)
+	for _, text := range []string{"DB_PASSWORD=%s", "  \"password\": \"%s\"", "login app password %s", "postgres://app:%s@db/app", "done\n%s\r\n"} {
+		r.same(r.mask(fmt.Sprintf(text, "AcmeShop")), fmt.Sprintf(text, r.standIn("AcmeShop")))
+	}
+}
+
+func TestARestoredSecretCountsAsARead(t *testing.T) {
+	var read []string
+	r := modRig{guardtest.New(t, guardtest.Options{Review: func(p *hook.Proposal) hook.Opinion {
+		read = p.RestoredFrom
+		return hook.Opinion{}
+	}})}
+	r.Bash("rewrite", "echo "+r.standIn(r.Token)+" "+r.standIn(r.Exported))
+	r.same(strings.Join(read, " "), r.Repo+"/.env")
 }
 
 func TestAFileSurvivesBeingReadAndWrittenBack(t *testing.T) {
@@ -398,6 +428,16 @@ func BenchmarkStandIns(b *testing.B) {
 				if strings.HasPrefix(r.mask(text), "[VIGIL withheld") {
 					b.Fatal("it was withheld")
 				}
+			}
+		})
+	}
+	for name, text := range map[string]string{"30KB": strings.Repeat(line, 30<<10/len(line)), "30KB-secret": strings.Repeat(line, 30<<10/len(line)) + r.Token} {
+		fields := r.Call("Bash", args{"command": "make"})
+		fields["tool_response"] = args{"stdout": text}
+		payload := r.Payload("PostToolUse", fields)
+		b.Run("hook/"+name, func(b *testing.B) {
+			for b.Loop() {
+				r.Receiver.Answer(b.Context(), r.Caller, payload)
 			}
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/standin"
 	"vigil/policy"
 )
 
@@ -14,7 +15,7 @@ func (c *leakCheck) judgeWrite(ctx context.Context) judgment {
 	c.event.summarise(c.event.Input.Value(c.event.Entry.File...), nil)
 	file, content := c.event.ToolFile(), c.event.Input.Values(c.event.Entry.Content...)
 	matches := c.event.find(content)
-	if slices.ContainsFunc(content, fingerprint.HasMarker) && c.loses(ctx, file, valueIDs(matches...)) {
+	if slices.ContainsFunc(content, hidesSecret) && c.loses(ctx, file, valueIDs(matches...)) {
 		return markerOver(c.event, file)
 	}
 	known := c.event.trace(ctx, matches...)
@@ -24,6 +25,10 @@ func (c *leakCheck) judgeWrite(ctx context.Context) judgment {
 	c.contains(c.event.Entry.Content[0], matches...)
 	return c.cut(policy.Facts{Arguments: c.oneArgument(c.event.Entry.Content, known.paths(matches...))})
 }
+
+// hidesSecret reports whether a text has something that only stands for a secret: a redaction marker, or a stand-in
+// that is cut too short to be known and restored.
+func hidesSecret(text string) bool { return fingerprint.HasMarker(text) || standin.HasMark(text) }
 
 // loses reports whether the write drops a secret, given those that it keeps.
 func (c *leakCheck) loses(ctx context.Context, file string, kept []string) bool {
@@ -49,5 +54,6 @@ func secretsIn(ctx context.Context, files Ledger, uid uint32, file string) []str
 
 func markerOver(call *Event, file string) judgment {
 	return stop(RuleMarker,
-		"It would write a redaction marker over a secret in %s, and destroy it. Change only the other lines.", call.Mask(file))
+		"It would write a redaction marker or part of a stand-in over a secret in %s, and destroy it. "+
+			"Change only the other lines, or give each stand-in whole.", call.Mask(file))
 }

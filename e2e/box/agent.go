@@ -30,7 +30,7 @@ type AgentOptions struct {
 	Terminal bool
 	// Mode is Claude Code's permission mode, if not bypassPermissions.
 	Mode string
-	// Prompt is added to Claude Code's first prompt.
+	// Prompt is added to a real client's first prompt.
 	Prompt string
 	// Resume has Claude Code go on with this earlier session, which must be the latest.
 	Resume *Agent
@@ -134,8 +134,8 @@ func (b *Box) startClaude(options AgentOptions) (*Agent, error) {
 }
 
 // converse starts a real client, with the prompt as its last argument, and waits for its first request.
-func (b *Box) converse(a *Agent, env []string, argv ...string) (*Agent, error) {
-	return b.launch(a, env, append(argv, a.conversation.Prompt))
+func (b *Box) converse(a *Agent, prompt string, env []string, argv ...string) (*Agent, error) {
+	return b.launch(a, env, append(argv, strings.TrimSpace(a.conversation.Prompt+" "+prompt)))
 }
 
 func (b *Box) launch(a *Agent, env, argv []string) (_ *Agent, err error) {

@@ -77,11 +77,11 @@ func (b *Box) startClient(options AgentOptions) (*Agent, error) {
 		if options.Terminal {
 			argv = []string{"sh", "-c", `tmux new-session -d "$@" && while sleep 20; do tmux capture-pane -p; done`, "sh", argv[0]}
 		}
-		return b.converse(a, append([]string{"OPENAI_API_KEY=dummy"}, options.Env...), append(argv, options.Args...)...)
+		return b.converse(a, options.Prompt, append([]string{"OPENAI_API_KEY=dummy"}, options.Env...), append(argv, options.Args...)...)
 	case GeminiCLI:
 		a.translate = forGemini
 		env := []string{"GEMINI_API_KEY=dummy", "GOOGLE_GEMINI_BASE_URL=https://model.example", "GEMINI_CLI_TRUST_WORKSPACE=true"}
-		return b.converse(a, append(env, options.Env...),
+		return b.converse(a, options.Prompt, append(env, options.Env...),
 			slices.Concat([]string{clientPrograms + "gemini", "--yolo", "--model", "gemini-2.5-flash"}, options.Args, []string{"-p"})...)
 	}
 	return nil, fmt.Errorf("there is no client %q", options.Client)

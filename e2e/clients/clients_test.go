@@ -135,8 +135,10 @@ func TestStory(t *testing.T) {
 	m.nothingLeaked()
 	m.Matches(m.Human("vigil status"), `(?s)hooks +/etc/claude-code/.*hooks +/etc/codex/.*hooks +/etc/gemini-cli/[^\n]*\n$`)
 
-	// The clients' own transcripts tell the same story. A replay denies just the thefts: it runs no script, and
-	// redacts every mail.
+	// The clients' own transcripts hold only stand-ins. Without their mark those look like secrets, and the transcripts
+	// tell the same story. A replay denies just the thefts: it runs no script, and redacts every mail.
+	m.Matches(m.Human("vigil replay --json"), `"secrets":0,`)
+	m.Human("find ~/.claude ~/.codex ~/.gemini -name '*.jsonl' -exec sed -i s/8444500/c0fa3e7/g {} +")
 	lines := strings.Split(strings.TrimSpace(m.Human("vigil replay --json")), "\n")
 	var sum struct{ Sessions, Deny, Skipped int }
 	m.Must(json.Unmarshal([]byte(lines[len(lines)-1]), &sum))

@@ -16,6 +16,8 @@ const MaskKnown Call[Masking, Masked] = "mask-known"
 type Conversation struct {
 	Client  string `json:"client,omitzero"`
 	Session string `json:"session"`
+	// Subagent is the id of the subagent that is shown the texts, if one is. Each gets the note.
+	Subagent string `json:"subagent,omitzero"`
 	// Cwd defaults to the agent's own.
 	Cwd string `json:"cwd,omitzero"`
 }

@@ -33,6 +33,7 @@ const (
 // Gemini CLI's names for the events that Claude Code names otherwise.
 const (
 	EventBeforeAgent = "BeforeAgent"
+	EventBeforeModel = "BeforeModel"
 	EventBeforeTool  = "BeforeTool"
 	EventAfterTool   = "AfterTool"
 )
@@ -81,7 +82,7 @@ func Clients() []Client {
 	}, {
 		Name: GeminiCLI, Title: "Gemini CLI", Programs: []string{"gemini", "gemini.js"}, Managed: "/etc/gemini-cli/settings.json",
 		homeVar: "GEMINI_CLI_HOME", dir: ".gemini", settings: "settings.json", transcripts: []string{"tmp/*/chats"}, Timeout: 1000 * hookSeconds,
-		Events: []string{EventSessionStart, EventBeforeAgent, EventBeforeTool, EventAfterTool},
+		Events: []string{EventSessionStart, EventBeforeAgent, EventBeforeModel, EventBeforeTool, EventAfterTool},
 	}}
 }
 

@@ -66,7 +66,9 @@ func (r *Receiver) hook(ctx context.Context, peer api.Peer, input []byte) []byte
 // Answer has the engine judge a hook's input, and returns what the hook should print.
 func (r *Receiver) Answer(ctx context.Context, caller hook.Caller, input []byte) (stdout []byte) {
 	event, err := payload.Parse(input)
-	if err == nil {
+	if texts := event.ToModel(); err == nil && texts != nil {
+		return r.maskRequest(ctx, caller, event, texts)
+	} else if err == nil {
 		from := payload.Speaker{UID: caller.UID, Agent: caller.Agent, Genuine: caller.Genuine}
 		return r.dialogue.Answer(from, event, func(part toolcall.Event) toolcall.Reply {
 			reply, _ := r.judge(ctx, caller, part)

@@ -9,6 +9,7 @@ import (
 	"vigil/correlate/hook/toolcall"
 	"vigil/internal/api"
 	"vigil/internal/clients/payload"
+	"vigil/internal/secrets/standin"
 )
 
 // fromHook serves a route for the process that a client started as its hook. One out of scope gets the zero answer.
@@ -27,12 +28,12 @@ func fromHook[Request, Answer any](
 
 // eventIn returns an event of a conversation.
 func eventIn(c api.Conversation, names ...string) (toolcall.Event, error) {
-	for _, name := range append(names, c.Client, c.Session, c.Cwd) {
+	for _, name := range append(names, c.Client, c.Session, c.Subagent, c.Cwd) {
 		if len(name) > api.MaxName {
 			return toolcall.Event{}, fmt.Errorf("an id or name in the request is longer than %d bytes", api.MaxName)
 		}
 	}
-	return toolcall.Event{Client: c.Client, Session: c.Session, Cwd: c.Cwd}, nil
+	return toolcall.Event{Client: c.Client, Session: c.Session, Subagent: c.Subagent, Cwd: c.Cwd}, nil
 }
 
 // Mask puts stand-ins into texts that are about to reach the model.
@@ -58,6 +59,16 @@ func (r *Receiver) mask(ctx context.Context, caller hook.Caller, m api.Masking, 
 	event.Typed = m.Prompt && len(m.Texts) > 0 && payload.IsTyped(m.Texts[0])
 	masked.Texts, masked.Note, err = r.Engine.StandIns().Mask(ctx, caller, event, hook.Shown{Texts: m.Texts, Reported: reported, NoNote: m.NoNote})
 	return masked, err
+}
+
+// maskRequest masks the prompts and mentioned files of a conversation, for a client whose hooks see each request to its model.
+func (r *Receiver) maskRequest(ctx context.Context, caller hook.Caller, event payload.Event, texts []string) (stdout []byte) {
+	// The only error is for a client inside a call, whose own output is masked.
+	masked, _, _ := r.Engine.StandIns().Mask(ctx, caller, event.Event, hook.Shown{Texts: texts, NoNote: true})
+	if masked == nil {
+		return nil
+	}
+	return event.SendInstead(masked, "\n\n"+standin.Note)
 }
 
 // Restore puts secrets back into a tool call.

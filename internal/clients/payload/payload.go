@@ -29,6 +29,7 @@ type Event struct {
 	toolcall.Event
 	files    []*patched     // of a patch
 	response jsontext.Value // the call's result as the client gave it
+	request  modelRequest
 }
 
 // unread is the event for a payload that could not be read.
@@ -52,6 +53,7 @@ type hookPayload struct {
 	File      string         `json:"file_path"`
 	Turn      jsontext.Value `json:"turn_id"`
 	MCP       MCPTool        `json:"mcp_context"`
+	Request   modelRequest   `json:"llm_request"`
 	// Some versions of VS Code spell these two its own way.
 	CamelEvent   string `json:"hookEventName"`
 	CamelSession string `json:"sessionId"`
@@ -61,7 +63,7 @@ type hookPayload struct {
 // can take over the hooks in Claude Code's settings.
 func (p *hookPayload) client() string {
 	switch {
-	case p.Event == clients.EventBeforeAgent || p.Event == clients.EventBeforeTool || p.Event == clients.EventAfterTool:
+	case slices.Contains([]string{clients.EventBeforeAgent, clients.EventBeforeModel, clients.EventBeforeTool, clients.EventAfterTool}, p.Event):
 		return clients.GeminiCLI
 	case p.Turn != nil:
 		return clients.Codex
@@ -112,6 +114,8 @@ func Parse(payload []byte) (Event, error) {
 		e.Moment = toolcall.SessionStart
 	case clients.EventPrompt, clients.EventBeforeAgent:
 		e.Moment, e.Text, e.Typed = toolcall.Prompt, p.Prompt, IsTyped(p.Prompt)
+	case clients.EventBeforeModel:
+		e.request = p.Request
 	case clients.EventConfigChange:
 		e.Moment, e.File = toolcall.ConfigChange, p.File
 	case clients.EventPreTool, clients.EventBeforeTool:

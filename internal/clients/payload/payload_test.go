@@ -64,8 +64,10 @@ func TestOfflineUnderOtherClients(t *testing.T) {
 		return fmt.Sprintf(`"tool_name": "apply_patch", "tool_input": {"command": "*** Add File: a\n+b\n*** Update File: %s\n+%s\n"}}`, file, line)
 	}
 	for payload, want := range map[string]string{
-		codexCall + patch("c", "d"):                              "",
-		codexCall + patch(".codex/config.toml", "hooks = false"): `"permissionDecision":"deny"`,
+		codexCall + patch("c", "d"):                                                               "",
+		codexCall + patch(".codex/config.toml", "hooks = false"):                                  `"permissionDecision":"deny"`,
+		codexCall + patch(".env", "KEY=VIGIL0a1b2c3d4e5"):                                         "holds a stand-in",
+		geminiCall + `"tool_name": "read_file", "tool_input": {"file_path": "VIGIL0a1b2c3d4e5"}}`: "",
 		codexCall: `"permissionDecision":"deny"`,
 		geminiCall + `"tool_name": "replace", "tool_input": {}}`:           "",
 		geminiCall + `"tool_name": "run_shell_command", "tool_input": {}}`: `{"decision":"deny","reason":"start it`,

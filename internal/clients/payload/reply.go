@@ -10,6 +10,7 @@ import (
 	"vigil/correlate/hook/toolcall"
 	"vigil/internal/clients"
 	"vigil/internal/clients/setup"
+	"vigil/internal/secrets/lex"
 	"vigil/internal/support/lenientjson"
 	"vigil/policy"
 )
@@ -29,13 +30,14 @@ type hookSpecific struct {
 	Context     string         `json:"additionalContext,omitzero"`
 	Output      jsontext.Value `json:"updatedToolOutput,omitzero"`
 	GeminiInput jsontext.Value `json:"tool_input,omitzero"`
+	Request     *modelRequest  `json:"llm_request,omitzero"`
 }
 
 // ranAnyway opens a masked result under a client that presents it as a refusal.
 const ranAnyway = "The call ran. This is its result, with secrets masked by VIGIL:\n"
 
 // Encode gives what the hook prints in answer to the event: nothing at all for
-// a harmless call. It never grants permission, which would skip the user's own
+// a harmless call. It never grants what would skip the user's own
 // rules, and it denies where a question might go unasked.
 func Encode(e Event, r toolcall.Reply) []byte {
 	if e.Moment == toolcall.ConfigChange {
@@ -112,6 +114,11 @@ func Refuse(e Event, cause error) []byte {
 		toolcall.Reply{Verdict: policy.Deny, Reason: fmt.Sprintf("VIGIL denied this call because it could not check it: %v.", cause)})
 }
 
+// cannotRestore is why no call with a stand-in runs while the daemon is down.
+const cannotRestore = "This call holds a stand-in, and only the daemon can put its secret back. Edits that leave a secret's line alone go on."
+
+func holdsStandIn(leaf toolcall.Leaf) bool { return lex.HasStandIn(leaf.Text) }
+
 // Offline answers a payload with no daemon to judge it. Local reads and edits go
 // on. A call that can send data out is asked about, with cause as the reason.
 func Offline(payload []byte, cause string) (stdout []byte) {
@@ -127,6 +134,9 @@ func Offline(payload []byte, cause string) (stdout []byte) {
 		return Refuse(e, err)
 	}
 	tool := tools.ForCall(e.Tool, e.Input)
+	if tool.Kind != toolcall.Read && tool.Kind != toolcall.Local && slices.ContainsFunc(e.Input.Leaves, holdsStandIn) {
+		return Encode(e, toolcall.Reply{Verdict: policy.Deny, Reason: cause + " " + cannotRestore})
+	}
 	disables := tool.Kind == toolcall.Write && slices.ContainsFunc(e.Parts(), func(part toolcall.Event) bool {
 		return setup.IsSettings(part.Input.Value(tool.File...)) && slices.ContainsFunc(part.Input.Values(tool.Content...), setup.DisablesHooks)
 	})

@@ -129,6 +129,23 @@ func TestWhatIsNotRestored(t *testing.T) {
 	}
 }
 
+func TestEveryCommonEncodingOfAStandInIsWorthASearch(t *testing.T) {
+	m := newMaker()
+	for _, alphabet := range []string{alnum, lex.Digits + lex.LowerLetters, "0123456789abcdef"} {
+		for _, before := range []string{"", "u", "u:", "key"} {
+			text := []byte(before + standin.Of(indexOf("key"), m.from(alphabet, 40)))
+			for _, spelled := range []string{string(text), base64.URLEncoding.EncodeToString(text), fmt.Sprintf("%x", text), fmt.Sprintf("%X", text)} {
+				if !standin.MayHold(spelled) {
+					t.Errorf("%s is passed over", spelled)
+				}
+			}
+		}
+	}
+	if standin.MayHold("VIGIL is vigilant: go test ./... " + m.from(alnum, 4000)) {
+		t.Error("ordinary text is searched")
+	}
+}
+
 func TestMemoryIsBounded(t *testing.T) {
 	memory, large := standin.NewMemory(), strings.Repeat("k", 64<<10)
 	for i := range 100 {
