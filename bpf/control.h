@@ -18,6 +18,7 @@ static __always_inline struct pid *pid_behind(u32 pidfd)
 static __always_inline int whoami(struct request *r)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+	daemon_signals = (u64)BPF_CORE_READ(task, signal);
 	r->fd = task->tgid;
 	r->count = task->thread_pid->level;
 	return 0;

@@ -47,7 +47,9 @@ typedef __s64 s64;
 #define TCP_SYNCNT 7
 #define ETH_P_IP 0x0800
 #define LOOPBACK_IFINDEX 1
+#define SIGCONT 18
 #define SIGSTOP 19
+#define SIGNAL_STOP_STOPPED 1
 #define PROC_SUPER_MAGIC 0x9fa0
 #define TMPFS_MAGIC 0x01021994
 #define OVERLAYFS_SUPER_MAGIC 0x794c7630
@@ -165,6 +167,7 @@ struct pid {
 
 struct signal_struct {
 	atomic_t live;
+	unsigned int flags;
 };
 
 struct thread_info {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "files.h"
+#include "pause.h"
 
 #define MAX_ENVIRONMENT (32 << 10)
 #define MAX_ARGUMENTS (TEXT_BYTES - 1)
@@ -75,13 +76,13 @@ int on_fork(u64 *ctx)
 	struct proc child = *parent;
 	child.id = new_id();
 	child.pid = visible_pid(task);
-	child.flags &= PROC_HANDS | IMAGE_FLAGS;
+	child.flags &= PROC_HANDS | PROC_PREPARED | IMAGE_FLAGS;
 	child.opens = child.spared = 0;
 	child.answered = child.asked;
 	if (!parent->call) {
 		// A new call stays marked until the daemon has seen its command, which may hold a secret.
 		child.call = open_call(parent->agent, child.id, ONLY(settings, 0)->daemon || parent->flags & PROC_STARTS_MARKED);
-		child.flags = PROC_ROOT;
+		child.flags = PROC_ROOT | (parent->flags & PROC_PAUSES);
 	}
 	enter_call(task->tgid, &child);
 	// In a clean call a fork changes nothing that the next exec does not tell.
@@ -129,16 +130,22 @@ __noinline int report_exec(struct proc *proc, u64 address, u64 previous, u64 pre
 		d->event.other[3] = (u64)channel_at(1) << 32 | channel_at(2);
 		d->event.descriptor = other_channels(proc);
 		d->event.number = was_written((u64)BPF_CORE_READ(program, file));
+		if (proc->flags & PROC_PAUSED && has_launcher(proc))
+			d->event.flags |= IS_LAUNCHED;
 		add_path(d->slot, 1, working_directory());
 		d->event.offset = bpf_ktime_get_ns() / 1000000;
 		extend(d, 2, bpf_probe_read_kernel_str(tail(d), MAX_PATH_BYTES, BPF_CORE_READ(program, filename)));
 		add_memory(d, 2, mm->env_start, mm->env_end, MAX_ENVIRONMENT);
 		add_memory(d, 3, mm->arg_start, mm->arg_end, MAX_ARGUMENTS);
 	}
-	if (call && ((call->flags & CALL_GATED && roles & ROLE_ENVIRON) || call->flags & CALL_ENTRUSTED))
+	if (call && ((call->flags & CALL_GATED && roles & ROLE_ENVIRON) || call->flags & CALL_ENTRUSTED)) {
+		u32 lost = call->lost;
 		mark_and_report(call, d);
-	else
-		send(d, !call || proc->flags & PROC_ROOT ? URGENT : is_gated(call) ? NEEDED : LOG);
+		if (call->lost != lost)
+			unpause(proc);
+	} else if (!send(d, !call || proc->flags & (PROC_ROOT | PROC_PAUSED) ? URGENT : is_gated(call) ? NEEDED : LOG)) {
+		unpause(proc);
+	}
 	return 0;
 }
 
@@ -244,16 +251,17 @@ int on_exec(u64 *ctx)
 	u64 previous = proc->id, previous_image = proc->image;
 	if (proc->pid) { // not the stand-in, which many processes share
 		proc->id = proc->image = new_id();
-		proc->flags = (proc->flags | PROC_EXECED) & ~IMAGE_FLAGS;
+		proc->flags = (proc->flags | PROC_EXECED) & ~(IMAGE_FLAGS | PROC_PAUSED);
 		u32 named = dentry_roles((u64)BPF_CORE_READ((struct file *)file, f_path.dentry));
 		if (roles & named & ROLE_ERRAND && !BPF_CORE_READ(inode_of(file), i_uid.val) && !was_written(file))
 			proc->flags |= PROC_ERRAND;
 		if (named & ROLE_INTERPRETER && proc->call)
 			proc->flags |= PROC_INTERPRETER;
 		proc->opens = proc->spared = 0;
+		pause_exec(proc, roles);
 	}
 	report_exec(proc, (u64)program, previous, previous_image, roles);
-	proc->flags &= ~PROC_ROOT;
+	__sync_fetch_and_and(&proc->flags, ~PROC_ROOT);
 	on_read(proc, file); // a program can be a derived file
 	if (proc->call && roles & ROLE_DEPUTY)
 		may_hand_over(proc);

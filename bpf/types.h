@@ -24,6 +24,9 @@ enum proc_flag {
 	PROC_PLAIN = 256, // the daemon has found that it is no keeper, so what it loads does not matter
 	PROC_HAS_READ = 512, // has read a file that may hold a secret
 	PROC_LOADS_LOST = 1024, // has loaded code that the daemon was not told of
+	PROC_PAUSES = 2048, // is paused at its next exec, or for an agent: each of its children is
+	PROC_PAUSED = 4096, // waits for the daemon to give it its environment
+	PROC_PREPARED = 8192, // it or an ancestor was given that
 };
 
 // The flags that describe a program's run: a fork keeps them, and an exec ends them.
@@ -110,6 +113,7 @@ enum name_role {
 	ROLE_INTERPRETER = 1024,
 	ROLE_CODE = 2048, // an interpreter may run it
 	ROLE_MODULE = 4096, // the same, if its main thread opens it
+	ROLE_HOOK = 8192,
 };
 
 struct name {
@@ -262,6 +266,7 @@ enum event_flag {
 	IS_NAMELESS = 131072, // a written file whose name does not matter
 	IS_MUTUAL = 262144, // two programs of a call have met in a way that works in both directions
 	IS_BROKERED = 524288, // it goes to the broker, and `to` is where its socket asked to go
+	IS_LAUNCHED = 4194304, // a paused program whose agent has never connected anywhere
 };
 
 // Every record in the ring: this, then four texts of the lengths given.

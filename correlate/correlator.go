@@ -185,7 +185,7 @@ func New(parts Parts) (*Correlator, error) {
 
 func (c *Correlator) setNames() error {
 	p := c.parts
-	return p.Kernel.SetNames(c.tree.Programs.Names(p.Files.Names(), p.Clients.Programs(), p.Tools.Interpreters()))
+	return p.Kernel.SetNames(c.tree.Programs.Names(p.Files.Names(), p.Clients.Programs(), p.Tools.Interpreters(), p.Hook))
 }
 
 // Run follows the kernel until ctx ends.

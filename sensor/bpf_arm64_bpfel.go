@@ -139,6 +139,7 @@ const (
 	bpfEventFlagIS_NAMELESS bpfEventFlag = 131072
 	bpfEventFlagIS_MUTUAL   bpfEventFlag = 262144
 	bpfEventFlagIS_BROKERED bpfEventFlag = 524288
+	bpfEventFlagIS_LAUNCHED bpfEventFlag = 4194304
 )
 
 type bpfEventKind uint32
@@ -244,6 +245,7 @@ const (
 	bpfNameRoleROLE_INTERPRETER bpfNameRole = 1024
 	bpfNameRoleROLE_CODE        bpfNameRole = 2048
 	bpfNameRoleROLE_MODULE      bpfNameRole = 4096
+	bpfNameRoleROLE_HOOK        bpfNameRole = 8192
 )
 
 type bpfNote struct {
@@ -310,6 +312,9 @@ const (
 	bpfProcFlagPROC_PLAIN         bpfProcFlag = 256
 	bpfProcFlagPROC_HAS_READ      bpfProcFlag = 512
 	bpfProcFlagPROC_LOADS_LOST    bpfProcFlag = 1024
+	bpfProcFlagPROC_PAUSES        bpfProcFlag = 2048
+	bpfProcFlagPROC_PAUSED        bpfProcFlag = 4096
+	bpfProcFlagPROC_PREPARED      bpfProcFlag = 8192
 )
 
 type bpfReach uint32
@@ -439,6 +444,7 @@ const (
 	bpfProgTraceUringEntry    = "trace_uring_entry"
 	bpfProgTraceUringFile     = "trace_uring_file"
 	bpfProgTraceUringRequest  = "trace_uring_request"
+	bpfVarDaemonSignals       = "daemon_signals"
 	bpfVarEventBufCount       = "event_buf_count"
 	bpfVarSharedTypes         = "shared_types"
 )
@@ -556,6 +562,7 @@ type bpfMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfVariableSpecs struct {
+	DaemonSignals *ebpf.VariableSpec `ebpf:"daemon_signals"`
 	EventBufCount *ebpf.VariableSpec `ebpf:"event_buf_count"`
 	SharedTypes   *ebpf.VariableSpec `ebpf:"shared_types"`
 }
@@ -633,6 +640,7 @@ func (m *bpfMaps) Close() error {
 //
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfVariables struct {
+	DaemonSignals *ebpf.Variable `ebpf:"daemon_signals"`
 	EventBufCount *ebpf.Variable `ebpf:"event_buf_count"`
 	SharedTypes   *ebpf.Variable `ebpf:"shared_types"`
 }

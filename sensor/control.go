@@ -84,6 +84,8 @@ type Followed struct {
 	Process
 	// Hands is set if it may be stopped, waiting for a ruling.
 	Hands bool
+	// Paused is set if it waits for [Sensor.Continue], and Prepared if its call has been given its environment.
+	Paused, Prepared bool
 }
 
 // Processes lists every agent and every process of a call.
@@ -93,7 +95,10 @@ func (s *Sensor) Processes() (all []Followed, err error) {
 	entries := s.maps.Procs.Iterate()
 	for entries.Next(&tgid, &proc) {
 		if tgid != 0 {
-			all = append(all, Followed{processOf(&proc), has(proc.Flags, bpfProcFlagPROC_HANDS)})
+			all = append(all, Followed{
+				Process: processOf(&proc), Hands: has(proc.Flags, bpfProcFlagPROC_HANDS),
+				Paused: has(proc.Flags, bpfProcFlagPROC_PAUSED), Prepared: has(proc.Flags, bpfProcFlagPROC_PREPARED),
+			})
 		}
 	}
 	return all, entries.Err()

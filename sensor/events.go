@@ -77,6 +77,10 @@ type Exec struct {
 	Channels uint32
 	Cut      bool // Argv or Env did not fit
 	Written  bool // an agent or a call has opened the program for writing
+	// Paused is set if it is stopped before its first instruction, until [Sensor.Continue].
+	Paused bool
+	// Launched is set for a paused one whose agent has never connected anywhere, and so may only be starting a client.
+	Launched bool
 }
 
 // Exit is the end of a process.
@@ -249,6 +253,7 @@ func detail(e *bpfEvent, text [4][]byte) any {
 			Previous: e.Other[0], PreviousImage: e.Other[2], Program: file(), Cwd: pathOf(text[1]), Argv: split(text[3]),
 			Stdin: e.Other[1], Stdout: e.Other[3] >> 32, Stderr: uint64(uint32(e.Other[3])), Channels: e.Descriptor,
 			Cut: is(bpfEventFlagIS_CUT), Written: e.Number != 0,
+			Paused: has(e.Proc.Flags, bpfProcFlagPROC_PAUSED), Launched: is(bpfEventFlagIS_LAUNCHED),
 		}
 		if given := split(text[2]); len(given) > 0 {
 			exec.Given, exec.Env = given[0], given[1:]

@@ -34,6 +34,7 @@ const (
 	RoleEnviron  = Role(bpfNameRoleROLE_ENVIRON)  // starting it marks a gated call
 	RoleResolver = Role(bpfNameRoleROLE_RESOLVER) // like RoleDeputy, for name services
 	RoleErrand   = Role(bpfNameRoleROLE_ERRAND)   // the installed program is not stopped when the daemon is late with its ruling
+	RoleHook     = Role(bpfNameRoleROLE_HOOK)     // the program is never paused
 
 	RoleInterpreter = Role(bpfNameRoleROLE_INTERPRETER) // what the program loads is reported
 	RoleCode        = Role(bpfNameRoleROLE_CODE)        // an interpreter may run it

@@ -69,8 +69,8 @@ func (t *Table) DeputiesOf(sockets []string, programs ...string) (names []string
 	return names
 }
 
-// Names lists everything that the kernel should recognise, given the files, clients and keepers' interpreters.
-func (t *Table) Names(files []ledger.Name, clients, interpreters []string) []sensor.Name {
+// Names lists everything that the kernel should recognise, given the files, clients, keepers' interpreters and hook.
+func (t *Table) Names(files []ledger.Name, clients, interpreters []string, hook string) []sensor.Name {
 	var all []sensor.Name
 	add := func(match sensor.Match, role sensor.Role, texts ...string) {
 		for _, text := range texts {
@@ -82,6 +82,7 @@ func (t *Table) Names(files []ledger.Name, clients, interpreters []string) []sen
 	for _, match := range []sensor.Match{sensor.MatchProgram, sensor.MatchFile, sensor.MatchDir} {
 		add(match, sensor.RoleClient, clients...)
 	}
+	add(sensor.MatchProgram, sensor.RoleHook, hook)
 	add(sensor.MatchProgram, sensor.RoleEnviron, slices.Concat(shell.Shells(), t.Printers)...)
 	for _, pattern := range interpreters {
 		start, _, prefix := strings.Cut(path.Base(pattern), "*")
