@@ -18,7 +18,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"vigil/internal/secrets/authorship"
@@ -72,9 +74,17 @@ type Host struct {
 	ByPerson bool
 }
 
-// Listing is what a project's code names. It holds no secret.
+// Variable is an environment variable that a project's code may read.
+type Variable struct {
+	Name string
+	// ByPerson is as for a host. InEnvFile is set if a file such as .env has it.
+	ByPerson, InEnvFile bool
+}
+
+// Listing is what a project's code names. Its hosts hold no secret.
 type Listing struct {
-	Hosts []Host // by name
+	Hosts     []Host     // by name
+	Variables []Variable // by name
 	// Outside are the files in the home folder in which the project's libraries look for credentials unasked.
 	Outside []string
 	// Partial is set if the project is too large to be read whole.
@@ -162,7 +172,7 @@ func (x *Index) InFile(uid uint32, path string) (names []string, _ error) {
 		return nil, err
 	}
 	for _, host := range found[0] {
-		if host.Used && u.Mask(host.Name) == host.Name {
+		if host.Used && !strings.HasPrefix(host.Name, extract.VariableMark) && u.Mask(host.Name) == host.Name {
 			names = append(names, host.Name)
 		}
 	}
@@ -182,10 +192,15 @@ func (u *user) list(f *folder) (Listing, error) {
 	}
 	listing := Listing{Partial: f.partial, Outside: u.outsideFiles(f)}
 	for _, name := range slices.Sorted(maps.Keys(paths)) {
+		all := paths[name]
+		if variable, ok := strings.CutPrefix(name, extract.VariableMark); ok {
+			inEnvFile := slices.ContainsFunc(all, func(path string) bool { return extract.IsEnvFile(filepath.Base(path)) })
+			listing.Variables = append(listing.Variables, Variable{Name: variable, InEnvFile: inEnvFile})
+			continue
+		}
 		if u.Mask(name) != name {
 			continue
 		}
-		all := paths[name]
 		slices.SortFunc(all, shortestFirst)
 		host := Host{Name: name, FileCount: len(all)}
 		for _, path := range all[:min(len(all), maxShown)] {
@@ -196,6 +211,9 @@ func (u *user) list(f *folder) (Listing, error) {
 	err := u.withCredits(func(c credits) {
 		for i, host := range listing.Hosts {
 			listing.Hosts[i].ByPerson = c.in(f.project, host.Name).By == authorship.Person
+		}
+		for i, v := range listing.Variables {
+			listing.Variables[i].ByPerson = c.in(f.project, extract.VariableMark+v.Name).By == authorship.Person
 		}
 	})
 	return listing, err

@@ -77,6 +77,9 @@ func (e *Entry) IsUninspected() bool { return e.uninspected }
 // IsConfig reports whether the file is a keeper's configuration.
 func (e *Entry) IsConfig() bool { return e.format != "" }
 
+// Format is how it is read, if it is one.
+func (e *Entry) Format() toolconfig.Format { return e.format }
+
 // IsCurrent reports whether the entry surely speaks for the file as it is with this ctime.
 func (e *Entry) IsCurrent(ctime int64) bool { return e.version.Covers(ctime) && !e.agentHolds }
 

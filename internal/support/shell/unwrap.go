@@ -21,13 +21,8 @@ const maxShellWords = 64
 
 func unwrap(argv []string, depth int) (string, bool) {
 	// The shell may come after env, bwrap or a seccomp helper.
-	script, ok := "", false
-	for i, tries := 0, 0; i < len(argv) && !ok && tries < maxShellWords; i++ {
-		if script = ""; isPOSIXShell(argv[i]) {
-			script, ok = InlineScript(argv[i:])
-			tries++
-		}
-	}
+	index, script := scriptIn(argv)
+	ok := index >= 0
 	if command, ok := unwrapGemini(script); ok && depth == 0 {
 		return command, true
 	}

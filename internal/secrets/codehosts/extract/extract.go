@@ -2,6 +2,7 @@
 package extract
 
 import (
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -55,6 +56,10 @@ func Hosts(f File) []Host {
 	if s == nil {
 		return nil
 	}
+	return hostsIn(f, text, s)
+}
+
+func hostsIn(f File, text string, s *syntax) []Host {
 	var (
 		found []Host
 		index = map[string]int{}
@@ -223,11 +228,19 @@ func isRemote(name string) bool {
 	return (exists || slices.Contains(privateSuffixes, name[dot+1:])) && !slices.Contains(neverCalled, hosts.Registered(name))
 }
 
-// All is [Hosts] for each file.
+// All returns each file's [Hosts], and after them its variables.
 func All(files []File) [][]Host {
 	found := make([][]Host, len(files))
 	for i, f := range files {
-		found[i] = Hosts(f)
+		text, s := read(f)
+		if s == nil {
+			continue
+		}
+		found[i] = hostsIn(f, text, s)
+		// Tests and migrations count, since they read variables too.
+		if f.Form == InProject && !s.prose && !generated.MatchString(strings.ToLower(path.Base(f.Path))) {
+			found[i] = append(found[i], findVariables(text, s)...)
+		}
 	}
 	return found
 }
