@@ -24,6 +24,7 @@ import (
 	"vigil/correlate/questions"
 	"vigil/correlate/queue"
 	"vigil/correlate/tree"
+	"vigil/internal/net/broker/exports"
 	"vigil/internal/net/hosts"
 	"vigil/internal/net/resolver"
 	"vigil/internal/secrets/authorship"
@@ -55,6 +56,8 @@ type Kernel interface {
 	Processes() ([]sensor.Followed, error)
 	SetNote(id uint64, text []byte) error
 	Note(id uint64) []byte
+	Continue(p sensor.Process, c sensor.Continuation) error
+	NotePrepared(pid int) error
 	Spare(p sensor.Process, files uint32)
 }
 
@@ -112,6 +115,8 @@ type Parts struct {
 	Resolve func(ctx context.Context, host string) []netip.Addr
 	// Questions, if set, is where a person is asked before a denial.
 	Questions *questions.Board
+	// Planner, if set, settles what calls get in place of their agent's environment.
+	Planner *exports.Planner
 	// Hook is the path of the only program whose hook events count as an agent's own.
 	Hook string
 	// Observe records verdicts and enforces none.
@@ -154,6 +159,7 @@ func New(parts Parts) (*Correlator, error) {
 	c.tree = tree.New(life, c.group, tree.Parts{
 		Kernel: parts.Kernel, Files: parts.Files, Tools: parts.Tools, Clients: parts.Clients, Programs: table,
 		Users: parts.Users, Mask: parts.Mask, Workplace: parts.Workplace, Hook: parts.Hook, Observe: parts.Observe,
+		Planner: parts.Planner, SetTerms: c.SetTerms,
 	})
 	c.tracker = exposure.New(c.tree, parts.Kernel, parts.KernelFiles, parts.Files, c.check)
 	c.gate = gate.New(c.tree, gate.Parts{

@@ -18,6 +18,7 @@ const (
 
 // dispatch hands an event to the queue that deals with it. What needs no order and no I/O is done at once.
 func (c *Correlator) dispatch(e sensor.Event) {
+	watchStandIns(c.calls[e.Call], e)
 	switch what := e.What.(type) {
 	case sensor.Author:
 		if e.Call == 0 || what.Path == "" {
@@ -135,6 +136,9 @@ func (k *call) handle(e sensor.Event) {
 	case sensor.Fork:
 		k.exposure.Forked(k.tree.Forked(e.Process, what), k.tree.Known(what.Parent))
 	case sensor.Exec:
+		if what.Paused {
+			what = k.prepare(e.Process, what)
+		}
 		if p, announced := k.tree.Executed(e.Process, what); p != nil {
 			k.exposure.Executed(p, what, announced)
 			k.tree.Open()

@@ -43,18 +43,19 @@ func (c *Correlator) resume() error {
 	if err != nil {
 		return err
 	}
-	members := map[uint64]sensor.Process{}
+	members, prepared := map[uint64]sensor.Process{}, map[uint64]bool{}
 	for _, p := range followed {
 		if p.Call == 0 {
 			_ = json.Unmarshal(kernel.Note(p.Agent), &c.tree.AgentOf(p.Process).Bounds) // most have none
 		} else {
-			members[p.Call] = p.Process
+			members[p.Call], prepared[p.Call] = p.Process, p.Prepared
 		}
 	}
 	for id, standing := range before {
 		// Of a clean call that has ended, the events in the ring tell the rest.
 		if member, alive := members[id]; alive || standing.Exposed || standing.Gated {
 			c.resumeCall(id, standing, member)
+			c.calls[id].tree.Prepared = prepared[id]
 		}
 	}
 	c.resumed = true

@@ -1,6 +1,7 @@
 package correlate
 
 import (
+	"slices"
 	"time"
 
 	"vigil/correlate/tree"
@@ -59,10 +60,10 @@ func (c *Correlator) Status() Status {
 	status := Status{Mode: string(kernel.Mode), NoFentry: kernel.NoFentry, Lost: kernel.LostFacts, LostLogs: kernel.LostLogs}
 	c.locked(func() {
 		status.Agents, status.Held = c.tree.Agents(), c.gate.Holds
-		status.Hooked = c.tree.Hooked()
+		status.Hooked, status.Warnings = c.tree.Hooked(), unpreparedWarnings(c.tree.Unprepared())
 		status.Calls = len(c.calls) - len(c.ended)
 	})
-	status.Warnings = append(kernelWarnings(kernel), c.failures.Warnings()...)
+	status.Warnings = slices.Concat(kernelWarnings(kernel), c.failures.Warnings(), status.Warnings)
 	return status
 }
 

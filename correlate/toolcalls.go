@@ -53,6 +53,7 @@ func (c *Correlator) Finish(ctx context.Context, caller hook.Caller, toolUseID s
 				}
 			}
 		}
+		outcome.Advice = adviceOn(a.StartedBy(toolUseID))
 		outcome.Stops = a.Returned(toolUseID)
 	})
 	for _, id := range derived {

@@ -87,7 +87,7 @@ func (x *Call) Entrust(paths []policy.Path) {
 }
 
 // IsEntrusted reports whether the call holds secrets that do not expose it yet.
-func (x *Call) IsEntrusted() bool { return len(x.entrusted) > 0 }
+func (x *Call) IsEntrusted() bool { return len(x.entrusted) > 0 || x.holdsHidden }
 
 func (x *Call) exposeEntrusted(p *tree.Process) {
 	paths := x.entrusted

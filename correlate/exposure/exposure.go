@@ -84,6 +84,8 @@ type Call struct {
 	flows   flows
 	// entrusted are the secrets that the daemon has handed it, which expose it only if it runs an agent's code.
 	entrusted []policy.Path
+	// holdsHidden is set once one of its programs has had an exported secret that it was not to get.
+	holdsHidden bool
 	// allCarry is set when it is no longer known which processes carry what, so that all do.
 	allCarry bool
 	// clearanceRestsOnCarriers is set once a socket has been cleared because of what its process does not carry.

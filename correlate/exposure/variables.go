@@ -78,11 +78,32 @@ func variablesIn(a *tree.Agent, img *tree.Image) []ledger.Variable {
 		return !slices.ContainsFunc(img.Env, func(entry string) bool {
 			name, has, _ := strings.Cut(entry, "=")
 			if value == "" {
-				return name == v.Name && has != ""
+				return name == v.Name && has != "" && !a.Plan.IsStandIn(name, has)
 			}
 			return strings.Contains(has, value)
 		})
 	})
+}
+
+// hiddenIn returns the secrets that a program has although its call was not to get them, as from a start-up file.
+func hiddenIn(k *tree.Call, img *tree.Image) []ledger.Variable {
+	if k.Given == nil || len(k.Given.Hidden) == 0 || img.Cut || img.Exe == "" {
+		return nil
+	}
+	return slices.DeleteFunc(variablesIn(k.Agent, img), func(v ledger.Variable) bool { return !slices.Contains(k.Given.Hidden, v) })
+}
+
+// judgeHidden exposes a program that has such a secret and can do anything with it, so that the files that it writes are
+// judged too. Once any program has one, the kernel holds the call at each start.
+func (x *Call) judgeHidden(p *tree.Process) {
+	hidden := hiddenIn(x.call, p.Image)
+	if len(hidden) == 0 {
+		return
+	}
+	x.holdsHidden, x.call.Mark.Due = true, true
+	if !shell.IsShell(p.Image.Exe) && RunsAnything(x.call, p.Image) {
+		x.Expose(p, pathsOfVariables(x.call, hidden, true))
+	}
 }
 
 func isNamesake(v ledger.Variable) func(ledger.Variable) bool {

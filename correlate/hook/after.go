@@ -25,6 +25,9 @@ func (e *Engine) after(ctx context.Context, event *Event, s *session) toolcall.R
 		outcome = e.calls.Finish(ctx, event.Caller, event.ToolUseID)
 	}
 	reply, message := toolcall.Reply{Context: tell(outcome.Stops)}, &Message{Event: event}
+	if outcome.Advice != nil {
+		reply.Context = strings.TrimSpace(reply.Context + "\n" + event.Mask(outcome.Advice(event.Text, event.Failed)))
+	}
 	in := &intake{event: event, session: s, files: e.files, log: e.opts.Log}
 	switch event.Moment {
 	case toolcall.SessionStart:

@@ -60,6 +60,8 @@ type Outcome struct {
 	Stops []graph.Decision
 	// Carried are the secrets that the call carried.
 	Carried []policy.Path
+	// Advice, if set, words what the agent should know of the call's environment, given its result.
+	Advice func(output string, failed bool) string
 }
 
 // Calls is the kernel's side of the correlation.

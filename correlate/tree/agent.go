@@ -9,6 +9,7 @@ import (
 	"vigil/correlate/hook"
 	"vigil/graph"
 	"vigil/internal/net/broker"
+	"vigil/internal/net/broker/exports"
 	"vigil/internal/secrets/ledger"
 	"vigil/internal/support/userfs"
 	"vigil/policy"
@@ -36,6 +37,8 @@ type Agent struct {
 	Hooked bool
 	// Terms are set while its calls are told to trust the broker.
 	Terms *broker.Terms
+	// Plan says what its calls get in place of its environment. It is nil if they get that as it is.
+	Plan *exports.Plan
 
 	tree    *Tree
 	program string
@@ -45,9 +48,12 @@ type Agent struct {
 	ready chan struct{}
 	// startsMarked is set while the kernel marks its new calls even with no daemon.
 	startsMarked bool
-	announced    []*announcement
-	unreported   []graph.Decision
-	calls        map[uint64]*Call
+	// hasJobControl and unprepared are why its calls are not paused, in spite of a plan.
+	hasJobControl bool
+	unprepared    error
+	announced     []*announcement
+	unreported    []graph.Decision
+	calls         map[uint64]*Call
 }
 
 // announcement is a tool call that the hook has let through.
@@ -78,7 +84,8 @@ func (t *Tree) AgentExecuted(p sensor.Process, exec sensor.Exec) *Agent {
 		t.agents[p.Agent] = a
 	}
 	a.Process, a.program, a.client = p, path.Base(exec.Given), t.Clients.Running(exec.Given, exec.Argv)
-	if a.ready != nil && a.Cwd == exec.Cwd && slices.Equal(a.Env, exec.Env) {
+	a.hasJobControl = hasJobControl(exec)
+	if a.updatePausing(); a.ready != nil && a.Cwd == exec.Cwd && slices.Equal(a.Env, exec.Env) {
 		return a
 	}
 	ready := make(chan struct{})
@@ -88,11 +95,13 @@ func (t *Tree) AgentExecuted(p sensor.Process, exec sensor.Exec) *Agent {
 		if exec.Cwd != "" {
 			exported = t.Files.Enrol(t.Life, p.UID, exec.Cwd, exec.Env)
 		}
+		plan, err := t.plan(a, p, exec, exported)
 		t.Group.Lock()
 		defer t.Group.Unlock()
 		if close(ready); a.ready == ready && !t.Group.Stopped() {
-			a.Exported = exported
+			a.Exported, a.Plan, a.unprepared = exported, plan, err
 			a.updateMarking()
+			a.updatePausing()
 			a.forgetIfIdle()
 		}
 	})
@@ -137,7 +146,7 @@ func (a *Agent) forgetIfIdle() {
 		return
 	}
 	delete(a.tree.agents, a.Agent)
-	a.Env, a.announced = nil, nil // its ended calls still point here, and these may hold secrets
+	a.Env, a.announced, a.Plan, a.Terms = nil, nil, nil, nil // its ended calls still point here, and these may hold secrets
 	if a.Bounds != nil {
 		_ = a.tree.Kernel.DropNote(a.Agent) // a note too many only takes room
 	}
@@ -205,7 +214,9 @@ func (a *Agent) StartedBy(toolUseID string) (calls []*Call) {
 // It returns the stops that the agent has not heard of.
 func (a *Agent) Returned(toolUseID string) (stops []graph.Decision) {
 	for _, k := range a.StartedBy(toolUseID) {
-		k.returned = true
+		if k.returned = true; k.HasEnded() {
+			k.Given = nil
+		}
 	}
 	a.announced = slices.DeleteFunc(a.announced, func(n *announcement) bool {
 		return n.ToolUseID == toolUseID || toolUseID == "" && time.Since(n.time) > staleAfter

@@ -5,6 +5,7 @@ import (
 
 	"vigil/correlate/queue"
 	"vigil/graph"
+	"vigil/internal/net/broker/exports"
 	"vigil/policy"
 	"vigil/sensor"
 )
@@ -54,6 +55,11 @@ type Call struct {
 	Kind  Kind
 	// Inherits is set when its processes can inherit secrets from the environment.
 	Inherits bool
+	// Prepared is set if it has been given its environment, and so trusts the broker.
+	Prepared bool
+	// Given is that environment, unless an earlier daemon gave it. Run is what the call has done with it.
+	Given *exports.Call
+	Run   exports.Run
 	// Bounds say where it may connect, whatever it is exposed to.
 	Bounds []policy.Path
 	// Record is the call in the graph.
@@ -124,9 +130,15 @@ func (k *Call) LastProcessGone() {
 func (k *Call) End() {
 	k.State, k.root, k.departed = Ended, nil, nil
 	k.processes, k.images = map[uint64]*Process{}, map[uint64]*Image{}
+	if !k.awaitsResult() {
+		k.Given = nil // it leads to the real values
+	}
 	delete(k.Agent.calls, k.ID)
 	k.Agent.forgetIfIdle()
 }
+
+// awaitsResult reports whether a hook is still to tell the agent how the call went.
+func (k *Call) awaitsResult() bool { return k.match != graph.MatchNone && !k.returned }
 
 // FileWork runs work on a user's files, without the lock. It first waits for the renames that came before it.
 func (k *Call) FileWork(work func()) {

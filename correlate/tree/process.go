@@ -156,6 +156,9 @@ func (k *Call) Exited(p sensor.Process, exit sensor.Exit) {
 		}
 		k.User.Record(*img.record)
 	}
+	if k.root != nil && k.root.PID == p.PID {
+		k.Run.Failed = exit.Status != 0
+	}
 	if k.depart(p.ID); exit.Last {
 		k.LastProcessGone()
 	}

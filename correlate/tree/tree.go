@@ -11,6 +11,8 @@ import (
 	"vigil/correlate/programs"
 	"vigil/correlate/queue"
 	"vigil/graph"
+	"vigil/internal/net/broker"
+	"vigil/internal/net/broker/exports"
 	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/secrets/keepers"
 	"vigil/internal/secrets/ledger"
@@ -26,6 +28,7 @@ type Kernel interface {
 	Members() []int
 	Tag(sensor.Process)
 	SetStartsMarked(pid int, startsMarked, hasConnected bool) error
+	PauseCalls(pid int, pause bool) error
 	DropNote(id uint64) error
 }
 
@@ -88,6 +91,9 @@ type Parts struct {
 	Mask func(user User, text string) string
 	// Workplace, if set, returns the project of a folder that an agent was started in.
 	Workplace func(uid uint32, cwd string) policy.Workplace
+	// Planner, if set, settles what calls get in place of their agent's environment, and SetTerms tells the broker of that.
+	Planner  *exports.Planner
+	SetTerms func(agent uint64, terms *broker.Terms)
 	// Hook is the path of the only program whose hook events count as an agent's own.
 	Hook string
 	// Observe records verdicts and enforces none.

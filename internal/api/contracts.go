@@ -24,12 +24,17 @@ type ContractFile struct {
 type Beginning struct {
 	ContractFile
 	AsCall bool `json:"as_call"`
+	// Argv is what the process is about to become.
+	Argv []string `json:"argv,omitzero"`
 }
 
 // Begun is the state in which a guarded process starts.
 type Begun struct {
 	Observing bool             `json:"observing"`
 	Contract  *policy.Contract `json:"contract,omitzero"`
+	// Set are the assignments that a call makes to its own environment, and Withheld the names that it, or an agent's calls, lack.
+	Set      []string `json:"set,omitzero"`
+	Withheld []string `json:"withheld,omitzero"`
 }
 
 // Held is a contract that the daemon holds: a project's default, or a running agent's.

@@ -25,6 +25,7 @@ import (
 	"vigil/internal/guards/contract"
 	"vigil/internal/guards/rules"
 	"vigil/internal/net/broker"
+	"vigil/internal/net/broker/exports"
 	"vigil/internal/net/hosts"
 	"vigil/internal/net/resolver"
 	"vigil/internal/secrets/authorship"
@@ -80,6 +81,7 @@ type daemon struct {
 	code      *codehosts.Index
 	broker    *broker.Broker
 	guard     *correlate.Correlator
+	planner   *exports.Planner
 	hooks     *hook.Engine
 	asking    asking
 	rules     *rules.Book
@@ -234,7 +236,7 @@ func (d *daemon) open(ctx context.Context) (err error) {
 		Kernel: d.sensor, KernelFiles: d.sensor.Files(), KernelGate: d.sensor.Gate(),
 		Files: agentsFiles{d.ledger, d.code}, Tools: d.ledger.Keepers(), Clients: clients.Known{}, Authors: d.authors,
 		CallEnded: d.code.CallEnded,
-		Questions: d.openBoard(),
+		Questions: d.openBoard(), Planner: d.openPlanner(),
 		Users:     func(uid uint32) tree.User { return d.memory.User(uid) },
 		Mask:      func(user tree.User, text string) string { return fingerprint.Mask(text, user.Index(), d.finder) },
 		Workplace: func(uid uint32, cwd string) policy.Workplace { return d.memory.User(uid).Projects().Workplace(cwd) },

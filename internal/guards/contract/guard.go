@@ -15,6 +15,7 @@ import (
 	"vigil/internal/guards"
 	"vigil/internal/guards/effects"
 	"vigil/internal/store"
+	"vigil/internal/support/newborn"
 	"vigil/policy"
 	"vigil/sensor"
 )
@@ -29,6 +30,7 @@ func None(*hook.Event) *policy.Contract { return nil }
 type Gate interface {
 	Enrol(ctx context.Context, pid int, asCall bool) error
 	UnderAgent(pid int) bool
+	Environment(pid int, argv []string) (edit newborn.Edit, withheld []string)
 	AgentOf(pid int) uint64
 	Bind(agent uint64, bounds []policy.Path) error
 }

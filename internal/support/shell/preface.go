@@ -5,13 +5,21 @@ import (
 	"strings"
 )
 
-// CommandOf returns the command that a call's first program is to run, with or without a client's wrapper, or "".
-func CommandOf(argv []string) string {
+// Launch is a call's first program.
+type Launch struct {
+	Argv []string
+	// Command is what it has a shell run, if anything. IsWrapped is set if that lies in a client's wrapper.
+	Command   string
+	IsWrapped bool
+}
+
+// LaunchOf finds the command in a program's arguments.
+func LaunchOf(argv []string) Launch {
 	if command, ok := Unwrap(argv); ok {
-		return command
+		return Launch{argv, command, true}
 	}
 	_, script := scriptIn(argv)
-	return script
+	return Launch{Argv: argv, Command: script}
 }
 
 // scriptIn returns the inline script of the shell that argv is or starts, and its index, which is -1 if there is none.
@@ -28,13 +36,13 @@ func scriptIn(argv []string) (int, string) {
 	return -1, ""
 }
 
-// Prefaced returns one argument of a call's first program, changed so that the shell runs a preface just before the command,
+// Prefaced returns one of the arguments, changed so that the shell runs a preface just before the command,
 // and so after all that it loads. The preface must have no quote or backslash, since it may land inside the wrapper's quotes.
 // It adds no line, so the numbers in the shell's errors stay.
-func Prefaced(argv []string, preface string) (index int, arg string, ok bool) {
+func (l Launch) Prefaced(preface string) (index int, arg string, ok bool) {
+	argv := l.Argv
 	index, script := scriptIn(argv)
-	command, isWrapped := Unwrap(argv)
-	if _, isGemini := unwrapGemini(script); index < 0 || !isWrapped || isGemini {
+	if _, isGemini := unwrapGemini(script); index < 0 || !l.IsWrapped || isGemini {
 		return index, preface + "; " + script, index >= 0
 	}
 	// Claude Code evaluates the command, and Codex becomes it. A supervisor has the wrapper as its last argument.
@@ -45,7 +53,7 @@ func Prefaced(argv []string, preface string) (index int, arg string, ok bool) {
 		index, script = last, argv[last]
 	}
 	at := len(script)
-	for range 1 + strings.Count(command, word) {
+	for range 1 + strings.Count(l.Command, word) {
 		if at = strings.LastIndex(script[:at], word); at < 0 {
 			return 0, "", false
 		}

@@ -7,12 +7,14 @@ import (
 	"io/fs"
 	"math"
 	"os/exec"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"vigil/internal/api"
 	"vigil/internal/guards/contract/confine"
+	"vigil/internal/support/newborn"
 	"vigil/policy"
 )
 
@@ -46,7 +48,7 @@ func runCommand(e *env) *cobra.Command {
 			if cmd.Flags().Changed("contract") && file == "" {
 				return usageError(cmd, errors.New("--contract takes a file"))
 			}
-			if err := e.begin(cmd.Context(), program, file, asCall); err != nil {
+			if err := e.begin(cmd.Context(), program, args, file, asCall); err != nil {
 				return &exitError{exitUnguarded, fmt.Errorf("not running %s unguarded: %w", args[0], err)}
 			}
 			err = syscall.Exec(program, args, e.Environ)
@@ -60,17 +62,23 @@ func runCommand(e *env) *cobra.Command {
 }
 
 // begin has this process guarded, and held to its contract, before it becomes the program.
-func (e *env) begin(ctx context.Context, program, file string, asCall bool) error {
+func (e *env) begin(ctx context.Context, program string, argv []string, file string, asCall bool) error {
 	f, err := contractFile(file)
 	if err != nil {
 		return err
 	}
-	begun, err := api.Begin.Do(ctx, e.client(), api.Beginning{ContractFile: f, AsCall: asCall})
+	begun, err := api.Begin.Do(ctx, e.client(), api.Beginning{ContractFile: f, AsCall: asCall, Argv: argv})
 	if err != nil {
 		return err
 	}
 	if begun.Observing {
 		printf(e.Stderr, "vigil: the daemon only observes, so nothing will be stopped\n")
+	}
+	if len(begun.Withheld) > 0 {
+		printf(e.Stderr, "vigil: withheld from commands that do not expand them: %s\n", strings.Join(begun.Withheld, ", "))
+	}
+	if asCall {
+		e.Environ = newborn.Edit{Set: begun.Set, Unset: begun.Withheld}.Apply(e.Environ)
 	}
 	if begun.Contract == nil || begun.Observing {
 		return nil

@@ -1,0 +1,115 @@
+// Package exports decides what an agent's calls get in place of the person's environment: stand-ins for the keys that the
+// broker can swap, nothing for other secrets that they do not need, and the variables that make programs trust the broker.
+//
+//	plan.go       what is settled once for an agent
+//	variables.go  what becomes of each exported secret
+//	trust.go      the variables that name authorities
+//	files.go      the copies of files that libraries read unasked
+//	call.go       one call's environment
+//	advice.go     what the agent is told
+//
+// Nothing here is trusted by the gate, which goes by the environment that each program really has.
+package exports
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"vigil/internal/net/broker"
+	"vigil/internal/secrets/codehosts"
+	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/files"
+	"vigil/internal/secrets/ledger"
+	"vigil/internal/store"
+	"vigil/internal/support/userfs"
+)
+
+// Parts are what a Planner works with. The caller owns them.
+type Parts struct {
+	Broker *broker.Broker
+	Store  *store.Store
+	Ledger *ledger.Ledger
+	Code   *codehosts.Index
+	// SecretsIn finds the secrets in a file's content.
+	SecretsIn func(uid uint32, path string, data []byte) []detect.Found
+	// Dir is a folder of its own for the copies, which hold only stand-ins.
+	Dir string
+}
+
+// Planner makes plans. It is safe for concurrent use.
+type Planner struct {
+	parts Parts
+	// These spare an agent's start the work that an earlier one has done.
+	bundles *lru.Cache[string, broker.Files]
+	parsed  *lru.Cache[string, []detect.Found]
+}
+
+// NewPlanner returns a planner.
+func NewPlanner(parts Parts) *Planner {
+	return &Planner{parts: parts, bundles: files.NewCache[string, broker.Files](), parsed: files.NewCache[string, []detect.Found]()}
+}
+
+// Agent is the surroundings that a plan is made for.
+type Agent struct {
+	UID   uint32
+	Files *userfs.User
+	Cwd   string
+	// Env is the agent's own, and Exported are the secrets in it and in the user's start-up files.
+	Env      []string
+	Exported []ledger.Variable
+}
+
+// Plan is what one agent's calls get. It holds real values, so do not store or log it. It is safe for concurrent use.
+type Plan struct {
+	planner *Planner
+	agent   Agent
+	user    *store.User
+	files   *userfs.User
+
+	variables []variable
+	// needs are known once the project's code has been read.
+	needs func() needs
+
+	mu     sync.Mutex
+	copies []fileCopy
+	trust  *trust // the latest call's
+	told   told
+}
+
+// Plan reads what it needs of the user's files. The project's code is read when a call first depends on it, under ctx.
+func (pl *Planner) Plan(ctx context.Context, a Agent) *Plan {
+	p := &Plan{planner: pl, agent: a, user: pl.parts.Store.User(a.UID), files: a.Files}
+	p.variables, p.copies = p.listVariables(), p.makeCopies()
+	p.needs = sync.OnceValue(func() needs { return p.readNeeds(ctx) })
+	return p
+}
+
+// Terms returns what the broker must know of calls that get the agent's own environment.
+func (p *Plan) Terms() (*broker.Terms, error) {
+	t, err := p.trustFor(p.agent.Env)
+	if err != nil {
+		return nil, err
+	}
+	return t.terms, nil
+}
+
+// IsStandIn reports whether a variable's value is the stand-in that calls get for it. A nil plan has none.
+func (p *Plan) IsStandIn(name, value string) bool {
+	return p != nil && slices.ContainsFunc(p.variables, func(v variable) bool { return v.Name == name && v.standIn == value })
+}
+
+// swaps lists every secret that a call may get a stand-in for. The caller holds p.mu.
+func (p *Plan) swaps() (secrets []broker.Secret) {
+	for _, v := range p.variables {
+		if v.standIn != "" {
+			secrets = append(secrets, v.secret)
+		}
+	}
+	for _, c := range p.copies {
+		secrets = slices.Concat(secrets, c.secrets)
+	}
+	return secrets
+}

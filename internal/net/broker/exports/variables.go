@@ -1,0 +1,197 @@
+package exports
+
+import (
+	"context"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"vigil/internal/net/broker"
+	"vigil/internal/net/hosts"
+	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/ledger"
+	"vigil/internal/secrets/standin"
+	"vigil/internal/support/procs"
+	"vigil/policy"
+)
+
+// codeWait is how long an agent's first call waits for the project's code to be read. After that nothing is withheld.
+const codeWait = 10 * time.Second
+
+// toolSetting matches the settings of proxies and package managers. Without one, a tool would quietly use the public registry.
+var toolSetting = regexp.MustCompile(`(?i)_proxy$|^go(proxy|auth|sumdb)$|` +
+	`^(npm_config|yarn|pip|pipenv|uv|poetry|pdm|conda|cargo|bundle|composer|org_gradle_project|maven|nuget)_`)
+
+// Fate is what calls get of an exported secret, unless their command expands it.
+type Fate string
+
+// The fates.
+const (
+	StoodIn  Fate = "stand-in"
+	Withheld Fate = "withheld"
+	// Passed is the real value, which their programs may carry.
+	Passed Fate = "passed"
+	// Exposing is the real value of a name that only an agent has set in the project's sources. A program that has it carries it.
+	Exposing Fate = "exposing"
+)
+
+// variable is one value of an exported secret. A start-up file may give a name another than the agent has.
+type variable struct {
+	ledger.Variable
+	// secret has the whole value, which is empty if a start-up file only holds a part of it.
+	secret broker.Secret
+	// standIn is set if the broker can swap it.
+	standIn string
+}
+
+func (p *Plan) listVariables() (all []variable) {
+	for _, exported := range p.agent.Exported {
+		if !syntax.ValidName(exported.Name) || toolSetting.MatchString(exported.Name) {
+			continue
+		}
+		v, secrets := variable{Variable: exported}, p.user.Source(exported.SourceID).ForVariable(exported.Name).Secrets
+		values := []string{procs.Getenv(p.agent.Env, v.Name)}
+		if policy.ParseSourceID(v.SourceID).Kind == policy.SourceFile {
+			values = p.valuesInStartup(exported)
+		}
+		if len(values) == 1 {
+			v.secret.Value = values[0]
+			v.secret.Homes = p.planner.parts.Broker.HomesOf(detect.Found{Name: v.Name, Value: values[0], Homes: p.homesOf(values[0], secrets)})
+		}
+		if ports, isSecure := portsOf(v.secret.Homes, p.agent.Env); len(v.secret.Homes) > 0 && isSecure {
+			v.secret.Ports, v.standIn = ports, standin.Of(p.user.Index(), v.secret.Value)
+		}
+		all = append(all, v)
+	}
+	return all
+}
+
+// valuesInStartup returns the secrets that a start-up file assigns to a name, with nothing around them.
+func (p *Plan) valuesInStartup(v ledger.Variable) (values []string) {
+	text, found := p.read(v.SourceID)
+	for _, secret := range found {
+		isWhole := func(quote string) bool {
+			_, rest, ok := strings.Cut(text, v.Name+"="+quote+secret.Value+quote)
+			return ok && (rest == "" || strings.ContainsAny(rest[:1], " \t\r\n;"))
+		}
+		if secret.Name == v.Name && slices.ContainsFunc([]string{"", `"`, "'"}, isWhole) {
+			values = append(values, secret.Value)
+		}
+	}
+	return values
+}
+
+// homesOf returns those that a value has as one of a source's secrets. No agent has chosen them.
+func (p *Plan) homesOf(value string, secrets []policy.Secret) []string {
+	id := p.user.Index().ID(value)
+	if i := slices.IndexFunc(secrets, func(s policy.Secret) bool { return s.ID == id }); i >= 0 {
+		return secrets[i].Homes
+	}
+	return nil
+}
+
+// portsOf returns the ports that the URLs of an environment give to these hosts, and whether all of them are for HTTPS.
+func portsOf(homes, env []string) (ports []uint16, isSecure bool) {
+	for _, entry := range env {
+		_, value, _ := strings.Cut(entry, "=")
+		if len(homes) == 0 || !strings.Contains(value, "://") {
+			continue
+		}
+		u, err := url.Parse(value)
+		if err != nil || !slices.ContainsFunc(homes, func(home string) bool { return hosts.Match(home, hosts.Normal(u.Hostname())) }) {
+			continue
+		}
+		if u.Scheme != "https" && u.Scheme != "wss" {
+			return nil, false
+		}
+		if port, err := strconv.ParseUint(u.Port(), 10, 16); err == nil {
+			ports = append(ports, uint16(port))
+		}
+	}
+	return ports, true
+}
+
+// needs are the names that a project has a use for.
+type needs struct {
+	// named are those in the person's own code, sources and tools' settings.
+	named map[string]bool
+	// set are those that one of the project's sources sets, and mentioned those in its code, whoever wrote either.
+	set, mentioned map[string]bool
+	// unknown is set if the code could not be read.
+	unknown bool
+}
+
+func (p *Plan) readNeeds(ctx context.Context) needs {
+	n := needs{named: map[string]bool{}, set: map[string]bool{}, mentioned: map[string]bool{}}
+	parts, a := p.planner.parts, p.agent
+	for _, name := range parts.Ledger.VariablesInSettings(a.UID) {
+		n.named[name] = true
+	}
+	project := p.user.Projects().Workplace(a.Cwd).Project
+	if !project.Exists() {
+		return n
+	}
+	for _, source := range p.user.Sources() {
+		if source.Kind() == policy.SourceFile && source.Project.Is(project) {
+			for _, secret := range source.Secrets {
+				n.set[secret.Name] = true
+			}
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, codeWait)
+	defer cancel()
+	listing, err := parts.Code.List(ctx, a.UID, a.Cwd)
+	n.unknown = err != nil
+	for _, v := range listing.Variables {
+		n.mentioned[v.Name] = true
+		n.named[v.Name] = n.named[v.Name] || v.ByPerson
+		n.set[v.Name] = n.set[v.Name] || v.InEnvFile
+	}
+	return n
+}
+
+// fateOf follows the person's approvals as they change.
+func (p *Plan) fateOf(v variable) Fate {
+	projects := p.user.Projects()
+	if project := projects.Workplace(p.agent.Cwd).Project; project.Exists() && projects.Includes(project, v.SourceID) {
+		return Passed
+	}
+	if v.standIn != "" {
+		return StoodIn
+	}
+	switch n := p.needs(); {
+	case n.named[v.Name] || n.unknown:
+		return Passed
+	case n.set[v.Name]: // a program would fall back on the source's value, which may be for another database
+		return Exposing
+	}
+	return Withheld
+}
+
+// Fates returns what becomes of each exported secret, by its name.
+func (p *Plan) Fates() map[string]Fate {
+	fates := map[string]Fate{}
+	for _, exported := range p.agent.Exported {
+		fates[exported.Name] = Passed
+	}
+	for _, v := range slices.Backward(p.variables) { // the agent's own value counts
+		fates[v.Name] = p.fateOf(v)
+	}
+	return fates
+}
+
+// Withheld returns the names that calls lack, in order.
+func (p *Plan) Withheld() (names []string) {
+	for name, fate := range p.Fates() {
+		if fate == Withheld {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
