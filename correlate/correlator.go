@@ -92,6 +92,7 @@ type Parts struct {
 	Kernel      Kernel
 	KernelFiles KernelFiles
 	KernelGate  gate.Kernel
+	Steerer     gate.Steerer
 	Files       Files
 	Tools       Tools
 	Clients     tree.Clients
@@ -163,7 +164,7 @@ func New(parts Parts) (*Correlator, error) {
 	})
 	c.tracker = exposure.New(c.tree, parts.Kernel, parts.KernelFiles, parts.Files, c.check)
 	c.gate = gate.New(c.tree, gate.Parts{
-		Kernel: parts.KernelGate, Class: parts.Class, Remote: parts.Tools.Remote, Startup: parts.Files.Startup,
+		Kernel: parts.KernelGate, Steerer: parts.Steerer, Class: parts.Class, Remote: parts.Tools.Remote, Startup: parts.Files.Startup,
 		IsOwn: parts.IsOwn, Workplace: parts.Workplace, RuleSet: parts.RuleSet, System: parts.System, Resolve: parts.Resolve, Check: c.check,
 		Questions: parts.Questions,
 	})
@@ -265,6 +266,7 @@ func (c *Correlator) Reconsider() {
 	var jobs []<-chan struct{}
 	c.locked(func() {
 		c.gate.ReviewQuestions()
+		c.gate.Steering.Revise()
 		for _, k := range c.calls {
 			if k.exposure.Gated() && !k.tree.HasEnded() {
 				jobs = append(jobs, k.tree.Queue.Do(k.gate.Reconsider))

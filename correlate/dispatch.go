@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"vigil/correlate/exposure"
+	"vigil/correlate/tree"
 	"vigil/internal/secrets/keepers"
 	"vigil/internal/secrets/ledger"
 	"vigil/sensor"
@@ -48,6 +49,9 @@ func (c *Correlator) dispatch(e sensor.Event) {
 				c.callOf(e.Process)
 				return
 			}
+		}
+		if what.Brokered && what.SYN {
+			c.gate.Steering.Dialed(e.Process, what.Socket)
 		}
 		what.Payload = bytes.Clone(what.Payload)
 		e.What = what
@@ -142,6 +146,9 @@ func (k *call) handle(e sensor.Event) {
 		if p, announced := k.tree.Executed(e.Process, what); p != nil {
 			k.exposure.Executed(p, what, announced)
 			k.tree.Open()
+			if k.tree.Kind == tree.Bridge {
+				k.gate.Brokering.Steer()
+			}
 		}
 	case sensor.Exit:
 		k.gate.Exiting(e.ID)

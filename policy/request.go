@@ -33,7 +33,10 @@ const (
 	UnreadRejected
 	UnreadMutual
 	UnreadEarly
+	UnreadRoute
 	UnreadProtocol
+	// UnreadService is for mail, SSH or a database. Approving the host itself opens that.
+	UnreadService
 )
 
 // Cause words why a connection cannot be read.
@@ -43,7 +46,20 @@ func (b Brokering) Cause() string {
 		UnreadMutual:   "the server wants a client certificate",
 		UnreadEarly:    "the connection was opened before the secrets were read, and a new one would be brokered",
 		UnreadProtocol: "the connection is not HTTPS",
+		UnreadService:  "the connection is not HTTPS",
+		UnreadRoute:    "the connection takes a port, a proxy or a network that the broker is not on",
 	}[b]
+}
+
+// Unbrokered is the ruling on a connection that has failed because the broker could not read it, though it may pass unread.
+// standIns names the secrets whose stand-ins the program may have for that host.
+func Unbrokered(program string, to Destination, why Brokering, standIns []string) Ruling {
+	remedy := "Run it again, and it will pass unread."
+	if len(standIns) > 0 {
+		remedy = fmt.Sprintf("It has only VIGIL's stand-in for %s, which cannot be swapped then. To give it the real value, "+
+			"run it again with `%s=\"$%[2]s\"` before it.", list(slices.Clone(standIns)), standIns[0])
+	}
+	return Ruling{Verdict: Deny, Rule: RuleUnread, Reason: fmt.Sprintf("The connection of `%s` to %s failed, since %s. %s", program, to.Name(), why.Cause(), remedy)}
 }
 
 // Request is what the broker has read of one. [Facts.Paths] end at its sender.
@@ -62,6 +78,8 @@ type Request struct {
 	OtherHost, Unreadable string
 	// Unseen is set if it only reads, and no stranger can see that.
 	Unseen bool
+	// Packed is set if it pushes git's objects. A sender that carries a secret has it among those.
+	Packed bool
 	// Places are where others may read what it sends, and Opaque is what cannot be read of that.
 	Places []Recipient
 	Opaque []Piece
@@ -108,6 +126,11 @@ const (
 // narrowed returns the destination that stands for one kind of request to a host. Approving it opens only those.
 func (d Destination) narrowed(kind string) Destination {
 	return Destination{Host: d.Name() + ":" + kind, Shared: true, Public: d.Public}
+}
+
+// IsNarrowed reports whether the destination stands for one kind of request to a host, or for one place there.
+func (d Destination) IsNarrowed() bool {
+	return d.Shared && strings.ContainsAny(d.Host, ":/") && !hosts.IsAddress(d.Host)
 }
 
 // at returns the destination that stands for one place at a host.
@@ -260,11 +283,17 @@ func (f *Facts) obstacles(p Path, to Destination) []objection {
 		return nil
 	case r == nil:
 		why := "the broker cannot tell whose account it is for: " + f.Brokering.Cause()
-		return []objection{{to: to.narrowed(caseUnread), rule: RuleUnread, why: why}}
+		if f.Brokering != UnreadService {
+			to = to.narrowed(caseUnread)
+		}
+		return []objection{{to: to, rule: RuleUnread, why: why}}
 	case p.role == viaPart:
 		return []objection{{to: to.narrowed(caseSecrets), rule: RuleForeign}}
 	case p.role == viaStray:
 		return []objection{{to: to.narrowed(caseStandIn), rule: RuleStandIn}}
+	}
+	if r.Packed && r.Shared && p.role == viaSender && p.Carries && !p.Source.belongsWhole(to) {
+		return append(slices.Clone(f.against), objection{to: to.narrowed(caseSecrets), rule: RuleRecipient, why: "it pushes objects that may hold them"})
 	}
 	// A key that is not the user's may go to its own account.
 	isStranger := func(secret Secret) bool {
@@ -294,10 +323,10 @@ func (f *Facts) passToShared(p Path, to Destination) pass {
 	switch {
 	case isStopped, f.Request == nil && p.Source.Kind() == SourceBound && !p.Source.atHome(to):
 		return passNone
-	case to.Familiar && !p.Carries:
-		return passFamiliar
 	case f.Request != nil || f.Brokering == Brokered:
 		return passBroker
+	case to.Familiar && !p.Carries:
+		return passFamiliar
 	}
 	return passHome
 }

@@ -24,8 +24,8 @@ type asking struct {
 // wait is one call's wait for one question.
 type wait struct {
 	question *questions.Question
-	// layer, paths and to are those of the first ruling that waited.
-	layer policy.Layer
+	// by, paths and to are those of the first ruling that waited.
+	by    way
 	paths []policy.Path
 	to    policy.Destination
 	// streams stay held, and are ruled on again after the answer.
@@ -37,6 +37,9 @@ type wait struct {
 // isAskable reports whether an approval would lift a denial. None lifts a contract's bound or reopens a name service, and a
 // person can make nothing of a name that is no host.
 func isAskable(o policy.Outcome) bool {
+	if o.To.IsNarrowed() || o.Rule == policy.RuleUnread {
+		return o.Verdict == policy.Deny && len(o.Sources) > 0
+	}
 	name := o.To.Name()
 	_, isReverse := resolver.Reverse(name)
 	isPlace := hosts.Valid(name) && !isReverse || o.To.IsDeputy() && o.To != nameService
@@ -45,7 +48,7 @@ func isAskable(o policy.Outcome) bool {
 
 // ask puts a denial to a person, unless they have answered it already. It returns the outcome that stands, which has the
 // verdict Ask while the question is open.
-func (a *asking) ask(p *tree.Process, layer policy.Layer, paths []policy.Path, denial policy.Outcome) policy.Outcome {
+func (a *asking) ask(p *tree.Process, by way, paths []policy.Path, denial policy.Outcome) policy.Outcome {
 	c, k, board, host := a.call, a.call.call, a.call.gate.Questions, denial.To.Name()
 	told := tree.Questions{Call: k}
 	cause := questions.Cause{
@@ -54,7 +57,7 @@ func (a *asking) ask(p *tree.Process, layer policy.Layer, paths []policy.Path, d
 	}
 	standing := board.Recall(cause)
 	if standing.IsNew {
-		stop := c.decisionOf(p, layer, paths, denial)
+		stop := c.decisionOf(p, by, paths, denial)
 		stop.Verdict, stop.Asked = policy.Ask, policy.Asked{Answer: policy.AnswerPending}
 		if standing = board.Recall(cause); standing.IsNew { // describing it let go of the lock
 			standing.Open = board.Put(cause, told.Record(stop))
@@ -63,7 +66,7 @@ func (a *asking) ask(p *tree.Process, layer policy.Layer, paths []policy.Path, d
 	switch q := standing.Open; {
 	case q != nil:
 		if a.waits[q.ID()] == nil {
-			a.waits[q.ID()] = &wait{question: q, layer: layer, paths: paths, to: denial.To}
+			a.waits[q.ID()] = &wait{question: q, by: by, paths: paths, to: denial.To}
 			c.gate.waiting[a] = true
 		}
 		if len(c.decided) < maxCauses { // the question is its decision
@@ -72,7 +75,7 @@ func (a *asking) ask(p *tree.Process, layer policy.Layer, paths []policy.Path, d
 		denial.Verdict, denial.Asked = policy.Ask, policy.Asked{Answer: policy.AnswerPending, Earlier: q.ID()}
 	case standing.Allowed != nil && len(a.allowed) < maxRemembered:
 		a.allowed[host], c.granted[host] = standing.Allowed, append(c.granted[host], denial.Sources...)
-		return c.rule(layer, c.withApprovals(paths), denial.To)
+		return c.rule(by, c.withApprovals(paths), denial.To)
 	case standing.Allowed == nil:
 		denial.Asked = standing.Asked
 	}
@@ -142,7 +145,7 @@ func (g *Gate) ReviewQuestions() {
 	isNeeded := map[*questions.Question]bool{}
 	for a := range g.waiting {
 		for _, w := range a.waits {
-			outcome := a.call.rule(w.layer, a.call.withApprovals(slices.Clone(w.paths)), w.to)
+			outcome := a.call.rule(w.by, a.call.withApprovals(slices.Clone(w.paths)), w.to)
 			isNeeded[w.question] = isNeeded[w.question] || outcome.Verdict != policy.Allow
 		}
 	}

@@ -37,7 +37,7 @@ func (c *Call) Severed(p *tree.Process) { c.severed[p.ID] = true }
 // has its name ruled on there.
 func (c *Call) Exiting(id uint64) {
 	if p := c.call.Known(id); p != nil && c.severed[id] {
-		c.decide(p, policy.LayerDNS, c.pathsTo(p), nameService)
+		c.decide(p, byLookup, c.pathsTo(p), nameService)
 	}
 	delete(c.severed, id)
 }
@@ -83,7 +83,7 @@ func (c *Call) mayGoOn(p *tree.Process) bool {
 		}
 	}
 	return !slices.ContainsFunc(deputies, func(name string) bool {
-		return c.decide(p, policy.LayerSocket, paths, policy.Deputy(name)).Verdict != policy.Allow
+		return c.decide(p, bySocket, paths, policy.Deputy(name)).Verdict != policy.Allow
 	})
 }
 

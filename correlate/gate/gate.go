@@ -35,6 +35,8 @@ type Kernel interface {
 // Parts are what a Gate works with.
 type Parts struct {
 	Kernel Kernel
+	// Steerer, if set, lets connections go through the broker.
+	Steerer Steerer
 	// Class says who can read what a host is sent.
 	Class func(host string) hosts.Class
 	// Remote reports whether a host is a remote of the repository around a folder. It reads files.
@@ -74,8 +76,9 @@ const maxRemembered = 8192
 type Gate struct {
 	Parts
 	// Holds counts the times that a socket has been held. SeeHold, if set, is told how long each waited.
-	Holds   uint64
-	SeeHold func(time.Duration)
+	Holds    uint64
+	SeeHold  func(time.Duration)
+	Steering *Steering
 
 	tree  *tree.Tree
 	calls map[uint64]*Call
@@ -91,10 +94,12 @@ type Gate struct {
 
 // New returns a gate. Call ReadSystem before it rules.
 func New(t *tree.Tree, parts Parts) *Gate {
-	return &Gate{
+	g := &Gate{
 		Parts: parts, tree: t, calls: map[uint64]*Call{}, waiting: map[*asking]bool{},
 		askers: newCache[asker, Asking](), ended: newCache[uint64, *remnant](), names: map[uint32]*simplelru.LRU[netip.Addr, []string]{},
 	}
+	g.Steering = newSteering(g)
+	return g
 }
 
 func newCache[K comparable, V any]() *simplelru.LRU[K, V] {
@@ -104,6 +109,8 @@ func newCache[K comparable, V any]() *simplelru.LRU[K, V] {
 
 // Call is the gate of one call.
 type Call struct {
+	Brokering *Brokering
+
 	gate     *Gate
 	call     *tree.Call
 	exposure *exposure.Call
@@ -133,12 +140,14 @@ func (g *Gate) Guard(k *tree.Call, x *exposure.Call) *Call {
 		remotes: newCache[string, remote](), guesses: newCache[string, *guess](), aliases: newCache[string, string](),
 	}
 	c.asking = &asking{call: c, waits: map[string]*wait{}, allowed: map[string]*questions.Question{}}
+	c.Brokering = &Brokering{of: c}
 	g.calls[k.ID] = c
 	return c
 }
 
 // Forget drops the gate of a call that has been retired.
 func (g *Gate) Forget(c *Call) {
+	c.Brokering.Steer()
 	if g.calls[c.call.ID] == c {
 		delete(g.calls, c.call.ID)
 	}

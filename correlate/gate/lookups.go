@@ -62,17 +62,21 @@ func (c *Call) Lookup(from Asking, lookup resolver.Lookup) (ruling resolver.Ruli
 			return resolver.Ruling{Blocked: true}, nil
 		}
 	}
-	to, allowed := policy.Destination{}, true
+	to, allowed, forBroker := policy.Destination{}, true, false
 	if len(paths) > 0 && !c.isProxy(0, meanings...) {
 		var names []policy.Destination
 		for _, host := range slices.Backward(meanings) {
 			names = append(names, c.namesFor(p, host, netip.AddrPort{})...)
 		}
 		var outcome policy.Outcome
-		if outcome, wait = c.choose(p, policy.LayerDNS, paths, names); wait != nil {
+		if outcome, _, wait = c.choose(p, paths, names, byLookup.to); wait != nil {
 			return resolver.Ruling{}, wait
 		}
-		outcome = c.enact(p, policy.LayerDNS, paths, outcome)
+		if forBroker = outcome.Verdict != policy.Allow && c.Brokering.mayLookUp(paths, names); forBroker {
+			outcome = policy.Outcome{Ruling: policy.Ruling{Verdict: policy.Allow}} // each request gets a decision
+		} else {
+			outcome = c.enact(p, byLookup, paths, outcome)
+		}
 		if asked := c.asking.waitOf(outcome); asked != nil {
 			return resolver.Ruling{Until: asked.question.Done(), Timeout: system.Timeout}, nil
 		}
@@ -91,9 +95,12 @@ func (c *Call) Lookup(from Asking, lookup resolver.Lookup) (ruling resolver.Ruli
 		group := c.gate.tree.Group
 		group.Lock()
 		defer group.Unlock()
+		if !group.Stopped() {
+			c.Brokering.hint(meanings, answer.Addrs)
+		}
 		for _, addr := range answer.Addrs {
 			c.learnNames(addr, meanings...)
-			if allowed && c.exposure.Gated() && !group.Stopped() {
+			if allowed && !forBroker && c.exposure.Gated() && !group.Stopped() {
 				c.gate.Check(opRoute, c.gate.Kernel.Route(who, addr, epoch))
 			}
 		}

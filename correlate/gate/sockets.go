@@ -10,6 +10,7 @@ import (
 
 	"vigil/correlate/tree"
 	"vigil/graph"
+	"vigil/internal/net/broker"
 	"vigil/internal/net/hosts"
 	"vigil/internal/net/wire"
 	"vigil/policy"
@@ -45,11 +46,14 @@ type stream struct {
 	// toOwnAddress is set once its address has turned out to be this machine's, which the kernel could not tell.
 	toOwnAddress bool
 	guessed      bool // its address has been looked for under other names
+	brokered     brokered
 }
 
 func (s *stream) tcp() bool { return s.Protocol == unix.IPPROTO_TCP }
 
-func (s *stream) isLocal() bool { return s.Local || s.toOwnAddress }
+func (s *stream) isLocal() bool {
+	return s.Local || s.toOwnAddress || s.Brokered && s.To.Addr().IsLoopback()
+}
 
 // mayBeLocal is true of a stream to a second address of the machine, or to a port that is published at one.
 func (s *stream) mayBeLocal() bool {
@@ -144,6 +148,10 @@ func (c *Call) clear(s *stream, whole bool) {
 	whole = whole || !s.tcp() || s.inbound || s.startUnseen || s.wire.Done()
 	reach := sensor.Reach{All: whole, Until: s.wire.Until()}
 	s.wire.Forget()
+	if s.brokered.terms != nil { // the call has changed since the broker last had a request ruled on
+		reach.All = true
+		s.brokered.terms.Revise()
+	}
 	c.gate.Check(opClear, c.gate.Kernel.Clear(s.Socket, c.call.Mark.Standing.Epoch, reach))
 	if s.tcp() && s.hasData {
 		c.gate.Kernel.Nudge(s.Socket)
@@ -153,7 +161,7 @@ func (c *Call) clear(s *stream, whole bool) {
 // ruleOnStream rules on everything that a stream has asked for so far, or returns slow work to do first.
 func (c *Call) ruleOnStream(s *stream) (allowed bool, wait func()) {
 	p, addr := s.process, s.To.Addr()
-	paths := c.pathsOr(s.lastPaths, p)
+	paths := c.pathsOf(s)
 	if len(paths) == 0 {
 		return true, nil
 	}
@@ -161,7 +169,7 @@ func (c *Call) ruleOnStream(s *stream) (allowed bool, wait func()) {
 		c.gate.ReadSystem() // a lookup that was not steered may mean a new server
 	}
 	for _, names := range c.askedBy(s) {
-		outcome, wait := c.choose(p, policy.LayerSocket, paths, names)
+		outcome, by, wait := c.choose(p, paths, names, func(to policy.Destination) way { return c.Brokering.wayTo(s, paths, to).to(to) })
 		to, allowed := outcome.To, outcome.Verdict == policy.Allow
 		if wait == nil && !allowed && s.mayBeLocal() && c.gate.IsOwn != nil && c.gate.IsOwn(addr.String()) {
 			s.toOwnAddress = true
@@ -176,7 +184,13 @@ func (c *Call) ruleOnStream(s *stream) (allowed bool, wait func()) {
 		if !allowed && c.isQUICToAllowedHost(s, paths) {
 			return false, nil // the client falls back on TCP, where the name can be read
 		}
-		if outcome = c.enact(p, policy.LayerSocket, paths, outcome); outcome.Verdict != policy.Allow {
+		if allowed && by.brokering == policy.Brokered { // each request gets a decision
+			if wait := c.Brokering.vouchToBridge(s, paths, to.Host); wait != nil {
+				return false, wait
+			}
+			continue
+		}
+		if outcome = c.enact(p, by, paths, outcome); outcome.Verdict != policy.Allow {
 			s.asked = c.asking.waitOf(outcome)
 			return false, nil
 		}
@@ -187,12 +201,16 @@ func (c *Call) ruleOnStream(s *stream) (allowed bool, wait func()) {
 // isQUICToAllowedHost reports whether a stream is of datagrams for HTTPS, to an address whose name the process may reach.
 func (c *Call) isQUICToAllowedHost(s *stream, paths []policy.Path) bool {
 	return !s.tcp() && s.To.Port() == httpsPort && slices.ContainsFunc(c.namesOf(s.To.Addr()), func(host string) bool {
-		return slices.ContainsFunc(c.namesFor(s.process, host, s.To), func(to policy.Destination) bool { return c.allows(paths, to) })
+		return c.Brokering.rulesOn(host) ||
+			slices.ContainsFunc(c.namesFor(s.process, host, s.To), func(to policy.Destination) bool { return c.allows(paths, to) })
 	})
 }
 
 // askedBy lists the things that a stream has asked for, each under the names that it may go by.
 func (c *Call) askedBy(s *stream) (asked [][]policy.Destination) {
+	if name := s.brokered.name; name != "" { // the broker has verified that server, and reads all that follows
+		return [][]policy.Destination{{c.proxied(s.process, name, broker.HTTPSPort)}}
+	}
 	targets := s.wire.Targets
 	for _, target := range targets {
 		asked = append(asked, []policy.Destination{c.proxied(s.process, target.Host, target.Port)})
@@ -246,3 +264,6 @@ func (c *Call) askedDirectly(s *stream) (asked [][]policy.Destination) {
 	}
 	return [][]policy.Destination{append(names, bare)}
 }
+
+// pathsOf returns every way from a source to a stream.
+func (c *Call) pathsOf(s *stream) []policy.Path { return c.pathsOr(s.lastPaths, s.process) }

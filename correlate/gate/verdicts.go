@@ -25,7 +25,30 @@ const (
 type cause struct {
 	host    string
 	allowed bool
-	script  *tree.InstallScript // of a denial, so that each package is named
+	// brokered is set for an allowed request, which says nothing of another, and for a connection that the broker has failed.
+	brokered bool
+	script   *tree.InstallScript // of a denial, so that each package is named
+}
+
+// way is how data would leave.
+type way struct {
+	layer policy.Layer
+	// brokering and request are for a shared host. host is that host, of which an outcome may name only one part.
+	brokering policy.Brokering
+	request   *policy.Request
+	host      policy.Destination
+}
+
+// The ways that the broker has no part in.
+var (
+	bySocket = way{layer: policy.LayerSocket}
+	byLookup = way{layer: policy.LayerDNS}
+)
+
+// to returns the way as it leads to one host.
+func (w way) to(host policy.Destination) way {
+	w.host = host
+	return w
 }
 
 // remote says whether a host was a remote of the call's repository at a time.
@@ -112,8 +135,11 @@ func (c *Call) approved(source policy.Source) policy.Source {
 }
 
 // rule asks the engine. Nothing else says whether a way out is allowed.
-func (c *Call) rule(layer policy.Layer, paths []policy.Path, to policy.Destination) policy.Outcome {
-	facts := policy.Facts{Layer: layer, Paths: paths, To: []policy.Destination{to}}
+func (c *Call) rule(by way, paths []policy.Path, to policy.Destination) policy.Outcome {
+	if to.IsNarrowed() && by.host.Host != "" {
+		to = by.host
+	}
+	facts := policy.Facts{Layer: by.layer, Paths: paths, To: []policy.Destination{to}, Brokering: by.brokering, Request: by.request}
 	if c.gate.Workplace != nil {
 		facts.Here = c.gate.Workplace(c.call.Agent.UID, c.call.Agent.Cwd)
 	}
@@ -121,100 +147,110 @@ func (c *Call) rule(layer policy.Layer, paths []policy.Path, to policy.Destinati
 }
 
 func (c *Call) allows(paths []policy.Path, to policy.Destination) bool {
-	return c.rule(policy.LayerSocket, paths, to).Verdict == policy.Allow
+	return c.rule(bySocket, paths, to).Verdict == policy.Allow
 }
 
 // choose has the engine rule on several names for one destination. It returns the outcome for the first that is allowed,
-// or else for the first of all. If that turns on whether a host is familiar, it returns slow work that finds out, to be
-// done without the lock.
-func (c *Call) choose(p *tree.Process, layer policy.Layer, paths []policy.Path, names []policy.Destination) (first policy.Outcome, wait func()) {
+// or else for the first of all, with its way. If that turns on whether a host is familiar, it returns slow work that finds
+// out, to be done without the lock.
+func (c *Call) choose(
+	p *tree.Process, paths []policy.Path, names []policy.Destination, wayTo func(policy.Destination) way,
+) (first policy.Outcome, firstWay way, wait func()) {
 	for i, to := range names {
-		outcome := c.rule(layer, paths, to)
+		by := wayTo(to)
+		outcome := c.rule(by, paths, to)
 		if outcome.Verdict == policy.Allow {
 			if to.Familiar {
 				c.exposure.RelyOnCarriers()
 			}
-			return outcome, nil
+			return outcome, by, nil
 		}
 		if i == 0 {
-			first = outcome
+			first, firstWay = outcome, by
 		}
 	}
 	trust := &p.Image.Trust
 	for _, to := range names {
 		host := to.Name()
 		to.Familiar = true
-		if _, asked := trust.Familiar[host]; asked || !c.allows(paths, to) || !c.call.RoleOf(p.Image).HasFamiliarHosts() {
+		if _, asked := trust.Familiar[host]; asked || c.rule(wayTo(to), paths, to).Verdict != policy.Allow || !c.call.RoleOf(p.Image).HasFamiliarHosts() {
 			continue
 		}
 		role := c.call.RoleOf(p.Image)
-		return first, func() {
+		return first, firstWay, func() {
 			familiar := role.Familiar(host)
 			c.gate.tree.Group.Lock()
 			defer c.gate.tree.Group.Unlock()
 			trust.NoteFamiliar(host, familiar)
 		}
 	}
-	return first, nil
+	return first, firstWay, nil
 }
 
 // decide has the engine rule on a way out, and enacts that.
-func (c *Call) decide(p *tree.Process, layer policy.Layer, paths []policy.Path, to policy.Destination) policy.Outcome {
-	return c.enact(p, layer, paths, c.rule(layer, paths, to))
+func (c *Call) decide(p *tree.Process, by way, paths []policy.Path, to policy.Destination) policy.Outcome {
+	return c.enact(p, by, paths, c.rule(by, paths, to))
 }
 
 // enact spends the approvals that an outcome rests on, asks a person where that can help, records the decision, and returns
 // the outcome that stands. Its verdict is Ask while a question is open. Whatever cannot wait for that takes it as a denial.
-func (c *Call) enact(p *tree.Process, layer policy.Layer, paths []policy.Path, outcome policy.Outcome) policy.Outcome {
+func (c *Call) enact(p *tree.Process, by way, paths []policy.Path, outcome policy.Outcome) policy.Outcome {
 	k, to := c.call, outcome.To
 	if outcome.Verdict == policy.Allow && len(outcome.Approved) > 0 {
-		if layer != policy.LayerDNS || c.asking.allowed[to.Name()] == nil { // a lookup that waited may have nobody behind it
-			c.spendApprovals(outcome.Approved, to)
+		if by.layer != policy.LayerDNS || c.asking.allowed[to.Name()] == nil { // a lookup that waited may have nobody behind it
+			c.spendApprovals(outcome.Approved, append(outcome.Excused, to))
 		}
-		outcome = c.rule(layer, c.withApprovals(paths), to) // another call may have spent one first
+		outcome = c.rule(by, c.withApprovals(paths), to) // another call may have spent one first
 	}
-	if c.gate.Questions != nil && !c.gate.tree.Observe && isAskable(outcome) {
-		if outcome = c.asking.ask(p, layer, paths, outcome); outcome.Verdict == policy.Ask {
+	// A yes for one kind of request to a shared host can bring out the next obstacle.
+	for last := (policy.Destination{}); outcome.To != last && c.gate.Questions != nil && !c.gate.tree.Observe && isAskable(outcome); {
+		last = outcome.To
+		if outcome = c.asking.ask(p, by, paths, outcome); outcome.Verdict == policy.Ask {
 			return outcome
 		}
 	}
 	key, room := causeOf(p, outcome), maxCauses
 	if key.allowed {
-		if room = maxAllowed; layer == policy.LayerSocket && !p.Gone {
-			c.asking.wentThrough(key.host)
+		if room = maxAllowed; by.layer != policy.LayerDNS && !p.Gone {
+			for _, approved := range append(outcome.Excused, to) {
+				c.asking.wentThrough(approved.Name())
+			}
 		}
 	} else if c.decided[key] {
 		k.StoppedAgain(key.host)
 	}
 	if !c.decided[key] && len(c.decided) < room && !to.Local {
 		c.decided[key] = true
-		k.Decide(c.decisionOf(p, layer, paths, outcome))
+		k.Decide(c.decisionOf(p, by, paths, outcome))
 	}
 	return outcome
 }
 
 func causeOf(p *tree.Process, outcome policy.Outcome) cause {
 	if outcome.Verdict == policy.Allow {
-		return cause{host: outcome.To.Name(), allowed: true}
+		return cause{host: outcome.To.Name(), allowed: true, brokered: outcome.Rule == policy.RuleOwnAccount}
 	}
 	return cause{host: outcome.To.Name(), script: p.Image.Install}
 }
 
 // decisionOf makes an outcome fit to record. For a denial it lets go of the lock.
-func (c *Call) decisionOf(p *tree.Process, layer policy.Layer, paths []policy.Path, outcome policy.Outcome) graph.Decision {
+func (c *Call) decisionOf(p *tree.Process, by way, paths []policy.Path, outcome policy.Outcome) graph.Decision {
 	k, to := c.call, outcome.To
 	outcome.RuleSet = c.gate.RuleSet(k.User.UID())
 	if outcome.Verdict == policy.Allow {
 		c.asking.credit(&outcome)
 		outcome.Network = policy.Network{}
-		return graph.Decision{Layer: layer, To: to, Ruling: outcome.Ruling}
+		return graph.Decision{Layer: by.layer, To: to, Ruling: outcome.Ruling}
 	}
 	ruling := outcome.Ruling
 	// A name can be the very secret, in a spelling of the call's choice.
 	if shown := k.Mask(to.Host); shown != to.Host {
-		to.Host = shown
-		ruling = c.rule(layer, paths, to).Ruling
+		to.Host, by.host.Host = shown, k.Mask(by.host.Host)
+		ruling = c.rule(by, paths, to).Ruling
 		ruling.RuleSet = outcome.RuleSet
+	}
+	if by.request != nil { // it quotes the request
+		ruling.Reason = k.Mask(ruling.Reason)
 	}
 	if refusal := k.RoleOf(p.Image).Refusal; refusal != "" {
 		ruling.Reason += " " + k.Mask(refusal)
@@ -223,13 +259,17 @@ func (c *Call) decisionOf(p *tree.Process, layer policy.Layer, paths []policy.Pa
 	k.FileWork(func() {
 		ruling.Network.NoteGone(func(path string) bool { _, _, err := k.Agent.Files.Stat(path); return err != nil })
 	})
-	return graph.Decision{Layer: layer, To: to, Ruling: ruling.Answered(outcome.Asked)}
+	return graph.Decision{Layer: by.layer, To: to, Ruling: ruling.Answered(outcome.Asked)}
 }
 
 // spendApprovals uses up single-use approvals. The call that spends one keeps it, since one connection takes
 // several rulings.
-func (c *Call) spendApprovals(sources []string, to policy.Destination) {
-	for _, host := range []string{to.Name(), to.Addr.String()} {
+func (c *Call) spendApprovals(sources []string, approved []policy.Destination) {
+	var names []string
+	for _, to := range approved {
+		names = append(names, to.Name(), to.Addr.String())
+	}
+	for _, host := range names {
 		var spent bool
 		if c.call.Queue.Unlocked(func() { spent = c.call.User.UseApprovals(sources, host) }); spent {
 			c.granted[host] = append(c.granted[host], sources...)
@@ -244,7 +284,7 @@ func (c *Call) Relay(p *tree.Process, host string, port uint16) (refusal string)
 	if len(paths) == 0 {
 		return ""
 	}
-	if outcome := c.decide(p, policy.LayerSocket, paths, to); outcome.Verdict != policy.Allow {
+	if outcome := c.decide(p, bySocket, paths, to); outcome.Verdict != policy.Allow {
 		return outcome.Reason + " `vigil log` has the decision."
 	}
 	return ""

@@ -36,6 +36,12 @@ func (k *Call) Decide(d graph.Decision) {
 	k.StoppedAgain(d.To.Name())
 }
 
+// StopAt returns the call's latest stop at a host.
+func (k *Call) StopAt(host string) (graph.Decision, bool) {
+	s, ok := k.stops[host]
+	return s.Decision, ok
+}
+
 // StoppedAgain tells of the call's latest stop at a host those sessions that have not heard of it. A server outlasts
 // the tool call that started it, and then fails for whichever of the project's agents uses it.
 func (k *Call) StoppedAgain(host string) {

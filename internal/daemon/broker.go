@@ -1,13 +1,17 @@
 package daemon
 
 import (
+	"context"
 	"path/filepath"
 
+	"vigil/correlate"
 	"vigil/graph"
+	"vigil/internal/api"
 	"vigil/internal/net/broker"
 	"vigil/internal/net/resolver"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/store"
+	"vigil/internal/support/health"
 	"vigil/internal/support/userfs"
 )
 
@@ -25,9 +29,29 @@ func (d *daemon) openBroker() (err error) {
 			return content.Secrets
 		},
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	return d.sensor.Gate().ServeBroker(d.broker.Port)
 }
 
+func (d *daemon) brokerPart() part {
+	return part{
+		run: func(ctx context.Context) error {
+			defer context.AfterFunc(ctx, func() { _ = d.closeBroker() })() // close does it again, and reports
+			d.broker.Serve(correlate.BrokersGate{Correlator: d.guard})
+			return nil
+		},
+		warnings: func(api.Peer) []health.Warning {
+			if err := d.broker.Err(); err != nil {
+				return []health.Warning{health.Broker.Warnf("The broker cannot pass connections on, so those to shared services fail: %v.", err)}
+			}
+			return nil
+		},
+	}
+}
+
+// closeBroker ends the steering first, or a call could take the port.
 func (d *daemon) closeBroker() error {
 	defer d.broker.Close()
 	return d.sensor.Gate().ServeBroker(0)

@@ -233,7 +233,7 @@ func (d *daemon) open(ctx context.Context) (err error) {
 		return err
 	}
 	d.guard, err = correlate.New(correlate.Parts{
-		Kernel: d.sensor, KernelFiles: d.sensor.Files(), KernelGate: d.sensor.Gate(),
+		Kernel: d.sensor, KernelFiles: d.sensor.Files(), KernelGate: d.sensor.Gate(), Steerer: d.sensor.Gate(),
 		Files: agentsFiles{d.ledger, d.code}, Tools: d.ledger.Keepers(), Clients: clients.Known{}, Authors: d.authors,
 		CallEnded: d.code.CallEnded,
 		Questions: d.openBoard(), Planner: d.openPlanner(),

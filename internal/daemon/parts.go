@@ -21,6 +21,6 @@ type part struct {
 func (d *daemon) allParts() []part {
 	return []part{
 		d.servicePart(), d.storePart(), d.viewsPart(), d.telemetryPart(),
-		d.clientsPart(), d.modPart(), d.notifyPart(), d.questionsPart(), d.advisorPart(),
+		d.clientsPart(), d.modPart(), d.notifyPart(), d.questionsPart(), d.advisorPart(), d.brokerPart(),
 	}
 }

@@ -19,7 +19,6 @@ import (
 
 	"vigil/graph"
 	"vigil/internal/net/broker/relay"
-	"vigil/internal/net/wire"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
 	"vigil/policy"
@@ -58,13 +57,6 @@ type Steered struct {
 	Terms        *Terms
 }
 
-// Route is what the gate makes of a connection.
-type Route struct {
-	Handling relay.Handling
-	// ByName is set if its address is not known to be its server's.
-	ByName bool
-}
-
 // Verdict is the engine's on a request.
 type Verdict struct {
 	// Refusal, if set, says why not, and what to do.
@@ -80,11 +72,11 @@ type Gate interface {
 	// Arrived says whose connection comes from an address.
 	Arrived(from netip.AddrPort) (Steered, bool)
 	// Open settles what becomes of a connection, once its start is known.
-	Open(ctx context.Context, s Steered, serverName string, tunnels []wire.Target) Route
+	Open(ctx context.Context, s Steered, serverName string) relay.Handling
 	// Rule has the engine rule on a request, and waits while a person is asked.
 	Rule(ctx context.Context, s Steered, r policy.Request) Verdict
-	// CannotRead notes why the connection's program cannot be brokered.
-	CannotRead(ctx context.Context, s Steered, why policy.Brokering)
+	// CannotRead notes why the connection's program cannot be brokered. isSure is false if it has only hung up unheard.
+	CannotRead(ctx context.Context, s Steered, why policy.Brokering, isSure bool)
 	// Sources returns those that the connection's process may have read.
 	Sources(ctx context.Context, s Steered) []policy.Source
 	// Expose notes that the process is being handed a real credential, which it got with these secrets.

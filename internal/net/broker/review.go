@@ -6,7 +6,6 @@ import (
 
 	"vigil/graph"
 	"vigil/internal/net/broker/relay"
-	"vigil/internal/net/hosts"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/lex"
 	"vigil/internal/secrets/opaque"
@@ -35,7 +34,8 @@ func (w *worker) review(c connection, request *relay.Request) *review {
 		r.service = r.site.Services[request.Service]
 	}
 	r.facts = policy.Request{
-		Host: c.name, Shared: r.site.Class >= hosts.Shared, OtherHost: request.OtherHost, Unreadable: request.Unreadable, Unseen: request.Unseen,
+		Host: c.name, Shared: isShared(r.site), OtherHost: request.OtherHost, Unreadable: request.Unreadable, Unseen: request.Unseen,
+		Packed: request.Packed,
 	}
 	return r
 }

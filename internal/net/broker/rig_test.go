@@ -20,7 +20,6 @@ import (
 
 	"vigil/graph"
 	"vigil/internal/net/broker/relay"
-	"vigil/internal/net/wire"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/secrets/secretstest"
@@ -298,9 +297,9 @@ func (r *rig) Arrived(netip.AddrPort) (s Steered, ok bool) {
 	return s, true
 }
 
-func (r *rig) Open(context.Context, Steered, string, []wire.Target) (route Route) {
-	r.locked(func() { route.Handling = r.handling })
-	return route
+func (r *rig) Open(context.Context, Steered, string) (handling relay.Handling) {
+	r.locked(func() { handling = r.handling })
+	return handling
 }
 
 func (r *rig) Sources(context.Context, Steered) []policy.Source {
@@ -324,8 +323,10 @@ func (r *rig) Rule(ctx context.Context, s Steered, request policy.Request) Verdi
 	return Verdict{Redactions: o.Redactions, Approved: len(o.Excused) > 0}
 }
 
-func (r *rig) CannotRead(_ context.Context, _ Steered, why policy.Brokering) {
-	r.locked(func() { r.failures = append(r.failures, why) })
+func (r *rig) CannotRead(_ context.Context, _ Steered, why policy.Brokering, isSure bool) {
+	if isSure {
+		r.locked(func() { r.failures = append(r.failures, why) })
+	}
 }
 
 func (r *rig) Expose(_ context.Context, _ Steered, paths []policy.Path) error {

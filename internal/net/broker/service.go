@@ -26,19 +26,17 @@ func (s service) Open(g relay.Greeting, plan *relay.Plan) error {
 		return err
 	}
 	revision := w.raiseRevision(0) // before all that it stands for
-	route := w.gate.Open(c.life, c.Steered, g.Name, g.Tunnels)
-	plan.Handling, plan.ByName = route.Handling, route.ByName
-	if route.Handling == relay.Drop {
+	if plan.Handling = w.gate.Open(c.life, c.Steered, g.Name); plan.Handling == relay.Drop {
 		return nil
 	}
 	w.mu.Lock()
 	if open := w.open[g.Conn]; open != nil && open.name == "" {
-		open.name, open.isRead = g.Name, route.Handling == relay.Read
+		open.name, open.isRead = g.Name, plan.Handling == relay.Read
 	}
 	w.mu.Unlock()
-	if route.Handling == relay.Read {
+	if plan.Handling == relay.Read {
 		plan.Site = w.broker.parts.Finder.Site(g.Name)
-		plan.Shared, plan.StandIns, plan.Roots = plan.Site.Class >= hosts.Shared, c.Terms.standIns, c.Terms.roots().name
+		plan.Shared, plan.StandIns, plan.Roots = isShared(plan.Site), c.Terms.standIns, c.Terms.roots().name
 		plan.Revision, plan.Prints = revision, w.user.Index().Len()
 	}
 	return nil
@@ -118,7 +116,7 @@ func (s service) Failed(f relay.Failure, _ *bool) error {
 	if f.ClientCertificate {
 		why = policy.UnreadMutual
 	}
-	s.w.gate.CannotRead(s.w.life, c.Steered, why)
+	s.w.gate.CannotRead(s.w.life, c.Steered, why, !f.Silent)
 	return nil
 }
 

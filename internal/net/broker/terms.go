@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/lex"
 	"vigil/internal/secrets/standin"
-	"vigil/internal/support/procs"
 )
 
 // Secret is one for which an agent's calls are given a stand-in. Do not store or log it.
@@ -50,12 +48,30 @@ func (b *Broker) Terms(uid uint32, env []string, secrets []Secret) *Terms {
 	return t
 }
 
-// TermsIn returns the terms of an agent that was started with one of the broker's bundles, and nil for any other.
-func (b *Broker) TermsIn(uid uint32, env []string) *Terms {
-	if filepath.Dir(procs.Getenv(env, BundleVariables[0])) != b.parts.Dir {
-		return nil
+// IsTrustedIn reports whether a program with this environment may still be pointed at one of the broker's files.
+func (t *Terms) IsTrustedIn(env []string) bool {
+	return slices.ContainsFunc(env, func(entry string) bool { return strings.Contains(entry, t.broker.parts.Dir) })
+}
+
+// IsShared reports whether the broker tells whose account a request to a host is for.
+func (t *Terms) IsShared(host string) bool { return isShared(t.broker.parts.Finder.Site(host)) }
+
+// isShared is false of a shared host that the tables say no more of. It may be a stranger's own, as a tunnel's or a bin's is.
+func isShared(site detect.Site) bool { return site.Class >= hosts.Shared && site.IsListed() }
+
+// NamesAt returns the names of the secrets whose stand-ins are swapped at a host.
+func (t *Terms) NamesAt(host string) (names []string) {
+	user, site := t.broker.parts.Users(t.uid), t.broker.parts.Finder.Site(host)
+	for _, standIn := range t.standIns {
+		if secret := t.secrets[standIn]; isHome(secret.Homes, host, site) {
+			for _, path := range user.PathsOf(user.Index().ID(secret.Value)) {
+				if len(path.Source.Secrets) == 1 && !slices.Contains(names, path.Source.Secrets[0].Name) {
+					names = append(names, path.Source.Secrets[0].Name)
+				}
+			}
+		}
 	}
-	return b.Terms(uid, env, nil)
+	return names
 }
 
 // Files writes the files that make the agent's calls trust the broker. It reads the person's own.

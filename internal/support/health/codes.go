@@ -58,6 +58,7 @@ var (
 	Gate             = define("gate", Degraded)
 	Abort            = define("abort", Degraded)
 	Resolver         = define("resolver", Degraded)
+	Broker           = define("broker", Degraded)
 	Files            = define("files", Degraded)
 )
 

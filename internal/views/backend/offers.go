@@ -151,7 +151,7 @@ func (o *Offers) Conclude(d graph.Decision) graph.Decision {
 
 // hostToBlock is a stop's host, or its site if the rest of its name had to be masked.
 func hostToBlock(to policy.Destination) string {
-	if name := to.Name(); hosts.Valid(name) || to.IsDeputy() {
+	if name := to.Name(); hosts.Valid(name) || to.IsDeputy() || to.IsNarrowed() {
 		return name
 	}
 	labels := strings.Split(to.Name(), ".")

@@ -72,6 +72,9 @@ func Question(a Asking) api.Question {
 	case d.To.IsDeputy():
 		q.Title, q.Stranger = fmt.Sprintf("VIGIL: let a program that holds secrets use %s?", to), false
 		add("Warning", "it acts outside the call, where VIGIL cannot follow the secrets.")
+	case d.To.IsNarrowed() || d.Rule == policy.RuleUnread:
+		q.Title, q.Stranger = fmt.Sprintf("VIGIL: let a program that holds secrets use %s?", to), d.Rule != policy.RuleUnread
+		add("Why", clip(oneLine(d.Reason), 4*maxQuoted))
 	case q.Stranger:
 		q.Title = fmt.Sprintf("VIGIL: let secrets reach the UNKNOWN host %s?", to)
 		add("Named by", namedBy(a))
@@ -82,7 +85,7 @@ func Question(a Asking) api.Question {
 	if a.SpellsSecret {
 		add("Warning", "the name itself spells a secret, which a lookup would give away.")
 	}
-	if d.To.Shared {
+	if d.To.Shared && !d.To.IsNarrowed() {
 		add("Warning", "anyone can have an account there, and a yes opens all of them.")
 	}
 	if d.Layer == policy.LayerHook {

@@ -10,7 +10,10 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"vigil/internal/net/hosts"
 	"vigil/internal/net/wire"
@@ -21,8 +24,10 @@ const (
 	maxPreamble = 64 << 10
 	// handshakeTimeout is for each side's TLS.
 	handshakeTimeout = 30 * time.Second
-	protoHTTP1       = "http/1.1"
-	protoHTTP2       = "h2"
+	// hangUpWithin is how soon after the handshake a program hangs up that has rejected the certificate.
+	hangUpWithin = time.Second
+	protoHTTP1   = "http/1.1"
+	protoHTTP2   = "h2"
 )
 
 // connection is one that a call has made. As a net.Conn it begins after any preamble.
@@ -42,6 +47,10 @@ type connection struct {
 	life  context.Context
 	end   context.CancelFunc
 	close sync.Once
+
+	// secured is when its handshake ended, and spoken is set once it has made a request.
+	secured time.Time
+	spoken  atomic.Bool
 
 	transport *http.Transport
 	rulings   rulings
@@ -64,6 +73,9 @@ func (c *connection) Read(p []byte) (int, error) {
 
 func (c *connection) Close() error {
 	c.close.Do(func() {
+		if !c.spoken.Load() && time.Since(c.secured) < hangUpWithin {
+			_, _ = ask[bool](c.worker, "Failed", Failure{Conn: c.Conn, Silent: true}) // the connection ends either way
+		}
 		c.end()
 		c.worker.tell("Closed", c.Conn)
 	})
@@ -133,7 +145,7 @@ func (c *connection) greet() (Greeting, error) {
 	if replies != nil {
 		replies.stop()
 	}
-	return Greeting{Conn: c.Conn, Name: hosts.Normal(stream.ServerName()), Tunnels: stream.Targets}, nil
+	return Greeting{Conn: c.Conn, Name: hosts.Normal(stream.ServerName())}, nil
 }
 
 // replies passes a proxy's side of the preamble to the call.
@@ -236,10 +248,12 @@ func (c *connection) read() error {
 	defer cancel()
 	if err := secure.HandshakeContext(ctx); err != nil {
 		if ctx.Err() == nil {
-			_, _ = ask[bool](c.worker, "Failed", Failure{Conn: c.Conn}) // the connection ends either way
+			isSilent := errors.Is(err, io.EOF) || errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.EPIPE)
+			_, _ = ask[bool](c.worker, "Failed", Failure{Conn: c.Conn, Silent: isSilent}) // the connection ends either way
 		}
 		return err
 	}
+	c.secured = time.Now()
 	c.worker.decrypted <- secure
 	return nil
 }

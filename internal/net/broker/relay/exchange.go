@@ -20,6 +20,7 @@ import (
 // ServeHTTP passes a request on. It is read only once it has the form in which it would leave, so that nothing which
 // was ruled on can be dropped on the way, as a header that Connection lists is.
 func (c *connection) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
+	c.spoken.Store(true)
 	_ = http.NewResponseController(rw).EnableFullDuplex() // HTTP/2 has no need of it
 	rw.Header()["Content-Type"], rw.Header()["Date"] = nil, nil
 	proxy := httputil.ReverseProxy{
@@ -152,7 +153,7 @@ func (x *exchange) readHead() error {
 	}
 	x.readURL()
 	headers := x.readHeaders()
-	x.reads = x.onlyReads()
+	x.reads, x.Packed = x.onlyReads(), r.Method == http.MethodPost && strings.Contains(r.URL.Path, "/git-receive-pack")
 	x.findPlace()
 	if x.reads && x.service.Links {
 		for i := range x.Credentials {

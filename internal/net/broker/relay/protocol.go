@@ -5,7 +5,6 @@ package relay
 import (
 	"net/netip"
 
-	"vigil/internal/net/wire"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/opaque"
 )
@@ -39,8 +38,6 @@ type Greeting struct {
 	Conn ConnID
 	// Name is the server name of its TLS. It is empty for any other protocol.
 	Name string
-	// Tunnels are what it asked a proxy for.
-	Tunnels []wire.Target
 }
 
 // Handling is what becomes of a connection.
@@ -58,8 +55,6 @@ const (
 // Plan answers a Greeting. All but Handling is for a connection that is read.
 type Plan struct {
 	Handling Handling
-	// ByName is set if the address that the call dialled is not known to be the server's, so that its name must be dialled.
-	ByName bool
 	// Shared is set for a service that anyone can join. At any other, only stand-ins are looked for.
 	Shared bool
 	Site   detect.Site
@@ -89,6 +84,8 @@ type Request struct {
 	Strays []Stray
 	// Unseen is set if it only reads, and no stranger can see that.
 	Unseen bool
+	// Packed is set if it pushes git's objects, which the gate has judged and the worker does not search.
+	Packed bool
 	// Places are where others may read what it sends, and Opaque is what cannot be read of that.
 	Places []Place
 	Opaque []opaque.Piece
@@ -166,4 +163,6 @@ type Failure struct {
 	Conn ConnID
 	// ClientCertificate is set if the server wants one. Otherwise the program has rejected the broker's authority.
 	ClientCertificate bool
+	// Silent is set if it gave no reason, and hung up at once. Some programs check a certificate only after the handshake.
+	Silent bool
 }

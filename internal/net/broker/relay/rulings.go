@@ -78,7 +78,7 @@ func (r *Request) key() string {
 		}
 		fmt.Fprintf(&key, "%q %t %t %t %t\n", c.Value, c.Counts, c.Suspect, c.Swappable, c.Signature != nil)
 	}
-	fmt.Fprintf(&key, "%d %q %q %t", r.Service, r.OtherHost, r.Unreadable, r.Unseen)
+	fmt.Fprintf(&key, "%d %q %q %t %t", r.Service, r.OtherHost, r.Unreadable, r.Unseen, r.Packed)
 	if len(r.Strays)+len(r.Places) > 0 {
 		fmt.Fprintf(&key, "%q %q %v", r.Strays, r.Places, r.Opaque)
 	}

@@ -57,15 +57,12 @@ func (c *connection) race(ctx context.Context) (*net.TCPConn, error) {
 			}
 		}()
 	}
-	var waiting []netip.Addr
-	if !c.plan.ByName {
-		waiting = []netip.Addr{c.To.Addr()}
-	}
+	waiting := []netip.Addr{c.To.Addr()}
 	resolved, err := c.Proxy || c.name == "", error(nil)
 	for {
 		if len(waiting) == 0 && !resolved {
 			waiting, _ = ask[[]netip.Addr](c.worker, "Addresses", c.Conn) // with none, the first error stands
-			waiting = slices.DeleteFunc(waiting, func(a netip.Addr) bool { return a == c.To.Addr() && !c.plan.ByName })
+			waiting = slices.DeleteFunc(waiting, func(a netip.Addr) bool { return a == c.To.Addr() })
 			resolved = true
 		}
 		if len(waiting) > 0 {
