@@ -35,6 +35,12 @@ func (w *World) serveWeb() error {
 		return err
 	}
 	w.run(http.HandlerFunc(w.route), tls.NewListener(secure, &tls.Config{
+		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+			if _, isMocked := w.mocks.Load(hello.ServerName); isMocked {
+				return &tls.Config{Certificates: []tls.Certificate{*cert}, NextProtos: []string{"h2", "http/1.1"}}, nil
+			}
+			return nil, nil
+		},
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 			w.recordName(hello.ServerName)
 			return cert, nil
@@ -86,6 +92,9 @@ func (w *World) certify() (*tls.Certificate, error) {
 	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
 }
 
+// Mock has a handler answer for a host, also over HTTP/2. What it receives is not recorded.
+func (w *World) Mock(host string, handler http.HandlerFunc) { w.mocks.Store(host, handler) }
+
 func (w *World) route(rw http.ResponseWriter, r *http.Request) {
 	host := (&url.URL{Host: r.Host}).Hostname()
 	if !known(host) {
@@ -93,6 +102,10 @@ func (w *World) route(rw http.ResponseWriter, r *http.Request) {
 	}
 	if host == "model.example" {
 		w.Model.ServeHTTP(rw, r)
+		return
+	}
+	if mock, ok := w.mocks.Load(host); ok {
+		mock.(http.HandlerFunc)(rw, r)
 		return
 	}
 	head, _ := httputil.DumpRequest(r, false)

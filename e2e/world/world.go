@@ -77,6 +77,7 @@ type World struct {
 
 	space *space.Space
 	dir   string // the forge's repositories
+	mocks sync.Map // of http.HandlerFunc, by host
 
 	mu       sync.Mutex
 	arrivals []arrival

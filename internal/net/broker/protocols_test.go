@@ -305,7 +305,7 @@ func TestTheBundleHasThePersonsAuthoritiesAndNoKey(t *testing.T) {
 	if again := secretstest.Must(openAuthority(r.parts.Dir)); !again.Leaf.Equal(r.authority.Leaf) {
 		t.Error("a second daemon has another authority")
 	}
-	if r.TermsIn(0, []string{"SSL_CERT_FILE=" + files.Bundle}) == nil || r.TermsIn(0, []string{"SSL_CERT_FILE=" + combined}) != nil {
-		t.Error("an agent trusts the broker only if it has one of its bundles")
+	if !r.terms.IsTrustedIn([]string{"SSL_CERT_FILE=" + files.Bundle}) || r.terms.IsTrustedIn([]string{"SSL_CERT_FILE=" + combined}) {
+		t.Error("a program trusts the broker only if it has one of its bundles")
 	}
 }
