@@ -100,5 +100,9 @@ export function register(on: On) {
 
   // Auto mode would show the restored input to a model.
   const unjudged = { decision: "ask", reason: "This call holds a real secret, which VIGIL keeps from auto mode's model." } as const;
-  on("tool.judge", (_$, e, next) => (restored.has(e.tool_use_id) ? unjudged : next(e))).catch(() => unjudged);
+  on("tool.judge", ($, e, next) => {
+    if (!restored.has(e.tool_use_id)) return next(e);
+    $.ui.log(unjudged.reason); // the dialog shows only a tool's own reason
+    return unjudged;
+  }).catch(() => unjudged);
 }
