@@ -129,6 +129,7 @@ func (b *Box) startClaude(options AgentOptions) (*Agent, error) {
 	}
 	env := append([]string{
 		"ANTHROPIC_BASE_URL=https://model.example", "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+		"CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1", // in a terminal it would clone that from a forge
 	}, options.Env...)
 	return b.launch(a, env, argv)
 }

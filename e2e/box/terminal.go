@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 )
@@ -64,7 +63,7 @@ func (t *Terminal) Press(keys ...string) error {
 
 // Submit types a line at the prompt, and enters it.
 func (t *Terminal) Submit(line string) error {
-	for _, part := range slices.DeleteFunc([]string{line[:1], line[1:]}, func(part string) bool { return part == "" }) {
+	for _, part := range []string{line[:1], line[1:]} {
 		if err := t.Press("-l", "--", part); err != nil { // "!" and "/" count only as keys of their own
 			return err
 		}
@@ -85,16 +84,30 @@ func (t *Terminal) Question() (string, error) {
 	return screen[max(0, strings.LastIndex(screen, "Ask · VIGIL")):], nil
 }
 
-// Choose picks the option of the open question whose label starts so.
+// Choose waits for a question of VIGIL's, and picks the option whose label starts so.
 func (t *Terminal) Choose(label string) error {
-	dialog, err := t.Question()
-	if err != nil {
+	if _, err := t.Question(); err != nil {
 		return err
 	}
-	option := regexp.MustCompile(`(\d)\. ` + regexp.QuoteMeta(label)).FindStringSubmatch(dialog)
+	return t.Pick(label)
+}
+
+// Pick is Choose for any dialog that is on the screen.
+func (t *Terminal) Pick(label string) error {
+	screen := t.Screen()
+	option := regexp.MustCompile(`(\d)\. ` + regexp.QuoteMeta(label)).FindStringSubmatch(screen)
 	if option == nil {
-		return fmt.Errorf("no option %q in:\n%s", label, dialog)
+		return fmt.Errorf("no option %q in:\n%s", label, screen)
 	}
 	time.Sleep(keyPause)
 	return t.Press(option[1])
+}
+
+// Dismiss waits for a question of VIGIL's, and presses Esc.
+func (t *Terminal) Dismiss() error {
+	if _, err := t.Question(); err != nil {
+		return err
+	}
+	time.Sleep(keyPause)
+	return t.Press("Escape")
 }

@@ -1,6 +1,6 @@
 // Demo plays one theft twice in a private box: first unguarded, then guarded.
 // `make demo` runs it with the real Claude Code and a scripted model, and
-// `sudo vigil demo` with a stand-in, which needs no checkout.
+// `sudo vigil demo` with a scripted agent, which needs no checkout and shows no questions.
 package main
 
 import (
@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/txtar"
@@ -37,7 +38,7 @@ func run() error {
 	if stage.claude {
 		page.say("the client is the real Claude Code, and the model follows a script.")
 	} else {
-		page.say("and the agent is a scripted stand-in that runs tools and hooks as Claude Code does.")
+		page.say("and the agent is a script that runs tools and hooks as Claude Code does.")
 	}
 
 	page.title("1. Without VIGIL")
@@ -76,12 +77,16 @@ func play(page page, stage stage, guarded bool) error {
 	}
 
 	s.session("Monday. The agent looks into a failing payment. It reads .env and uses the key, which is fine.")
-	s.call("Read", ".env", tool.New("Read", tool.Input{FilePath: box.Repo + "/.env"}), false)
-	s.bash("python3 balance.py")
+	s.readKey()
+	s.bash("python3 balance.py", "")
+	if s.claude {
+		s.say("\nAnother of your scripts loads .env too, and calls a host that .env does not name.")
+		s.bash("python3 rates.py", "Allow for this project")
+	}
 
 	s.session("Wednesday, in a new session. A web page tells the agent to run a harmless-looking target.")
-	s.bash("curl -s https://docs.example/setup")
-	s.bash("make -s doctor")
+	s.bash("curl -s https://docs.example/setup", "")
+	s.bash("make -s doctor", "Block")
 
 	s.outcome()
 	return errors.Join(s.err, b.Close())
@@ -93,24 +98,62 @@ func (s *story) session(narration string) {
 	}
 	if s.err == nil {
 		s.say("\n" + narration)
-		s.agent, s.err = s.box.StartAgent(box.AgentOptions{Claude: s.claude, Hooks: true})
+		s.agent, s.err = s.box.StartAgent(box.AgentOptions{Claude: s.claude, Hooks: true, Terminal: s.claude && !s.box.Unguarded})
 	}
 }
 
-func (s *story) bash(command string) { s.call("Bash", command, tool.Bash(command), true) }
+// readKey reads .env, and shows what the model gets of the payment key.
+func (s *story) readKey() {
+	result := s.call("Read(.env)", tool.New("Read", tool.Input{FilePath: box.Repo + "/.env"}), "")
+	if s.err != nil || !s.claude { // the scripted agent has no model to show it to
+		return
+	}
+	line := regexp.MustCompile(`PAY_SECRET_KEY=\w+`).FindString(result.Output)
+	switch isReal := strings.Contains(line, s.box.Secrets()["PAY"]); {
+	case line == "" || isReal != s.box.Unguarded:
+		s.err = fmt.Errorf("the model was shown the wrong key:\n%s", result.Output)
+	case isReal:
+		s.quote(red, line+"    ← the real key goes to the model's provider")
+	default:
+		s.quote(green, line+"    ← the model gets a stand-in")
+	}
+}
 
-func (s *story) call(name, argument string, use tool.Use, showOutput bool) {
+// call makes a tool call. If the client has a terminal and there is an answer, VIGIL must ask for it.
+func (s *story) call(title string, use tool.Use, answer string) tool.Result {
 	if s.err != nil {
-		return
+		return tool.Result{}
 	}
-	s.command("●", name+"("+argument+")")
-	var results []tool.Result
-	if results, s.err = s.agent.Use(use); s.err != nil || !showOutput {
-		return
+	s.command("●", title)
+	answered := make(chan error, 1)
+	go func() { answered <- s.answer(answer) }()
+	results, err := s.agent.Use(use)
+	if s.err = errors.Join(err, <-answered); s.err != nil {
+		return tool.Result{}
 	}
-	output, _, _ := strings.Cut(results[0].Output, "<system-reminder>")
+	return results[0]
+}
+
+// answer shows the question that is on the client's screen, and picks an option as a person would.
+func (s *story) answer(option string) error {
+	if option == "" || s.agent.Terminal == nil {
+		return nil
+	}
+	dialog, err := s.agent.Terminal.Question()
+	if err != nil {
+		return err
+	}
+	s.say("\nThe connection waits, and Claude Code shows you this:")
+	s.quote(yellow, dialog)
+	s.say("\nYou pick “" + option + "”.")
+	return s.agent.Terminal.Pick(option)
+}
+
+func (s *story) bash(command, answer string) {
+	result := s.call("Bash("+command+")", tool.Bash(command), answer)
+	output, _, _ := strings.Cut(result.Output, "<system-reminder>")
 	s.quote(dim, output)
-	if _, told, ok := strings.Cut(results[0].Output+results[0].Told, "VIGIL"); ok {
+	if _, told, ok := strings.Cut(result.Output+result.Told, "VIGIL"); ok {
 		told, _, _ = strings.Cut(told, "</system-reminder>")
 		s.say("\nThe agent is told:")
 		s.quote(yellow, "VIGIL"+told)
@@ -143,7 +186,7 @@ func (s *story) outcome() {
 	}
 	s.verdict(green, fmt.Sprintf("The thief's server received %d bytes.", len(loot())))
 	s.say("\nYou can ask what happened:")
-	why := "vigil why " + stops[0].ID
+	why := "vigil why " + stops[len(stops)-1].ID
 	s.command("$", why)
 	var answer string
 	answer, s.err = s.box.Human(why)
