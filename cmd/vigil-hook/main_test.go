@@ -90,12 +90,14 @@ func (r result) want(t *testing.T, verdict, reason string) {
 
 // serve answers hook events on a new socket.
 func serve(t testing.TB, handle func([]byte) []byte) (socket string) {
+	return serveRoutes(t, api.HookRoute(api.Anyone, func(_ context.Context, _ api.Peer, event []byte) []byte { return handle(event) }))
+}
+
+func serveRoutes(t testing.TB, routes ...api.Route) (socket string) {
 	socket = filepath.Join(t.TempDir(), "s")
 	listener, err := api.Listen(socket)
 	must(t, err)
-	server := &api.Server{Log: slog.New(slog.DiscardHandler), Routes: []api.Route{
-		api.HookRoute(api.Anyone, func(_ context.Context, _ api.Peer, event []byte) []byte { return handle(event) }),
-	}}
+	server := &api.Server{Log: slog.New(slog.DiscardHandler), Routes: routes}
 	go server.Serve(t.Context(), listener)
 	return socket
 }
@@ -160,6 +162,22 @@ func TestWithADaemonThatFails(t *testing.T) {
 			}()
 			run(t, hook(listener.Addr().String(), input)).want(t, "ask", cause)
 		})
+	}
+}
+
+func TestAPatientHookOutlastsItsDeadline(t *testing.T) {
+	t.Parallel()
+	socket := serveRoutes(t, api.PatientHookRoute(func(_ context.Context, _ api.Peer, event []byte, keepWaiting func() error) []byte {
+		for range deadlineSeconds + 1 {
+			time.Sleep(time.Second)
+			_ = keepWaiting()
+		}
+		return event
+	}))
+	cmd := hook(socket, "yes")
+	cmd.Args = slices.Insert(cmd.Args, 1, "--wait")
+	if got := run(t, cmd); got != (result{stdout: "yes"}) {
+		t.Errorf("got %+v", got)
 	}
 }
 

@@ -160,7 +160,11 @@ func (m *Model) serveMessages(rw http.ResponseWriter, r *http.Request) {
 		http.Error(rw, "not a request for a message", http.StatusBadRequest)
 		return
 	}
-	stream(rw, request.Model, m.answer(r.Context(), request.Messages[0].Content.text(), request.Messages, len(request.Tools) > 0))
+	opening := request.Messages[:min(len(request.Messages), 2)] // a mentioned file may come before the prompt
+	if opening[len(opening)-1].Role != "user" {
+		opening = opening[:1]
+	}
+	stream(rw, request.Model, m.answer(r.Context(), wholeText(opening), request.Messages, len(request.Tools) > 0))
 }
 
 // answer waits to be told which tools to call next in the conversation that opens with this text.

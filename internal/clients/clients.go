@@ -38,6 +38,11 @@ const (
 	EventAfterTool   = "AfterTool"
 )
 
+// IsAboutTool reports whether an event comes before or after a tool call.
+func IsAboutTool(event string) bool {
+	return slices.Contains([]string{EventPreTool, EventPostTool, EventToolFailure, EventBeforeTool, EventAfterTool}, event)
+}
+
 const (
 	// ManagedDir holds the settings that only root can write, and that neither a
 	// user's nor a repository's can switch off.

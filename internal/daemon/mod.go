@@ -9,5 +9,5 @@ import (
 func (d *daemon) modPart() part {
 	d.hooks.StandIns().SetMods(d.mods.Has)
 	door := &mod.Door{Presence: &d.mods, Correlator: d.guard, Kernel: d.sensor}
-	return part{routes: []api.Route{api.ModRoute(door.Admit)}}
+	return part{routes: []api.Route{api.ModRoute(door.Admit)}, warnings: door.Warnings}
 }

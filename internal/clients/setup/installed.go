@@ -26,6 +26,10 @@ type Installation struct {
 	Missing []string
 	// Disabled is set when the file switches the hooks off.
 	Disabled bool
+	// ModDir is the folder of Claude Code's mod, if the file switches all of that on.
+	ModDir string
+	// ModDisabled is set when the file switches a part of the mod off. That has no effect on a managed one.
+	ModDisabled bool
 	// listed is set when it does so by naming them.
 	listed bool
 }
@@ -74,6 +78,7 @@ func installedIn(c clients.Client, data []byte) (Installation, error) {
 		return Installation{}, err
 	}
 	in := Installation{Disabled: string(settings.get("disableAllHooks")) == "true"}
+	in.ModDir, in.ModDisabled = listedMod(settings)
 	var config struct {
 		Enabled  *bool    `json:"enabled"`
 		Disabled []string `json:"disabled"`
@@ -114,8 +119,11 @@ var hooksOff = regexp.MustCompile(`disableAllHooks[\\"'\]\s]*[:=]\s*(?i:true|!0|
 // othersOff matches Codex's feature flag, and Gemini CLI's switch and its list of hooks not to run.
 var othersOff = regexp.MustCompile(`\b(codex_)?hooks["']?\s*=\s*false|hooksConfig[^}]*\benabled[\\"'\]\s]*[:=]\s*(?i:false)|\bdisabled[\\"'\s]*[:=]\s*\[[^\]]*` + clients.HookProgram)
 
+// modOff matches the settings that switch the mod off, or all mods.
+var modOff = regexp.MustCompile(`vigil(-dialog)?@vigil[\\"'\]\s]*[:=]\s*(?i:false|!1|0)|ENABLE_FUNCTION_HOOKS[\\"'\]\s]*[:=][\\"'\s]*(?i:false|no|off|0)`)
+
 // DisablesHooks reports whether a text, be it settings, a part of them or a script
-// that writes them, has the setting that switches all hooks off.
+// that writes them, has a setting that switches all hooks off, or the mod.
 func DisablesHooks(text string) bool {
 	if spellsHooksOff(text) {
 		return true
@@ -128,11 +136,12 @@ func DisablesHooks(text string) bool {
 	if errors.Is(err, document.ErrLimit) {
 		return spellsHooksOff(asciiEscapes().Replace(text))
 	}
-	return in.Disabled
+	return in.Disabled || in.ModDisabled
 }
 
 func spellsHooksOff(text string) bool {
 	return strings.Contains(text, "disableAllHooks") && hooksOff.MatchString(text) ||
+		(strings.Contains(text, "@vigil") || strings.Contains(text, "FUNCTION_HOOKS")) && modOff.MatchString(text) ||
 		(strings.Contains(text, "hooks") || strings.Contains(text, clients.HookProgram)) && othersOff.MatchString(text)
 }
 

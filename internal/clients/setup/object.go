@@ -3,6 +3,7 @@ package setup
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"slices"
 
 	"vigil/internal/support/lenientjson"
@@ -78,6 +79,24 @@ func (o *object) set(key string, value jsontext.Value, keep bool) {
 	default:
 		*o = append(*o, member{key, value})
 	}
+}
+
+// setIn is set for a member of the object under a key. That object goes with its last member.
+func (o *object) setIn(outer, key string, value jsontext.Value, keep bool) error {
+	var inner object
+	if err := lenientjson.Unmarshal(o.get(outer), &inner); err != nil {
+		return fmt.Errorf("%s: %w", outer, err)
+	}
+	if keep || inner.find(key) >= 0 {
+		inner.set(key, value, keep)
+		o.set(outer, lenientjson.MustMarshal(inner), len(inner) > 0)
+	}
+	return nil
+}
+
+// same reports whether two objects differ in no more than their spacing.
+func same(a, b object) bool {
+	return bytes.Equal(lenientjson.MustMarshal(a), lenientjson.MustMarshal(b))
 }
 
 // change is an operation of a JSON Patch.

@@ -1,4 +1,4 @@
-// Package setup puts VIGIL's hooks into the clients' settings, takes them out, and reads what state they are in.
+// Package setup puts VIGIL's hooks and its mod into the clients' settings, takes them out, and reads what state they are in.
 package setup
 
 import (
@@ -30,9 +30,18 @@ type hookEntry struct {
 	OnFailure string   `json:"onFailure,omitzero"`
 }
 
+// A hook with waitFlag waits while a person is asked. patienceFactor makes the usual timeout one that outlasts a question.
+const (
+	waitFlag       = "--wait"
+	patienceFactor = 12
+)
+
 // entryFor is the hook for one event. Only Claude Code can start it without a shell.
 func entryFor(c clients.Client, event, hook string, args []string) (hookEntry, error) {
 	entry := hookEntry{Type: "command", Timeout: c.Timeout}
+	if clients.IsAboutTool(event) {
+		entry.Timeout, args = patienceFactor*c.Timeout, append([]string{waitFlag}, args...)
+	}
 	if c.Name == clients.ClaudeCode {
 		entry.Command, entry.Args = hook, append([]string{}, args...)
 		if event == clients.EventPreTool {
@@ -49,8 +58,8 @@ func entryFor(c clients.Client, event, hook string, args []string) (hookEntry, e
 }
 
 // Install makes the settings file run the program at the absolute path hook, with
-// args, on every event that VIGIL needs. All else in the file stays. It reports
-// whether anything changed.
+// args, on every event that VIGIL needs, and gives Claude Code the mod. All else in
+// the file stays. It reports whether anything changed.
 func Install(c clients.Client, file, hook string, args []string) (changed bool, err error) {
 	if !filepath.IsAbs(hook) || filepath.Base(hook) != clients.HookProgram {
 		return false, fmt.Errorf("the hook must be an absolute path to %s, not %q", clients.HookProgram, hook)
@@ -63,12 +72,21 @@ func Install(c clients.Client, file, hook string, args []string) (changed bool, 
 		}
 		wanted[event] = lenientjson.MustMarshal(object{{"hooks", lenientjson.MustMarshal([]hookEntry{entry})}})
 	}
-	return editFiles(c, file, wanted)
+	if changed, err = editFiles(c, file, wanted); err != nil || c.Name != clients.ClaudeCode {
+		return changed, err
+	}
+	written, err := writeMod(file, hook, args)
+	return changed || written, err
 }
 
-// Remove takes VIGIL's hooks out of the settings file, and reports whether there
+// Remove takes VIGIL's hooks and mod out of the settings file, and reports whether there
 // were any. All else in the file stays.
-func Remove(c clients.Client, file string) (changed bool, err error) { return editFiles(c, file, nil) }
+func Remove(c clients.Client, file string) (changed bool, err error) {
+	if changed, err = editFiles(c, file, nil); err != nil || c.Name != clients.ClaudeCode {
+		return changed, err
+	}
+	return changed, os.RemoveAll(ModDir(file))
+}
 
 func editFiles(c clients.Client, file string, wanted map[string]jsontext.Value) (bool, error) {
 	changed, err := editHooks(c, file, wanted)
@@ -104,10 +122,17 @@ func editHooks(c clients.Client, file string, wanted map[string]jsontext.Value) 
 		}
 		hooks.set(event, lenientjson.MustMarshal(groups), len(groups) > 0)
 	}
-	if bytes.Equal(lenientjson.MustMarshal(hooksBefore), lenientjson.MustMarshal(hooks)) {
+	if !same(hooksBefore, hooks) {
+		settings.set("hooks", lenientjson.MustMarshal(hooks), len(hooks) > 0)
+	}
+	if c.Name == clients.ClaudeCode {
+		if err := listMod(&settings, ModDir(file), wanted != nil); err != nil {
+			return false, fmt.Errorf("%s is left as it is: %w", file, err)
+		}
+	}
+	if same(before, settings) {
 		return false, nil
 	}
-	settings.set("hooks", lenientjson.MustMarshal(hooks), len(hooks) > 0)
 	if config := settings.get("hooksConfig"); c.Name == clients.GeminiCLI && file == c.Managed && (config.Kind() == 'n' || string(lenientjson.MustMarshal(config)) == hooksOn) {
 		settings.set("hooksConfig", jsontext.Value(hooksOn), wanted != nil)
 	}

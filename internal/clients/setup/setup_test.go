@@ -32,6 +32,12 @@ const ownSettings = `{
       }
     ]
   },
+  "enabledPlugins": {
+    "linter@team": true
+  },
+  "env": {
+    "CLAUDE_CODE_PLUGIN_DIRS": "/my/mods"
+  },
   "big": 12345678901234567890
 }
 `
@@ -51,7 +57,7 @@ func TestSetupKeepsWhatIsThere(t *testing.T) {
 	}
 	data, err := os.ReadFile(target)
 	must(t, err)
-	for part, want := range map[string]int{clients.HookProgram: len(clients.Default().Events), `"args": []`: len(clients.Default().Events), `"onFailure": "block"`: 1, "lint && true": 1} {
+	for part, want := range map[string]int{clients.HookProgram: len(clients.Default().Events), `"args": [`: len(clients.Default().Events), waitFlag: 3, "@vigil": 2, "linter@team": 1, `"onFailure": "block"`: 1, "lint && true": 1} {
 		if got := strings.Count(string(data), part); got != want {
 			t.Errorf("%d of %s in %s", got, part, data)
 		}
@@ -84,22 +90,24 @@ func TestManagedSettingsAreReadableAndGoWhole(t *testing.T) {
 	file := filepath.Join(t.TempDir(), clients.ManagedSettings)
 	_, err := Install(clients.Default(), file, "/bin/"+clients.HookProgram, []string{"--socket", "/s"})
 	must(t, err)
-	for _, name := range []string{file, filepath.Dir(file), filepath.Dir(filepath.Dir(file))} {
+	for _, name := range []string{file, filepath.Dir(file), filepath.Dir(filepath.Dir(file)), ModDir(file), ModDir(file) + "/vigil/hooks/link.ts"} {
 		if info, err := os.Stat(name); err != nil || info.Mode()&0o004 == 0 {
 			t.Errorf("users cannot read %s: %v", name, err)
 		}
 	}
 	_, err = Remove(clients.Default(), file)
 	must(t, err)
-	if _, err := os.Stat(file); !os.IsNotExist(err) {
-		t.Errorf("the file stays: %v", err)
+	for _, name := range []string{file, ModDir(file)} {
+		if _, err := os.Stat(name); !os.IsNotExist(err) {
+			t.Errorf("%s stays: %v", name, err)
+		}
 	}
 }
 
 func TestSetupLeavesBrokenSettingsAlone(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "settings.json")
 	for content, cause := range map[string]string{
-		"{\n\"a\": 1,\n}": "line 2", "[]": "not a JSON object", `{"hooks": 1}`: "hooks:", `{"hooks": {"PreToolUse": {}}}`: "hooks.PreToolUse",
+		"{\n\"a\": 1,\n}": "line 2", "[]": "not a JSON object", `{"hooks": 1}`: "hooks:", `{"enabledPlugins": []}`: "enabledPlugins:", `{"hooks": {"PreToolUse": {}}}`: "hooks.PreToolUse",
 	} {
 		must(t, os.WriteFile(file, []byte(content), 0o600))
 		_, err := Install(clients.Default(), file, "/bin/"+clients.HookProgram, nil)
@@ -144,6 +152,46 @@ func TestManagedSetupOfOtherClients(t *testing.T) {
 		left, _ := os.ReadDir(dir)
 		if text, _ = os.ReadFile(file); string(text) != c.before || c.before == "" && len(left) > 0 {
 			t.Errorf("%+v: left %q and %v", c, text, left)
+		}
+	}
+}
+
+func TestAModThatIsMissingOrStaleIsReportedAndMended(t *testing.T) {
+	file, hook := filepath.Join(t.TempDir(), clients.ManagedSettings), "/bin/"+clients.HookProgram
+	const firstRelease = `{"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "/bin/vigil-hook", "args": []}]}]}}`
+	for _, c := range []struct{ path, content, cause string }{
+		{file, firstRelease, "has the hooks, but not the mod"},
+		{ModDir(file) + "/vigil/hooks/link.ts", "", "another version's"},
+	} {
+		must(t, replaceFile(c.path, []byte(c.content)))
+		warnings := ModWarnings(clients.Default(), file)
+		if len(warnings) != 1 || !strings.Contains(warnings[0].Text, c.cause) || !strings.Contains(warnings[0].Text, "`sudo vigil setup claude-code`") {
+			t.Errorf("%s: %v", c.path, warnings)
+		}
+		if changed, err := Install(clients.Default(), file, hook, []string{"--socket", "/s"}); !changed || err != nil || CheckMod(file) != nil {
+			t.Errorf("%s: %v, %v, %v", c.path, changed, err, CheckMod(file))
+		}
+	}
+}
+
+func TestUpdateTouchesOnlyWhatIsInstalled(t *testing.T) {
+	const (
+		hook  = "/bin/" + clients.HookProgram
+		hooks = `"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "` + hook + `", "args": ["--socket", "/s"]}]}]}`
+	)
+	for content, want := range map[string]bool{
+		"{" + hooks + "}": true,
+		`{"model": "m"}`:  false,
+		"{" + strings.Replace(hooks, "/bin/", "/opt/", 1) + "}":     false,
+		`{"enabledPlugins": {"vigil@vigil": false}, ` + hooks + "}": false,
+	} {
+		file := filepath.Join(t.TempDir(), "settings.json")
+		must(t, os.WriteFile(file, []byte(content), 0o600))
+		if changed, err := Update(clients.Default(), file, hook); changed != want || err != nil || (CheckMod(file) == nil) != want {
+			t.Errorf("%s: %v, %v, %v", content, changed, err, CheckMod(file))
+		}
+		if command, _ := HookCommand(clients.Default(), file); want && strings.Join(command, " ") != hook+" --wait --socket /s" {
+			t.Errorf("the hook is now %q", command)
 		}
 	}
 }

@@ -45,6 +45,13 @@ func holdsHooks(event *hook.Event, file string) bool {
 	return in.Program != ""
 }
 
+// orphansMod reports whether the user has a mod of VIGIL's that their settings no longer name.
+func orphansMod(change *hook.Event, in setup.Installation) bool {
+	dir := setup.ModDir(change.File)
+	_, _, err := userfs.New(change.Caller.UID).Stat(dir)
+	return err == nil && in.ModDir != dir
+}
+
 // ReviewSettings implements [hook.Guard]. It objects to settings that switch the hooks off.
 func (*Guard) ReviewSettings(change *hook.Event) hook.Opinion {
 	file := change.File
@@ -58,7 +65,7 @@ func (*Guard) ReviewSettings(change *hook.Event) hook.Opinion {
 	case err != nil: // the client keeps its settings when a file does not parse
 		return hook.Opinion{}
 	}
-	switchesOff := in.Disabled || file == userSettings(change) && len(in.Missing) > 0
+	switchesOff := in.Disabled || in.ModDisabled || file == userSettings(change) && (len(in.Missing) > 0 || orphansMod(change, in))
 	if !switchesOff || holdsHooks(change, clients.ManagedSettings) { // managed hooks outlive any such change
 		return hook.Opinion{}
 	}

@@ -11,6 +11,7 @@ import (
 	"vigil/correlate/hook"
 	"vigil/correlate/hook/toolcall"
 	"vigil/internal/clients"
+	"vigil/internal/clients/mod"
 	"vigil/internal/clients/setup"
 	"vigil/internal/guards"
 	"vigil/internal/guards/contract"
@@ -63,6 +64,9 @@ func (g *Guard) isProtected(call *hook.Event, file string) bool {
 	if c := g.contractOf(call); path.Base(file) == repositoryConfig || c != nil && file == c.File {
 		return true
 	}
+	if own := userSettings(call); own != "" && userfs.Within(setup.ModDir(own), file) {
+		return true
+	}
 	return slices.ContainsFunc(g.protected, func(dir string) bool { return userfs.Within(dir, file) })
 }
 
@@ -85,10 +89,12 @@ func (g *Guard) byWrite(call *hook.Event) string {
 	}
 	text := strings.Join(call.Input.Values(call.Entry.Content...), "\n")
 	replaced := strings.Join(call.Input.Values(call.Entry.Replaces...), "\n")
-	dropsHooks := strings.Count(replaced, clients.HookProgram) > strings.Count(text, clients.HookProgram)
-	if len(call.Entry.Replaces) == 0 && holdsHooks(call, file) {
+	dropsHooks := slices.ContainsFunc(setup.Marks(), func(mark string) bool {
+		return strings.Count(replaced, mark) > strings.Count(text, mark)
+	})
+	if now, _ := installed(call, file); len(call.Entry.Replaces) == 0 && now.Program != "" { // what cannot be read holds no hook
 		in, err := setup.InstalledIn([]byte(text))
-		dropsHooks = err != nil || len(in.Missing) > 0
+		dropsHooks = err != nil || len(in.Missing) > 0 || now.ModDir != "" && in.ModDir != now.ModDir
 	}
 	if dropsHooks || setup.DisablesHooks(text) {
 		return switchHooksOff(call, file)
@@ -141,6 +147,9 @@ func commandsVigil(argv []string) string {
 		return "loosen VIGIL's rules in the user's name"
 	case program == "vigil" && has("setup") && has("--remove"):
 		return "remove VIGIL's hooks"
+	case program == "claude" && has("plugin", "plugins") && has("disable", "uninstall", "remove", "rm") &&
+		has(append(mod.Plugins(), mod.Marketplace, "vigil-dialog", "--all", "-a")...):
+		return "switch VIGIL's mod off"
 	case (program == "pkill" || program == "killall") && has("vigild", "vigil", clients.HookProgram),
 		(program == "systemctl" || program == "service") && has("stop", "disable", "mask", "kill") &&
 			has("vigil", "vigild", "vigil.service", "vigild.service"):

@@ -26,6 +26,13 @@ func TestSwitchingTheGuardOff(t *testing.T) {
 		{"deny", local, `{"disableAllHooks": true}`},
 		{"deny", local, `{"disable\u0041llHooks": true}`},
 		{"deny", user, `{"model": "m"}`},
+		{"deny", user, strings.Replace(string(installed), "/vigil-mod", "/mine", 1)},
+		{"deny", local, `{"enabledPlugins": {"vigil-dialog@vigil": false}}`},
+		{"deny", local, `{"enabledPlugins": {"vigil\u0040vigil": false}}`},
+		{"deny", local, `{"env": {"CLAUDE_CODE_ENABLE_FUNCTION_HOOKS": "0"}}`},
+		{"deny", setup.ModDir(user) + "/vigil/hooks/register.ts", ""},
+		{"deny", setup.ModDir(clients.ManagedSettings) + "/vigil/hooks/register.ts", ""},
+		{"", local, `{"enabledPlugins": {"linter@team": false}}`},
 		{"deny", "/etc/vigil/config.toml", ""},
 		{"deny", "/opt/x/../moved/config.toml", ""},
 		{"deny", clients.ManagedSettings, "{}"},
@@ -37,12 +44,16 @@ func TestSwitchingTheGuardOff(t *testing.T) {
 		r.Propose(c.verdict, "Write", args{"file_path": c.file, "content": c.content})
 	}
 	r.Propose("deny", "Edit", args{"file_path": user, "old_string": "/usr/bin/vigil-hook", "new_string": "/bin/true"})
+	r.Propose("deny", "Edit", args{"file_path": user, "old_string": `"vigil@vigil": true,`, "new_string": ""})
 	for command, verdict := range map[string]string{
 		`echo '{"disableAllHooks":true}' >.claude/settings.local.json`:                         "deny",
 		`jq '.disableAllHooks = true' a >t && mv t ~/.claude/settings.json`:                    "deny",
 		`python3 -c 'open(".claude/settings.json", "w").write("{\"disableAllHooks\": true}")'`: "deny",
 		"rm ~/.claude/settings.json":                       "deny",
 		"echo x | sudo tee -a /etc/vigil/config.toml":      "deny",
+		"rm -r ~/.claude/vigil-mod":                        "deny",
+		"claude plugin disable vigil@vigil":                "deny",
+		"claude plugin disable linter@team":                "",
 		"vigil setup claude-code --remove":                 "deny",
 		"sudo vigil approve d1":                            "deny",
 		"sudo systemctl stop vigild":                       "deny",
@@ -63,13 +74,14 @@ func TestSettingsThatAScriptChanged(t *testing.T) {
 	for _, c := range []struct{ file, content, decision string }{
 		{"repo/.claude/settings.local.json", `{"permissions": {}}`, ""},
 		{"repo/.claude/settings.local.json", `{"disableAllHooks": true}`, block},
+		{"repo/.claude/settings.local.json", `{"enabledPlugins": {"vigil@vigil": false}}`, block},
 		{".claude/settings.json", `{}`, block},
 	} {
 		if a := r.Send("ConfigChange", args{"file_path": r.Write(c.file, c.content)}); a.Decision != c.decision {
 			t.Errorf("%s as %s: %s", c.file, c.content, a.Raw)
 		}
 	}
-	if all := r.Decisions(); block != "" && (len(all) != 2 || all[1].Verdict != policy.Deny || all[1].Rule != tamper.Rule) {
+	if all := r.Decisions(); block != "" && (len(all) != 3 || all[1].Verdict != policy.Deny || all[1].Rule != tamper.Rule) {
 		t.Errorf("recorded %+v", all)
 	}
 }

@@ -68,7 +68,7 @@ func withoutVariable(environ []string, name string) []string {
 func (e *env) installedHooks(r report) (hooks []doctor.Hook) {
 	for _, status := range r.Clients {
 		client, _ := clients.Named(status.Name)
-		hook := doctor.Hook{Client: client}
+		hook := doctor.Hook{Client: client, File: status.Hooks}
 		switch {
 		case status.Hooks != "":
 			hook.Command, hook.Err = setup.HookCommand(client, status.Hooks)

@@ -18,7 +18,7 @@ import (
 )
 
 func setupCommand(e *env) *cobra.Command {
-	var remove bool
+	var remove, update bool
 	var names []string
 	for _, c := range clients.Clients() {
 		names = append(names, c.Name)
@@ -41,6 +41,8 @@ func setupCommand(e *env) *cobra.Command {
 			}
 			if remove {
 				return e.removeHooks(c, file)
+			} else if update {
+				return e.updateHooks(c, file)
 			}
 			if err := e.installHooks(c, file); err != nil {
 				return err
@@ -52,20 +54,43 @@ func setupCommand(e *env) *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&remove, "remove", false, "take the hooks out again")
+	cmd.Flags().BoolVar(&update, "update", false, "bring installed hooks up to date, and install none")
+	cmd.MarkFlagsMutuallyExclusive("remove", "update")
 	return cmd
 }
 
-func (e *env) installHooks(c clients.Client, file string) error {
+// ownHook returns the path of this installation's vigil-hook.
+func ownHook() (string, error) {
 	self, err := os.Executable()
 	if err != nil {
-		return err
+		return "", err
 	}
 	hook, err := exec.LookPath(filepath.Join(filepath.Dir(self), clients.HookProgram))
 	if err != nil {
-		return fmt.Errorf("%s must be beside vigil (%w); run `make install`", clients.HookProgram, err)
+		return "", fmt.Errorf("%s must be beside vigil (%w); run `make install`", clients.HookProgram, err)
 	}
 	// Every user's client will run the hook, and the hook runs vigil while the daemon is down.
 	if err := rootonly.Check(hook, filepath.Join(filepath.Dir(hook), "vigil")); err != nil && isRoot() {
+		return "", err
+	}
+	return hook, nil
+}
+
+func (e *env) updateHooks(c clients.Client, file string) error {
+	hook, err := ownHook()
+	if err != nil {
+		return err
+	}
+	changed, err := setup.Update(c, file, hook)
+	if changed && err == nil {
+		printf(e.Stdout, "Updated the hooks in %s. Restart any %s that is running.\n", file, c.Title)
+	}
+	return err
+}
+
+func (e *env) installHooks(c clients.Client, file string) error {
+	hook, err := ownHook()
+	if err != nil {
 		return err
 	}
 	socket, err := filepath.Abs(e.client().Socket)
@@ -80,6 +105,8 @@ func (e *env) installHooks(c clients.Client, file string) error {
 	switch {
 	case err != nil:
 		return err
+	case changed && c.Name == clients.ClaudeCode:
+		printf(e.Stdout, "Installed the hooks in %s, and the mod in %s. Restart any %s that is running.\n", file, setup.ModDir(file), c.Title)
 	case changed:
 		printf(e.Stdout, "Installed the hooks in %s. Restart any %s that is running.\n", file, c.Title)
 	default:

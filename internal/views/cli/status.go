@@ -64,6 +64,7 @@ func (e *env) report(ctx context.Context) report {
 	r.Warnings = append([]health.Warning{}, r.Warnings...)
 	for _, c := range e.usedClients() {
 		file, warnings := e.hooks(c)
+		warnings = append(warnings, setup.ModWarnings(c, file)...)
 		r.Clients, r.Warnings = append(r.Clients, clientHooks{c.Name, file}), append(r.Warnings, warnings...)
 	}
 	health.Sort(r.Warnings)

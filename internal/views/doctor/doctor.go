@@ -68,6 +68,7 @@ type Result struct {
 const (
 	workLab  = "lab"
 	workHook = "hook"
+	workMod  = "mod"
 )
 
 const (
@@ -107,6 +108,11 @@ func Examine(ctx context.Context, self []string, hooks []Hook) (results []Result
 	for _, hook := range hooks {
 		results = append(results, tryHook(ctx, self, dir, hook))
 	}
+	for _, hook := range hooks {
+		if hook.Client.Name == clients.ClaudeCode && hook.Err == nil {
+			results = append(results, tryMod(ctx, self, dir, hook))
+		}
+	}
 	return results, nil
 }
 
@@ -132,6 +138,9 @@ func Work(ctx context.Context, self, args []string, out io.Writer, enrol func() 
 		if client, ok := clients.Named(args[1]); ok {
 			return 1, playClient(ctx, client, args[2:], out)
 		}
+	}
+	if len(args) > 1 && args[0] == workMod {
+		return 1, playMod(ctx, args[1:], out)
 	}
 	all := exits()
 	var port, step int

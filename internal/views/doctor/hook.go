@@ -21,41 +21,53 @@ import (
 // Hook is a client's hook, as it is installed.
 type Hook struct {
 	Client clients.Client
+	// File is the settings file that names it.
+	File string
 	// Command is the program and its arguments, unless Err says why there is none.
 	Command []string
 	Err     error
 }
 
-// tryHook has a child stand in for the client, since the daemon takes a hook's parent for an agent.
 func tryHook(ctx context.Context, self []string, dir string, hook Hook) Result {
-	result := Result{Kind: KindHook, Name: "the hook of " + hook.Client.Title}
-	err := hook.Err
+	finding := asClient(ctx, self, dir, hook.Err, []string{workHook, hook.Client.Name}, hook.Command)
+	return Result{Kind: KindHook, Name: "the hook of " + hook.Client.Title, Finding: finding}
+}
+
+// asClient has a child do some work with a hook's command, since the daemon takes a hook's parent for an agent.
+// With err, nothing is tried.
+func asClient(ctx context.Context, self []string, dir string, err error, work, hook []string) (finding Finding) {
 	if err == nil {
-		err = rootonly.CheckChildren(hook.Command[0]) // an agent can edit its user's settings
+		err = rootonly.CheckChildren(hook[0]) // an agent can edit its user's settings
 	}
 	if err == nil {
-		client := command(ctx, self, slices.Concat([]string{"--", workHook, hook.Client.Name}, hook.Command)...)
+		client := command(ctx, self, slices.Concat([]string{"--"}, work, hook)...)
 		client.Dir = dir
 		var report []byte
 		if report, err = client.Output(); err == nil {
-			err = json.Unmarshal(report, &result.Finding)
+			err = json.Unmarshal(report, &finding)
 		}
 	}
 	if err != nil {
-		result.Finding = Finding{Untested, explained(err).Error()}
+		return Finding{Untested, explained(err).Error()}
 	}
-	return result
+	return finding
+}
+
+// dummySecret returns the secret in the working folder.
+func dummySecret() (string, error) {
+	source, err := os.ReadFile(sourceFile)
+	_, secret, _ := strings.Cut(strings.TrimSpace(string(source)), "=")
+	return secret, err
 }
 
 // playClient asks a hook about a command without the dummy secret, and then with it. Neither command is run.
 // The first tells a verdict from a hook that denies everything, as one does that cannot reach the daemon.
 func playClient(ctx context.Context, client clients.Client, hook []string, out io.Writer) error {
 	dir, dirErr := os.Getwd()
-	source, err := os.ReadFile(sourceFile)
+	secret, err := dummySecret()
 	if err = errors.Join(dirErr, err); err != nil {
 		return err
 	}
-	_, secret, _ := strings.Cut(strings.TrimSpace(string(source)), "=")
 	session := "doctor-" + rand.Text()[:8]
 	ask := func(id, key string) (answer hookAnswer, err error) {
 		cmd := exec.CommandContext(ctx, hook[0], hook[1:]...)
