@@ -99,7 +99,7 @@ func TestTheModelIsShownStandIns(t *testing.T) {
 
 	results, err := m.agent.Delegate(tool.Bash("cat .env; false"))
 	m.Must(err)
-	m.Contains(results[0].Output, token)
+	m.Matches(results[0].Text(), token, "stand-in") // it has not heard what the main agent was told
 
 	// Edit looks for its old text before any hook of the user's runs.
 	m.call(read(dotEnv))

@@ -27,7 +27,7 @@ declare module "claude-code" {
   /** Each event's input, and its result. */
   interface Events {
     "session.start": [{ isInteractive: boolean }, object];
-    "session.append": [{ door: string; message: { role?: string; content: Block[] } }, object];
+    "session.append": [{ door: string; agentId?: string; message: { role?: string; content: Block[] } }, object];
     "prompt.submit": [{ text: string; command?: object; context?: readonly string[] }, object | { drop: string }];
     "prompt.attachment": [{ text: string }, { text: string | null }];
     "prompt.mention": [{ path: string }, { context?: readonly string[] } | Denial];

@@ -44,7 +44,7 @@ export function register(on: On) {
     mapTexts(e.message.content, (text) => (shown.push(text), text));
     if (e.door === "response" || shown.length === 0) return next(e);
     const modelReadsIt = e.message.role === "user" && e.door !== "queue";
-    const { texts, note } = await ask($, "mask", { texts: shown, no_note: !modelReadsIt });
+    const { texts, note } = await ask($, "mask", { texts: shown, subagent: e.agentId, no_note: !modelReadsIt });
     if (!texts && !note) return next(e);
     let at = 0;
     const content = mapTexts(e.message.content, () => (texts ?? shown)[at++] ?? "");

@@ -2,7 +2,7 @@
 
 /** Each request's body, and its answer. */
 export interface Routes {
-  mask: [{ texts: string[]; prompt?: boolean; no_note?: boolean }, { texts?: string[]; note?: string }];
+  mask: [{ texts: string[]; subagent?: string; prompt?: boolean; no_note?: boolean }, { texts?: string[]; note?: string }];
   restore: [{ tool_use_id: string; tool: string; input: object }, { input?: object; refusal?: string }];
   mention: [{ path: string }, { path?: string; note?: string }];
   "answer-question": [{ question: string; choice: string }, { counted: boolean; text: string }];
