@@ -14,7 +14,7 @@ import (
 // after takes in what is about to reach the model, a prompt or a call's result,
 // and tells the agent what the gate has stopped meanwhile.
 func (e *Engine) after(ctx context.Context, event *Event, s *session) toolcall.Reply {
-	// Where a mod runs, the client reports a call that failed once more, as if it had returned.
+	// The client reports a call that failed once more, as if it had returned. Without a mod, that is when it can be masked.
 	if state := s.model.call(event.Call); state.failed && !event.Failed {
 		return toolcall.Reply{}
 	} else if state.byMod && event.Failed {

@@ -71,7 +71,10 @@ func (m *modelState) wrote(input toolcall.Input) {
 		if leaf.Kind != toolcall.String || len(leaf.Text) < shortestSecret {
 			continue
 		}
-		text := strings.Clone(leaf.Text[:min(len(leaf.Text), maxWritten/2)])
+		text := leaf.Text
+		if len(text) > maxWritten/2 {
+			text = strings.Clone(text[:maxWritten/2]) // a slice would keep all of it alive
+		}
 		m.written, m.size = append(m.written, text), m.size+len(text)
 		for m.size > maxWritten || len(m.written) > maxWrittenTexts {
 			m.size -= len(m.written[0])

@@ -11,6 +11,7 @@ import (
 	"vigil/graph"
 	"vigil/internal/secrets/ledger"
 	"vigil/internal/secrets/standin"
+	"vigil/internal/support/lenientjson"
 	"vigil/internal/support/shell"
 	"vigil/internal/support/userfs"
 	"vigil/policy"
@@ -20,6 +21,7 @@ import (
 var (
 	errPart         = errors.New("it stands for too small a part of its secret")
 	errInsideCall   = errors.New("the answer would go to a process inside a call")
+	errNoMatch      = errors.New("the edit would fail, and the client would quote it")
 	errClientsLimit = errors.New("the client takes no other input")
 )
 
@@ -64,7 +66,8 @@ type restoration struct {
 	replaced, written []standin.Spelling
 }
 
-func (t *StandIns) restore(call *Event) restored {
+// restore puts secrets back into a call. hasMod says whether a mod masks the client's own errors.
+func (t *StandIns) restore(call *Event, hasMod bool) restored {
 	if !slices.ContainsFunc(call.Input.Leaves, func(leaf toolcall.Leaf) bool { return standin.MayHold(leaf.Text) }) {
 		return restored{}
 	}
@@ -86,6 +89,9 @@ func (t *StandIns) restore(call *Event) restored {
 		text := leaf.Text
 		if len(pieces) > 0 {
 			text, err = r.put(leaf, pieces)
+		}
+		if err == nil && len(pieces) > 0 && !hasMod && slices.Contains(call.Entry.Replaces, leaf.Field) && !r.editMatches(text) {
+			err = &standin.Error{ID: pieces[0].ID, Cause: errNoMatch}
 		}
 		switch {
 		case err != nil && call.Entry.Kind == toolcall.Read: // it looks for the text as it stands, which does no harm
@@ -169,6 +175,31 @@ func (r *restoration) put(leaf toolcall.Leaf, pieces []standin.Piece) (string, e
 		return "", &standin.Error{ID: pieces[i].ID, Cause: err}
 	}
 	return text, nil
+}
+
+// editMatches reports whether an edit will find its old text. If not, the client quotes that in an error which no hook sees.
+func (r *restoration) editMatches(old string) bool {
+	unix := strings.NewReplacer("\r\n", "\n").Replace
+	file := unix(r.file(r.call.ToolFile()).Text)
+	if r.call.Hunks == nil {
+		var edit struct {
+			All      bool `json:"replace_all"`
+			Multiple bool `json:"allow_multiple"`
+		}
+		_ = lenientjson.Unmarshal(r.call.Input.JSON(), &edit) // any other value counts as false
+		found := strings.Count(file, unix(old))
+		return found == 1 || found > 1 && (edit.All || edit.Multiple)
+	}
+	lines := slices.Collect(strings.Lines(unix(old)))
+	for _, size := range r.call.Hunks {
+		size = min(size, len(lines))
+		var found bool
+		if _, file, found = strings.Cut(file, strings.TrimSuffix(strings.Join(lines[:size], ""), "\n")); !found {
+			return false
+		}
+		lines = lines[size:]
+	}
+	return true
 }
 
 // spellings returns the texts that may stand behind a secret's stand-ins: in its sources, in the files that the call
@@ -316,6 +347,8 @@ func (r *restoration) refusal(err error) string {
 	case standin.ErrAltered:
 		return holds + " that is changed, cut or encoded, or was shown for an encoding that no file holds. Give the plain stand-in " +
 			"whole and unchanged, and have a command do any encoding."
+	case errNoMatch:
+		return holds + " in a text to replace that is not found in the file, or more than once. Read the file again, and quote its lines exactly."
 	case errPart:
 		return holds + " that stands for only a small part of it. Give all of the secret's lines together."
 	case shell.ErrNotText:

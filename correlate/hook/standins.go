@@ -153,7 +153,7 @@ func (t *StandIns) Restore(ctx context.Context, caller Caller, raw toolcall.Even
 	if !earlier.rewritten {
 		s.model.wrote(call.Input)
 	}
-	r := t.restore(call)
+	r := t.restore(call, true)
 	if r.refusal != "" {
 		call.summarise(call.Input.Value(slices.Concat(call.Entry.Code, call.Entry.File)...), nil)
 		return nil, explain("denied this call", t.engine.refuseStandIn(call, r.refusal)), nil
@@ -179,7 +179,7 @@ func (t *StandIns) beforeTool(ctx context.Context, call *Event, s *session, judg
 	case !hasMod && !s.model.hasMetMod(): // or else the input may be one that was restored under another id
 		s.model.wrote(call.Input)
 	}
-	r := t.restore(call)
+	r := t.restore(call, hasMod)
 	if r.input == nil {
 		return judge(r.refusal)
 	}

@@ -36,6 +36,8 @@ func TestStandInsThroughHooks(t *testing.T) {
 			m.Matches(shown, "PORT=3000", "shows you stand-ins", "!"+secret)
 			line := regexp.MustCompile(`SESSION_TOKEN=VIGIL0\w+`).FindString(shown)
 
+			m.Matches(m.call(addAfter(client, line+"\n MISSING=1", "DEBUG=1")), "not found")
+			m.stop("deny hook")
 			m.Matches(m.call(addAfter(client, line, "DEBUG=1")), "!"+secret)
 			m.Matches(m.Human("cat settings.txt"), "SESSION_TOKEN="+secret+"\nDEBUG=1\n")
 			m.Matches(m.call(tool.Bash("echo "+line+" | tee copy.txt")), line, "!"+secret)
@@ -62,6 +64,34 @@ func TestStandInsThroughHooks(t *testing.T) {
 			m.Matches(m.call(tool.Raw("apply_patch", patch)), "approval request failed")
 			m.Matches(m.call(tool.Bash("echo "+line+" >new.txt")), "Read-only|denied")
 			m.Matches(m.Human("ls"), "!new.txt")
+
+			// A stand-in from an earlier session fetches no secret from a file that a contract keeps closed.
+			outside := regexp.MustCompile(`_authToken=\S+`).FindString(m.call(tool.Bash("cat ~/.npmrc")))
+			m.Lay("task.toml", "goal = 'Tidy up.'\nread = ['.']\n")
+			m.session(box.AgentOptions{Hooks: true, Contract: "task.toml"})
+			m.Matches(m.call(tool.Bash("echo "+outside)), `does not let \S*\.npmrc be read`)
+			m.Matches(m.call(tool.Bash("echo "+line+" | grep -cFf - .env")), "^1")
 		})
 	}
+}
+
+// Managed hooks reach more than a user's: an edit before the client checks it, and a call that has failed.
+func TestManagedHooksWithoutTheMod(t *testing.T) {
+	m := newDesk(t)
+	m.StartDaemon()
+	m.Root("vigil setup claude-code; rm -rf /etc/claude-code/vigil-mod")
+	m.session(box.AgentOptions{Claude: true})
+	secret := m.Secret("TOKEN")
+	shown := m.call(tool.Bash("cat .env; false"))
+	m.Matches(shown, "Exit code 1", "PORT=3000", "shows you stand-ins")
+	line := regexp.MustCompile(`SESSION_TOKEN=VIGIL0\w+`).FindString(shown)
+	edit := func(from, to string) string {
+		input, _ := json.Marshal(map[string]string{"file_path": box.Repo + "/.env", "old_string": from, "new_string": to})
+		return m.call(tool.Raw("Edit", input))
+	}
+	m.call(tool.New("Read", tool.Input{FilePath: box.Repo + "/.env"}))
+	m.Matches(edit(line+"\nMISSING=1", line), "not found")
+	edit(line, line+"\nDEBUG=1")
+	m.Matches(m.Human("cat .env"), "SESSION_TOKEN="+secret+"\nDEBUG=1\n")
+	m.Matches(m.Box.World.Model.Received(), "!"+secret)
 }

@@ -39,6 +39,8 @@ type Event struct {
 	ForCall bool
 	// Whole is set when an editing tool replaces or deletes all of its file.
 	Whole bool
+	// Hunks, for a patch, says how many lines of the replaced text each of its parts has. They need not adjoin in the file.
+	Hunks []int
 
 	// Text is the prompt, or all that the call showed the model.
 	Text string

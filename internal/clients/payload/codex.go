@@ -32,6 +32,8 @@ type patched struct {
 	file     string
 	whole    bool
 	old, new patchSide
+	// hunks counts the old lines after each "@@".
+	hunks []int
 }
 
 // patchSide is the text that a patch expects in a file, or leaves there.
@@ -89,7 +91,11 @@ func parsePatch(patch string) (files []*patched, err error) {
 			current = &patched{file: strings.TrimSpace(file)}
 			files = append(files, current)
 		default:
+			if len(current.hunks) == 0 || strings.HasPrefix(line, "@@") {
+				current.hunks = append(current.hunks, 0)
+			}
 			if line[0] == ' ' || line[0] == '-' {
+				current.hunks[len(current.hunks)-1]++
 				current.old.add(number, line)
 			}
 			if line[0] == ' ' || line[0] == '+' {
@@ -119,7 +125,7 @@ func (e Event) Parts() []toolcall.Event {
 	parts := make([]toolcall.Event, len(e.files))
 	for i, f := range e.files {
 		parts[i] = e.Event
-		parts[i].Whole = f.whole
+		parts[i].Whole, parts[i].Hunks = f.whole, f.hunks
 		parts[i].Input = toolcall.InputOf(edit{f.file, f.new.String(), f.old.String()})
 	}
 	return parts

@@ -17,10 +17,15 @@ type modelMessage struct {
 	Content string `json:"content"`
 }
 
-// ToModel returns the texts of the whole conversation, if the client is about to send them to its model.
+// isModels reports whether the model wrote it. What looks like a secret there is made up.
+func (m modelMessage) isModels() bool { return m.Role == "model" }
+
+// ToModel returns the texts of the whole conversation but for the model's own, if the client is about to send them to it.
 func (e Event) ToModel() (texts []string) {
 	for _, message := range e.request.Messages {
-		texts = append(texts, message.Content)
+		if !message.isModels() {
+			texts = append(texts, message.Content)
+		}
 	}
 	return texts
 }
@@ -29,10 +34,14 @@ func (e Event) ToModel() (texts []string) {
 // so the note goes with the first one that differs, each time.
 func (e Event) SendInstead(texts []string, note string) []byte {
 	request := modelRequest{Messages: slices.Clone(e.request.Messages)}
-	for i, text := range texts {
-		if message := &request.Messages[i]; text != message.Content {
-			message.Content, note = text+note, ""
+	for i, message := range request.Messages {
+		if message.isModels() {
+			continue
 		}
+		if texts[0] != message.Content {
+			request.Messages[i].Content, note = texts[0]+note, ""
+		}
+		texts = texts[1:]
 	}
 	return lenientjson.MustMarshal(hookReply{Specific: &hookSpecific{Event: e.Name, Request: &request}})
 }

@@ -61,7 +61,9 @@ func Encode(e Event, r toolcall.Reply) []byte {
 		r.Context = strings.TrimSpace(r.Context + "\n" + r.MaskNote())
 	}
 	switch {
-	case masked == nil || e.Client == clients.ClaudeCode:
+	case masked == nil:
+	case e.Client == clients.ClaudeCode:
+		masked, r.Context = inToolsShape(e, masked, r.Context)
 	case e.Client == clients.Codex: // a reason takes the place of the result
 		return lenientjson.MustMarshal(hookReply{Decision: "block", Reason: ranAnyway + shown + r.Context})
 	case e.Client == clients.GeminiCLI:
@@ -81,6 +83,24 @@ func Encode(e Event, r toolcall.Reply) []byte {
 		return nil
 	}
 	return lenientjson.MustMarshal(hookReply{Specific: &out})
+}
+
+// inToolsShape fits a masked result to what Claude Code takes. It reports a failed call to managed hooks once more, with the
+// error as a bare string, but takes a replacement only in the shape of the tool's own result. Any other shape makes it drop
+// the error, so the masked one then goes with the note.
+func inToolsShape(e Event, masked []byte, note string) ([]byte, string) {
+	var failure string
+	if e.response.Kind() != '"' || strings.HasPrefix(e.Tool, "mcp__") || lenientjson.Unmarshal(masked, &failure) != nil {
+		return masked, note
+	}
+	if e.Tool != "Bash" {
+		return masked, strings.TrimSpace("The call failed. This is its error, with secrets masked by VIGIL:\n" + failure + "\n" + note)
+	}
+	return lenientjson.MustMarshal(struct {
+		Stdout      string `json:"stdout"`
+		Stderr      string `json:"stderr"`
+		Interrupted bool   `json:"interrupted"`
+	}{Stdout: failure}), note
 }
 
 // feasible returns the reply as the client can carry it out: what it cannot ask about or redact is denied.
