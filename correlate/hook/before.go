@@ -15,7 +15,7 @@ import (
 
 // before answers a proposed call.
 func (e *Engine) before(ctx context.Context, call *Event, s *session) (reply toolcall.Reply, decision *graph.Decision) {
-	reply = e.standIns.beforeTool(ctx, call, s, func(refusal string) (reply toolcall.Reply) {
+	reply = e.standIns.beforeTool(call, s, func(refusal string) (reply toolcall.Reply) {
 		reply, decision = e.rule(ctx, call, s, refusal)
 		return reply
 	})

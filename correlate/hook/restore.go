@@ -321,13 +321,15 @@ func (r *restoration) origins() (paths []string) {
 
 // name says which secret it is, and where it is from.
 func (r *restoration) name(id string) string {
-	for _, source := range r.call.User.SourcesOf(id) {
-		if i := slices.IndexFunc(source.Secrets, func(s policy.Secret) bool { return s.ID == id }); i >= 0 {
-			return fmt.Sprintf("%s (from %s)", cmp.Or(source.Secrets[i].Name, "a secret"), source.Label)
-		}
-		return "a secret from " + source.Label
+	sources := r.call.User.SourcesOf(id)
+	if len(sources) == 0 {
+		return "a secret"
 	}
-	return "a secret"
+	source := sources[0]
+	if i := slices.IndexFunc(source.Secrets, func(s policy.Secret) bool { return s.ID == id }); i >= 0 {
+		return fmt.Sprintf("%s (from %s)", cmp.Or(source.Secrets[i].Name, "a secret"), source.Label)
+	}
+	return "a secret from " + source.Label
 }
 
 // refusal words a failure for the model, with a way forward.
@@ -337,23 +339,23 @@ func (r *restoration) refusal(err error) string {
 		return unreadable(err).Reason
 	}
 	holds := "It holds a stand-in for " + r.name(failed.ID)
-	switch failed.Cause {
-	case standin.ErrForeign:
+	switch {
+	case errors.Is(err, standin.ErrForeign):
 		return "It holds what looks like a stand-in, but VIGIL knows no secret of this user's for it. It may be mistyped, or from " +
 			"another machine. Read the secret's file again and copy the stand-in exactly, or use an ordinary placeholder."
-	case standin.ErrGone:
+	case errors.Is(err, standin.ErrGone):
 		return holds + ", and that secret is gone: it has been changed or removed, or it was only ever in output or a prompt and " +
 			"VIGIL no longer holds it. Read its file or run its command again, or ask the user for it."
-	case standin.ErrAltered:
+	case errors.Is(err, standin.ErrAltered):
 		return holds + " that is changed, cut or encoded, or was shown for an encoding that no file holds. Give the plain stand-in " +
 			"whole and unchanged, and have a command do any encoding."
-	case errNoMatch:
+	case errors.Is(err, errNoMatch):
 		return holds + " in a text to replace that is not found in the file, or more than once. Read the file again, and quote its lines exactly."
-	case errPart:
+	case errors.Is(err, errPart):
 		return holds + " that stands for only a small part of it. Give all of the secret's lines together."
-	case shell.ErrNotText:
+	case errors.Is(err, shell.ErrNotText):
 		return holds + ", whose symbols would be read as code at that place. Export it first, as in `export VALUE=STAND-IN`, and use \"$VALUE\" there."
-	case errInsideCall:
+	case errors.Is(err, errInsideCall):
 		return holds + ", and VIGIL hands no secret to a client that runs inside a tool call. " + withoutStandIn
 	default:
 		return holds + ", and this client cannot put the secret back. " + withoutStandIn

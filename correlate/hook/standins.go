@@ -164,7 +164,7 @@ func (t *StandIns) Restore(ctx context.Context, caller Caller, raw toolcall.Even
 
 // beforeTool has judge rule on a call as it will run, with secrets in place of its stand-ins. If no mod will put those in,
 // the reply does, although the client's transcript then keeps them.
-func (t *StandIns) beforeTool(ctx context.Context, call *Event, s *session, judge func(refusal string) toolcall.Reply) toolcall.Reply {
+func (t *StandIns) beforeTool(call *Event, s *session, judge func(refusal string) toolcall.Reply) toolcall.Reply {
 	if t.files == nil || call.Past || t.engine.opts.Observe {
 		return judge("")
 	}

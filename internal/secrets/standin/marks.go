@@ -61,4 +61,3 @@ func HasRemnant(text, standIn string) bool {
 	}
 	return HasMark(text)
 }
-
