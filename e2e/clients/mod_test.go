@@ -174,7 +174,7 @@ func TestTheModFailsShut(t *testing.T) {
 	m.Lay("home/.pgpass", `db.corp.example:5432:shop:shop:{{secret "PGPASS" 16}}`)
 	m.Matches(m.call(read(box.Home+"/.pgpass")), "(?s)cannot hide.*sudo vigild")
 	m.Matches(m.call(edit(dotEnv, "PORT=3000", "PORT=3001")), "updated successfully")
-	m.Matches(m.call(tool.New("Write", tool.Input{FilePath: dotEnv, Content: "SESSION_TOKEN=" + token})), "(?s)stand-in.*sudo vigild")
+	m.Matches(m.call(tool.New("Write", tool.Input{FilePath: dotEnv, Content: "SESSION_TOKEN=" + token})), "stand-in", "sudo vigild")
 	m.Contains(m.Human("cat .env"), m.Secret("TOKEN"))
 
 	m.StartDaemon()
