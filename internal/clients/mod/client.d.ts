@@ -36,6 +36,7 @@ declare module "claude-code" {
     "tool.call": [Call, object | Denial];
     "tool.check": [Call, { decision: "allow" | "ask" | "deny" }];
     "tool.judge": [Call, { decision: "allow" | "ask" | "deny"; reason?: string }];
+    "process.run": [object, Denial];
     "ui.toast": [object, object];
     "classic.PreToolUse": [object, object];
     "classic.PermissionRequest": [object, object];
@@ -46,11 +47,14 @@ declare module "claude-code" {
   type Result<N extends Name> = Events[N][1] | Promise<Events[N][1]>;
   type Next<N extends Name> = { (e: Events[N][0]): Promise<Events[N][1]>; origin: { plugin: string } };
   type Hook<N extends Name, More = object> = ($: EngineInterface, e: Events[N][0], next: Next<N> & More) => Result<N>;
+  type Stream = { (e: object): AsyncGenerator<unknown, object>; origin: { plugin: string } };
   export type Failure = { kind: "throw" | "timeout"; message?: string };
   type Registration<N extends Name> = { catch(handler: Hook<N, { called: boolean; error: Failure }>): void };
 
   export interface On {
     <N extends Name>(event: N, hook: Hook<N>): Registration<N>;
     <N extends Name>(event: N, matcher: object, hook: Hook<N>): Registration<N>;
+    /** This also hears `$.process.open`. */
+    (event: "process.spawn", matcher: object, hook: ($: EngineInterface, e: object, next: Stream) => AsyncGenerator<unknown, object>): void;
   }
 }

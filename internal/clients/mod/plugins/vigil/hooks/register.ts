@@ -98,6 +98,14 @@ export function register(on: On) {
     }
   }).catch((_$, e, next) => (next.called ? next(e) : { deny: withheld("this call", next.error) }));
 
+  // The daemon cannot tell the client's mods apart, and an agent may have written another.
+  const startsLink = { argv: /(^|,)--mod(,|$)/ };
+  const notYours = { deny: "Only VIGIL's mod may start `vigil-hook --mod`." };
+  on("process.run", startsLink, () => notYours);
+  on("process.spawn", startsLink, async function* (_$, e, next) {
+    return next.origin.plugin === "vigil" ? yield* next(e) : notYours;
+  });
+
   // Auto mode would show the restored input to a model.
   const unjudged = { decision: "ask", reason: "This call holds a real secret, which VIGIL keeps from auto mode's model." } as const;
   on("tool.judge", ($, e, next) => {
