@@ -3,6 +3,7 @@ package clients
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -218,7 +219,13 @@ func TestWithoutTheMod(t *testing.T) {
 	m.Matches(m.call(tool.Bash("echo "+token+" | grep -cFf - .env")), "^1")
 	m.Matches(m.Human("vigil status"), "degraded", `mod-missing.*sudo vigil setup claude-code`, `mod-not-running.*failed commands`)
 
-	m.Root("vigil setup claude-code")
+	// A package's upgrade mends root's mod and each user's, and installs nothing else.
+	m.Human("vigil setup claude-code; rm -r ~/.claude/vigil-mod")
+	service, err := os.ReadFile("../../packaging/service")
+	m.Must(err)
+	m.Lay("home/lib/vigil/service", string(service))
+	m.Root("ln -s /opt/vigil/bin " + box.Home + "/bin; install -D /dev/null /var/lib/misc/vigil.activated; " + box.Home + "/lib/vigil/service activate")
+	m.Human("test -d ~/.claude/vigil-mod -a ! -e /etc/codex/hooks.json")
 	m.session(box.AgentOptions{Claude: true})
 	m.Matches(m.Human("vigil status"), "!mod-")
 }
