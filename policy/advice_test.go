@@ -33,3 +33,21 @@ func TestAdviceWorksWhenFollowed(t *testing.T) {
 		})
 	}
 }
+
+func TestAdviceGoesByHowTheSenderHoldsTheSecret(t *testing.T) {
+	file, call, curl := Node{KindFile, "/blob", "/blob"}, Node{KindCall, "c", "npm test; curl"}, Node{KindProcess, "p", "curl"}
+	for name, c := range map[string]struct {
+		path            Path
+		ownCall, forget bool
+	}{
+		"a step beside it read the source": {Path{Via: []Node{{KindProcess, "n", "npm"}, call, curl}}, true, false},
+		"it read a file that may carry":    {Path{Via: []Node{file, curl}}, false, true},
+		"it read a file that carries":      {Path{Via: []Node{file, curl}, Carries: true}, false, false},
+	} {
+		c.path.Source = dotenv
+		advice := Advice("d1", Decide(Facts{Layer: LayerSocket, To: []Destination{thief}, Paths: []Path{c.path}}).Ruling, thief)
+		if strings.Contains(advice, "as a call of its own") != c.ownCall || strings.Contains(advice, "vigil forget") != c.forget {
+			t.Errorf("%s: %s", name, advice)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package correlatetest
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -163,6 +164,7 @@ func (u *user) Record(record graph.Record) {
 func (u *user) Decide(d graph.Decision) graph.Decision {
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	d.ID = strconv.Itoa(len(u.decisions))
 	u.decisions = append(u.decisions, d)
 	return d
 }

@@ -15,6 +15,7 @@ import (
 
 	"vigil/correlate"
 	"vigil/correlate/hook"
+	"vigil/correlate/questions"
 	"vigil/correlate/tree"
 	"vigil/graph"
 	"vigil/internal/clients"
@@ -54,6 +55,7 @@ type Rig struct {
 	kernel *kernel
 	files  *files
 	user   *user
+	board  *questions.Board
 	agent  *Process
 	lastID uint64
 	hosts  []string // each has the address 192.0.2.N, by its place
@@ -70,6 +72,8 @@ func New(t *testing.T, env ...string) *Rig {
 		},
 	}
 	r.AddSource(Dotenv, r.Secret, Home)
+	r.board = newBoard()
+	t.Cleanup(r.board.Close)
 	r.start()
 	t.Cleanup(func() { r.stop() })
 	r.agent = r.newProcess(sensor.Process{UID: r.user.uid})
@@ -99,7 +103,7 @@ func (r *Rig) start() {
 		Users:   func(uint32) tree.User { return r.user },
 		Mask:    func(u tree.User, text string) string { return fingerprint.Redact(text, u.Index().Find(text)) },
 		Class:   func(string) hosts.Class { return hosts.Own },
-		RuleSet: func(uint32) string { return "" },
+		RuleSet: func(uint32) string { return "" }, Questions: r.board,
 		System:  func() resolver.System { return resolver.ReadSystem(os.DevNull) },
 		Resolve: func(context.Context, string) []netip.Addr { return nil },
 	})

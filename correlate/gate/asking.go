@@ -36,7 +36,13 @@ type wait struct {
 
 // isAskable reports whether an approval would lift a denial. None lifts a contract's bound or reopens a name service, and a
 // person can make nothing of a name that is no host.
-func isAskable(o policy.Outcome) bool {
+//
+// Nor are they asked to open a whole shared host to a helper. That is the client's own housekeeping, such as a clone of its
+// plugins as it starts, and a yes would open every account there for something that nobody is waiting for.
+func (c *Call) isAskable(o policy.Outcome) bool {
+	if c.call.Kind == tree.Helper && o.To.Shared && !o.To.IsNarrowed() {
+		return false
+	}
 	if o.To.IsNarrowed() || o.Rule == policy.RuleUnread {
 		return o.Verdict == policy.Deny && len(o.Sources) > 0
 	}

@@ -158,4 +158,3 @@ func (c *Call) Reconsider() {
 	clear(c.decided)
 	c.call.VoidClearances()
 }
-

@@ -203,7 +203,7 @@ func (c *Call) enact(p *tree.Process, by way, paths []policy.Path, outcome polic
 		outcome = c.rule(by, c.withApprovals(paths), to) // another call may have spent one first
 	}
 	// A yes for one kind of request to a shared host can bring out the next obstacle.
-	for last := (policy.Destination{}); outcome.To != last && c.gate.Questions != nil && !c.gate.tree.Observe && isAskable(outcome); {
+	for last := (policy.Destination{}); outcome.To != last && c.gate.Questions != nil && !c.gate.tree.Observe && c.isAskable(outcome); {
 		last = outcome.To
 		if outcome = c.asking.ask(p, by, paths, outcome); outcome.Verdict == policy.Ask {
 			return outcome

@@ -178,6 +178,9 @@ func (l *Log) DoubtTerminal(uid uint32, pid int, since time.Time) string {
 	if lost {
 		return lostEvents
 	}
+	if len(last) == 0 {
+		return ""
+	}
 	var servers []int
 	for k := range last {
 		if k.server != 0 && !slices.Contains(servers, k.server) {

@@ -35,7 +35,7 @@ type input struct {
 }
 
 // inputOf follows a process's terminal outward: to its feeder, which for a multiplexer has terminals of its own, and so on.
-// It looks for feeders among the process's ancestors and the given servers.
+// It looks for feeders among the given servers, and the parents of the sessions on the way.
 func inputOf(pid int, servers []int) input {
 	in := input{terminals: map[terminal]bool{}, feeders: map[int]bool{pid: true}}
 	stat, _ := procs.Stat(pid)
@@ -50,9 +50,13 @@ func inputOf(pid int, servers []int) input {
 	for _, server := range servers {
 		candidates[server] = endsOf(server)
 	}
-	for above := stat.PPID; above > 1; above = procs.Parent(above) {
-		candidates[above] = endsOf(above)
+	addMaker := func(inside int) { // such as the tmux or sudo that made its terminal
+		if stat, _ := procs.Stat(inside); stat.TTY != 0 {
+			maker := procs.Parent(stat.Session)
+			candidates[maker] = endsOf(maker)
+		}
 	}
+	addMaker(pid)
 	for grown := true; grown; {
 		grown = false
 		for candidate, e := range candidates {
@@ -60,6 +64,7 @@ func inputOf(pid int, servers []int) input {
 				continue
 			}
 			in.feeders[candidate], grown = true, true
+			addMaker(candidate)
 			for _, t := range e.terminals {
 				in.terminals[t] = true
 			}

@@ -39,7 +39,7 @@ func (o *Offers) Offer(ctx context.Context, s questions.Subject) questions.Offer
 	}
 	for _, node := range s.Stop.Network.Nodes {
 		if node.Kind == policy.KindSource && slices.Contains(s.Sources, node.ID) {
-			a.Sources = append(a.Sources, strings.TrimPrefix(node.Label, s.Folder+"/"))
+			a.Sources = append(a.Sources, node.Label)
 		}
 	}
 	if a.SpellsSecret = a.SpellsSecret || s.Stop.To.Name() != s.To.Name(); a.SpellsSecret {

@@ -2,10 +2,12 @@ package cli
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"vigil/internal/api"
+	"vigil/policy"
 )
 
 func approvalsCommand(e *env) *cobra.Command {
@@ -35,16 +37,7 @@ func approvalsCommand(e *env) *cobra.Command {
 			table := newTable(e.Stdout)
 			printf(table, "ID\tHOST\tLASTS\tPROJECT\tSOURCES\n")
 			for _, a := range approvals {
-				sources := sourceNames(a)
-				switch {
-				case a.Joins:
-					sources += ", joined to it"
-				case a.Project.Exists() && sources != "":
-					sources += " and all of the project's"
-				case a.Project.Exists():
-					sources = "all of the project's"
-				}
-				printf(table, "%s\t%s\t%s\t%s\t%s%s\n", a.ID, cmp.Or(a.Host, "-"), lasting(a), cmp.Or(a.Project.Root, "-"), sources, whose(a.UID))
+				printf(table, "%s\t%s\t%s\t%s\t%s%s\n", a.ID, cmp.Or(a.Host, "-"), lasting(a), cmp.Or(a.Project.Root, "-"), covered(a), whose(a.UID))
 			}
 			if err := table.Flush(); err != nil || len(blocks) == 0 {
 				return err
@@ -55,4 +48,22 @@ func approvalsCommand(e *env) *cobra.Command {
 	}
 	jsonFlag(cmd, &asJSON, "a line for each approval")
 	return cmd
+}
+
+// covered says what an approval lets go to its host.
+func covered(a api.Approval) string {
+	switch sources := sourceNames(a); {
+	case policy.IsExact(a.Sources):
+		return "the call in " + a.Decision
+	case slices.Equal(a.Sources, []string{policy.UntrustedSource}):
+		return "no secret; a call may send other data there"
+	case a.Joins:
+		return sources + ", joined to the project"
+	case a.Project.Exists() && sources != "":
+		return sources + " and the project's other secrets"
+	case a.Project.Exists():
+		return "all of the project's secrets"
+	default:
+		return sources
+	}
 }
