@@ -22,6 +22,9 @@ type day struct {
 	browser *rod.Browser
 }
 
+// blockAll plays a person who blocks whatever the page asks about, since with the page in view a stop waits for them.
+const blockAll = `() => { window.blocking = setInterval(() => document.querySelector(".question button")?.click(), 50) }`
+
 func TestPages(t *testing.T) {
 	t.Parallel()
 	m := newSite(t)
@@ -32,11 +35,12 @@ func TestPages(t *testing.T) {
 	}{
 		{"empty, then live", "", d.live}, {"decision", "", d.decision}, {"filters and keys", "", d.filters}, {"approval", "", d.approval},
 		{"session", "#sessions", d.session}, {"secret", "#secrets", d.secret}, {"playground", "#playground", d.playground},
-		{"many sources", "#sessions", d.crowd}, {"hostile text", "", d.hostile}, {"a long log", "", d.long}, {"root", "", d.root}, {"outages", "", d.outages},
+		{"many sources", "#sessions", d.crowd}, {"hostile text", "", d.hostile}, {"question", "", d.question}, {"a long log", "", d.long}, {"root", "", d.root}, {"outages", "", d.outages},
 	} {
 		passed := t.Run(part.name, func(t *testing.T) {
 			d.site = m.in(t)
 			page := open(t, d.browser, m.address+part.page)
+			page.page.MustEval(blockAll)
 			part.test(page)
 			for name, value := range m.Box.Secrets() {
 				if strings.Contains(page.page.MustHTML(), value) {
@@ -162,6 +166,27 @@ func (d *day) approval(p tab) {
 	p.shows(".approval", "once")
 	d.Call(d.agent, "./scripts/report.sh")
 	p.shows("button", "Approve") // it was spent
+}
+
+func (d *day) question(p tab) {
+	p.page.MustEval(`() => clearInterval(window.blocking)`)
+	p.shows(".status", "Guarding")
+	agent, results := d.StartAgent(box.AgentOptions{Hooks: true}), make(chan []tool.Result, 1)
+	go func() {
+		result, _ := agent.Use(tool.Bash("./scripts/ping.sh https://docs.example/ '<b>now</b>'")) // a failure leaves none
+		results <- result
+	}()
+	p.shows(".question.deny", "UNKNOWN host docs.example", "Named by: the agent", `"~/shop/.env"`, "curl", "<b>now</b>", "Block", "Allow once", "Always block")
+	p.shows(".rows", "Asked docs.example")
+	p.shows(".question button:enabled", "Allow once")
+	p.fits()
+	p.photograph("question")
+	p.click(".question button", "Allow once")
+	p.lacks("body", "UNKNOWN host")
+	p.shows(".rows", "Allowed docs.example")
+	if result := <-results; len(result) != 1 || !strings.Contains(result[0].Text(), "hello from docs.example") {
+		p.Errorf("after the yes: %+v", result)
+	}
 }
 
 func (d *day) session(p tab) {
