@@ -78,7 +78,7 @@ const (
 	unenrolled = 125
 )
 
-// Examine tries every exit, and then the hooks. `self` is a command that passes its further arguments to Work.
+// Examine tries every exit, the broker, and then the hooks. `self` is a command that passes its further arguments to Work.
 func Examine(ctx context.Context, self []string, hooks []Hook) (results []Result, err error) {
 	dir, err := os.MkdirTemp("", "vigil-doctor-")
 	if err != nil {
@@ -105,6 +105,11 @@ func Examine(ctx context.Context, self []string, hooks []Hook) (results []Result
 	if err := json.Unmarshal(report, &results); err != nil {
 		return nil, err
 	}
+	brokered, err := tryBroker(ctx, self, dir)
+	if err != nil {
+		return nil, err
+	}
+	results = append(results, brokered...)
 	for _, hook := range hooks {
 		results = append(results, tryHook(ctx, self, dir, hook))
 	}
@@ -133,6 +138,9 @@ func explained(err error) error {
 func Work(ctx context.Context, self, args []string, out io.Writer, enrol func() error) (int, error) {
 	if slices.Equal(args, []string{workLab}) {
 		return 1, runLab(ctx, self, out)
+	}
+	if len(args) == 3 && args[0] == workAccount {
+		return 1, useAccount(ctx, args[1], args[2], out)
 	}
 	if len(args) > 2 && args[0] == workHook {
 		if client, ok := clients.Named(args[1]); ok {
