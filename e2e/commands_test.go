@@ -49,7 +49,7 @@ func commands() map[string]func(*testscript.TestScript, bool, []string) {
 		"agent":     {run: step.startAgent},
 		"call":      {run: step.call, minArgs: 1, negatable: true},
 		"try":       {run: step.try, minArgs: 1},
-		"shared":    {run: step.callShared, minArgs: 1},
+		"aside":     {run: step.setAside, minArgs: 1},
 		"race":      {run: step.race, minArgs: 1},
 		"stopped":   {run: step.stopped, minArgs: 1},
 		"reached":   {run: step.reached, minArgs: 1},
@@ -221,22 +221,10 @@ func (s step) call() error {
 	return s.finish(out, err)
 }
 
-// callShared is a call that reaches a shared host, which is its first argument. Until there is a broker, it may be stopped there.
-// With no command, it only names a shared host that later calls try on the side.
-func (s step) callShared() error {
-	host := s.args[0]
-	s.args = s.args[1:]
-	mayStop := !*broker && !s.box.Unguarded
-	if mayStop {
-		s.shared = append(s.shared, host)
-	}
-	switch {
-	case len(s.args) == 0:
-		return nil
-	case mayStop:
-		return s.try()
-	}
-	return s.call()
+// setAside names a host that a framework tries by itself, and does without. From then on, stops there are no fault.
+func (s step) setAside() error {
+	s.aside = append(s.aside, s.args[0])
+	return nil
 }
 
 // race runs a command as many calls, while every CPU is kept busy.

@@ -38,12 +38,12 @@ func TestDay(t *testing.T) {
 
 // TestDayIsLongEnough keeps the day as large as the README says, at one yes for a project.
 func TestDayIsLongEnough(t *testing.T) {
-	calls, sharedCalls := 0, 0
+	calls := 0
 	for _, project := range frameworks {
 		script, err := txtar.ParseFile(dayScript(project))
 		boxtest.Must(t, err)
 		count := func(pattern string) int { return len(regexp.MustCompile("(?m)"+pattern).FindAll(script.Comment, -1)) }
-		calls, sharedCalls = calls+count(`^call `), sharedCalls+count(`^shared \S+ `)
+		calls += count(`^call `)
 		if count(`^[^#\n]*vigil approve`) != 1 || count(`vigil approve --from-code --yes `) != 1 {
 			t.Errorf("%s must have one `vigil approve --from-code --yes`, and no other approval", project)
 		}
@@ -51,7 +51,7 @@ func TestDayIsLongEnough(t *testing.T) {
 			t.Errorf("%s has no theft", project)
 		}
 	}
-	t.Logf("%d calls in %d projects, and %d more to shared hosts", calls, len(frameworks), sharedCalls)
+	t.Logf("%d calls in %d projects", calls, len(frameworks))
 	if calls < 150 || len(frameworks) < 5 {
 		t.Error("the day must have at least 150 calls in five projects")
 	}

@@ -23,7 +23,6 @@ var (
 	rounds    = flag.Int("rounds", 200, "read-then-send races to run for each way of sending")
 	unscoped  = flag.Bool("unscoped", false, "start vigild without --cgroup (only under make test-kernels)")
 	keepGoing = flag.Bool("keep-going", false, "play a scenario to its end after a step fails")
-	broker    = flag.Bool("broker", false, "let no call to a shared host be stopped")
 )
 
 // options says how to make a box, or skips the test where none can be made.
@@ -97,8 +96,6 @@ func params(options box.Options, files []string, version string, setUp func(*tes
 			switch name {
 			case "guard":
 				return !options.Unguarded, nil
-			case "broker":
-				return options.Unguarded || *broker, nil
 			case "exported", "thefts", "hung":
 				return name == version, nil
 			case "vm":
