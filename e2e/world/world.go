@@ -76,7 +76,7 @@ type World struct {
 	ForgeKey string
 
 	space *space.Space
-	dir   string // the forge's repositories
+	dir   string   // the forge's repositories
 	mocks sync.Map // of http.HandlerFunc, by host
 
 	mu       sync.Mutex

@@ -1,0 +1,2 @@
+// Package broker tests and times the broker in a box, with the clients that people use.
+package broker
