@@ -27,8 +27,6 @@ type BrokersGate struct{ Correlator *Correlator }
 func (g BrokersGate) Arrived(from netip.AddrPort) (s broker.Steered, ok bool) {
 	c := g.Correlator
 	c.locked(func() { s, ok = c.gate.Steering.Arrived(from) })
-	// Only root listens on the port of HTTPS.
-	s.Local = ok && s.To.Port() != broker.HTTPSPort && c.parts.IsOwn(s.To.Addr().String())
 	return s, ok
 }
 

@@ -39,6 +39,8 @@ func Advice(id string, r Ruling, to Destination) string {
 	case r.Joins.Exists():
 		steps = append(steps, fmt.Sprintf("If those secrets are for this project, ask the user to run `vigil approve %s` in their own terminal, "+
 			"which joins them to it; do not look for another way to send them.", id))
+	case len(r.Sources) > 0 && to.IsNarrowed():
+		steps = append(steps, fmt.Sprintf("If the user wants this, ask them to run `vigil approve %s` in their own terminal; do not look for another way to send it.", id))
 	case len(r.Sources) > 0 && to.Name() != "":
 		steps = append(steps, fmt.Sprintf("If the secrets belong at %s, ask the user to run `vigil approve %s` in their own terminal; do not look for another way to send them.", to.Name(), id))
 	}

@@ -273,6 +273,13 @@ func (s Source) belongsWhole(to Destination) bool {
 	return len(s.Secrets) > 0 && !slices.ContainsFunc(s.Secrets, func(secret Secret) bool { return !to.Among(secret.Homes) })
 }
 
+// mayBePacked is false of what git only may carry, and of a file from outside the project that it has opened itself, as it does ~/.netrc.
+func (p Path) mayBePacked() bool {
+	isOpenedItself := p.Source.Kind() == SourceFile && !p.Source.Project.Exists() && len(p.Source.Secrets) > 0 && p.Hop == "" &&
+		!slices.ContainsFunc(p.Via, func(n Node) bool { return n.Kind == KindFile })
+	return p.Carries && !isOpenedItself
+}
+
 // obstacles lists what keeps a path from a shared host, unless a person has approved it.
 func (f *Facts) obstacles(p Path, to Destination) []objection {
 	r := f.Request
@@ -292,7 +299,7 @@ func (f *Facts) obstacles(p Path, to Destination) []objection {
 	case p.role == viaStray:
 		return []objection{{to: to.narrowed(caseStandIn), rule: RuleStandIn}}
 	}
-	if r.Packed && r.Shared && p.role == viaSender && p.Carries && !p.Source.belongsWhole(to) {
+	if r.Packed && r.Shared && p.role == viaSender && p.mayBePacked() && !p.Source.belongsWhole(to) {
 		return append(slices.Clone(f.against), objection{to: to.narrowed(caseSecrets), rule: RuleRecipient, why: "it pushes objects that may hold them"})
 	}
 	// A key that is not the user's may go to its own account.

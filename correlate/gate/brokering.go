@@ -137,7 +137,8 @@ func (s *Steering) Arrived(from netip.AddrPort) (steered broker.Steered, ok bool
 	for _, proxy := range proxiesIn(c.call.Agent.Env) { // its name may not have been looked up through the daemon
 		isProxy = isProxy || isAtPort(portOf(proxy.Port()))
 	}
-	return broker.Steered{Call: d.by.Call, Cookie: d.Cookie, To: d.To, Proxy: isProxy, Terms: c.call.Agent.Terms}, true
+	a := c.call.Agent
+	return broker.Steered{Call: d.by.Call, Cookie: d.Cookie, To: d.To, Proxy: isProxy, Terms: a.Terms, Env: a.Env}, true
 }
 
 func (b *Brokering) streamOf(steered broker.Steered) *stream {

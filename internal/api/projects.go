@@ -59,11 +59,13 @@ type ProtectedSource struct {
 // Standing says what would become of a connection to a host, by a program that holds the project's secrets.
 type Standing string
 
-// The standings. The first three let it through.
+// The standings. The first four let it through.
 const (
 	StandingHome     Standing = "home"
 	StandingApproved Standing = "approved"
 	StandingDeadEnd  Standing = "dead_end"
+	// StandingBrokered is a shared service at which only the user's own account can be reached.
+	StandingBrokered Standing = "brokered"
 	// StandingAsked is a host that approving the code would let through. The rest are approved only by name.
 	StandingAsked Standing = "asked"
 	// StandingShared is a service where anyone can have an account.

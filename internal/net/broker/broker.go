@@ -51,10 +51,12 @@ type Parts struct {
 // Steered is a connection that the kernel has steered to the broker.
 type Steered struct {
 	Call, Cookie uint64
-	// To is where the call meant to connect. Proxy is set if a proxy is there, and Local if that is this machine.
-	To           netip.AddrPort
-	Proxy, Local bool
-	Terms        *Terms
+	// To is where the call meant to connect. Proxy is set if a proxy is there.
+	To    netip.AddrPort
+	Proxy bool
+	Terms *Terms
+	// Env is its agent's environment.
+	Env []string
 }
 
 // Verdict is the engine's on a request.

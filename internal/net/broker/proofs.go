@@ -145,7 +145,7 @@ func (r *review) valuesRead() (values []string) {
 				values = append(values, found.Value)
 			}
 		case policy.SourceVariable:
-			for _, variable := range r.conn.Terms.env {
+			for _, variable := range r.conn.Env {
 				if value, ok := strings.CutPrefix(variable, id.Name+"="); ok {
 					values = append(values, value)
 				}

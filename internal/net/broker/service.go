@@ -101,7 +101,7 @@ func (s service) Dialed(id relay.ConnID, _ *bool) error {
 	}
 	isCall, err := s.w.broker.parts.CallServes(c.To.Port())
 	if isCall {
-		return errors.New("an agent's call has taken the proxy's port")
+		return errors.New("an agent's call listens at that port")
 	}
 	return err
 }

@@ -25,7 +25,6 @@ type Secret struct {
 type Terms struct {
 	broker *Broker
 	uid    uint32
-	env    []string
 	// secrets are by their stand-ins, which standIns lists.
 	secrets  map[string]Secret
 	standIns []string
@@ -35,7 +34,7 @@ type Terms struct {
 // Terms returns those for an agent with this environment, whose calls get stand-ins for these secrets. It does no I/O.
 // The environment is the person's own, as it was before VIGIL changed it.
 func (b *Broker) Terms(uid uint32, env []string, secrets []Secret) *Terms {
-	t := &Terms{broker: b, uid: uid, env: env, secrets: map[string]Secret{}}
+	t := &Terms{broker: b, uid: uid, secrets: map[string]Secret{}}
 	t.roots = sync.OnceValue(func() roots { return b.readRoots(uid, env) })
 	for _, secret := range secrets {
 		standIn := standin.Of(b.parts.Users(uid).Index(), secret.Value)
@@ -54,7 +53,10 @@ func (t *Terms) IsTrustedIn(env []string) bool {
 }
 
 // IsShared reports whether the broker tells whose account a request to a host is for.
-func (t *Terms) IsShared(host string) bool { return isShared(t.broker.parts.Finder.Site(host)) }
+func (b *Broker) IsShared(host string) bool { return isShared(b.parts.Finder.Site(host)) }
+
+// IsShared is the broker's.
+func (t *Terms) IsShared(host string) bool { return t.broker.IsShared(host) }
 
 // isShared is false of a shared host that the tables say no more of. It may be a stranger's own, as a tunnel's or a bin's is.
 func isShared(site detect.Site) bool { return site.Class >= hosts.Shared && site.IsListed() }

@@ -244,7 +244,7 @@ func (w *worker) take(steered Steered, conn *net.TCPConn) error {
 	w.open[id] = c
 	w.mu.Unlock()
 
-	message, err := json.Marshal(relay.Arrival{Conn: id, To: steered.To, Proxy: steered.Proxy, Watched: steered.Local})
+	message, err := json.Marshal(relay.Arrival{Conn: id, To: steered.To, Proxy: steered.Proxy})
 	raw, rawErr := conn.SyscallConn()
 	if err = errors.Join(err, rawErr, w.arrivals.SetWriteDeadline(time.Now().Add(patience))); err == nil {
 		rawErr = raw.Control(func(fd uintptr) { _, _, err = w.arrivals.WriteMsgUnix(message, unix.UnixRights(int(fd)), nil) })

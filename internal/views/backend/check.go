@@ -151,6 +151,8 @@ func (p *Projects) named(project policy.Project, set secretSet, host codehosts.H
 		named.Standing = api.StandingDeadEnd
 	case !host.ByPerson:
 		named.Standing = api.StandingAgents
+	case to.Shared && p.IsBrokered != nil && p.IsBrokered(to.Host):
+		named.Standing = api.StandingBrokered
 	case to.Shared:
 		named.Standing = api.StandingShared
 	case isBuilt:

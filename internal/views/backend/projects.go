@@ -26,9 +26,11 @@ type Projects struct {
 	Ledger *ledger.Ledger
 	Code   *codehosts.Index
 	Class  func(host string) hosts.Class
-	Gate   Gate
-	Log    *slog.Logger
-	Doubts Doubts
+	// IsBrokered, if set, reports whether the broker tells whose account a request to a shared host is for.
+	IsBrokered func(host string) bool
+	Gate       Gate
+	Log        *slog.Logger
+	Doubts     Doubts
 }
 
 // Routes returns the routes that it serves.

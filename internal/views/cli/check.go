@@ -106,6 +106,7 @@ func printUnapprovable(w io.Writer, outlook api.Outlook) {
 	printHosts(w, "Shared services, where a thief can have an account too, and not all its secrets belong."+byName, standing(outlook, api.StandingShared), mostListed)
 	printHosts(w, "First seen in a file that an agent wrote or moved."+byName, standing(outlook, api.StandingAgents), mostListed)
 	printHosts(w, "Put together as the code runs."+byName, standing(outlook, api.StandingBuilt), mostListed)
+	printHosts(w, "Shared services, open to your own accounts only:", standing(outlook, api.StandingBrokered), mostListed)
 	var open []string
 	for _, host := range standing(outlook, api.StandingHome, api.StandingApproved, api.StandingDeadEnd) {
 		open = append(open, host.Host)

@@ -120,6 +120,8 @@ func Cut(d graph.Decision, edge policy.Edge) string {
 		return "redact the secret in " + from.Label
 	case from.Kind == policy.KindCall:
 		return "deny the call"
+	case d.Layer == policy.LayerBroker:
+		return "refuse the request"
 	case d.Layer == policy.LayerDNS:
 		return "refuse the lookup"
 	default:

@@ -29,8 +29,6 @@ type Arrival struct {
 	// To is where the call meant to connect, and Proxy is set if a proxy is there.
 	To    netip.AddrPort
 	Proxy bool
-	// Watched is set if the daemon must be told once To has been dialled, before anything is sent there.
-	Watched bool
 }
 
 // Greeting is how a connection began.

@@ -30,11 +30,13 @@ func (c *connection) dial(ctx context.Context) (*net.TCPConn, error) {
 		return nil, err
 	}
 	context.AfterFunc(c.life, func() { _ = far.Close() })
-	if c.Watched {
+	if near, peer := ipOf(far.LocalAddr()), ipOf(far.RemoteAddr()); peer.IsLoopback() || near.Equal(peer) { // it is on this machine
 		_, err = ask[bool](c.worker, "Dialed", c.Conn)
 	}
 	return far, err
 }
+
+func ipOf(addr net.Addr) net.IP { return addr.(*net.TCPAddr).IP } //nolint:forcetypeassert // the worker has only TCP
 
 // race dials the call's address, and if that is slow or fails the others of the server's name, until one answers.
 func (c *connection) race(ctx context.Context) (*net.TCPConn, error) {
