@@ -66,7 +66,7 @@ func (c *Correlator) Environment(pid int, argv []string) (edit newborn.Edit, wit
 			plan, env = a.Plan, a.Env
 		}
 	})
-	if plan == nil {
+	if plan == nil || len(argv) == 0 {
 		return edit, nil
 	} else if p.Call == 0 {
 		return edit, plan.Withheld()
