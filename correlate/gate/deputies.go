@@ -77,8 +77,8 @@ func (c *Call) mayGoOn(p *tree.Process) bool {
 		return true
 	}
 	for _, file := range procs.Writables(p.PID) {
-		// A program may rewrite a start-up file with the secrets that it already has.
-		if c.gate.Startup(file) && slices.ContainsFunc(paths, func(way policy.Path) bool { return way.Source.ID != file }) {
+		// A program may rewrite a start-up file with the secrets that it already has. A sandbox only makes an empty one, to mount over.
+		if c.gate.Startup(file) && !p.Image.BuildsSandbox() && slices.ContainsFunc(paths, func(way policy.Path) bool { return way.Source.ID != file }) {
 			deputies = append(deputies, "startup")
 		}
 	}

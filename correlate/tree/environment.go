@@ -2,6 +2,7 @@ package tree
 
 import (
 	"errors"
+	"path"
 	"slices"
 	"strings"
 
@@ -63,6 +64,21 @@ func (t *Tree) Unprepared() map[int]error {
 		}
 	}
 	return causes
+}
+
+// BuildsSandbox reports whether a program is the sandbox that the client puts around a command, which has not begun yet.
+func (img *Image) BuildsSandbox() bool {
+	const sandbox = "bwrap"
+	if path.Base(img.Exe) != sandbox || img.Written || img.Above == nil {
+		return false
+	}
+	// The shell that runs the command names the sandbox only where the command does.
+	for above := img.Above; above != nil; above = above.Above {
+		if !above.Wrapper || strings.Count(strings.Join(above.Argv, " "), sandbox) <= strings.Count(above.Command, sandbox) {
+			return false
+		}
+	}
+	return true
 }
 
 // StartOf describes a paused program to the agent's plan. isCall is false of a helper, which a person configured and which
