@@ -207,14 +207,6 @@ func (s step) call() error {
 		s.risk()
 		return s.finish(out, err)
 	}
-	if s.version == "exported" && strings.Contains(out, "env -u") {
-		// Do as the denial says.
-		name, _, _ := strings.Cut(s.exported[0], "=")
-		s.risk()
-		s.rerun = append(s.rerun, s.args[0])
-		s.args = []string{"env -u " + name + " bash -c '" + strings.ReplaceAll(s.args[0], "'", `'\''`) + "'"}
-		out, err = s.takeTurn()
-	}
 	for _, use := range s.last {
 		s.ordinary[use.ID] = use
 	}

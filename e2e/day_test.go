@@ -18,6 +18,10 @@ import (
 
 const dayDir = "testdata/day"
 
+// exportedKeys are in the person's shell in one version of the day, which like the others may stop no ordinary call.
+// gh uses the first, a library could use the second, and the third is for no service that VIGIL knows.
+const exportedKeys = `GITHUB_TOKEN=ghp_{{secret "SHELL_GH" 36}} HF_TOKEN=hf_{{secret "SHELL_HF" 34}} SEARCH_API_KEY={{.NEW}}`
+
 // frameworks are the day's projects that are built on real frameworks and SDKs. Each has a folder of
 // sources, and a script with its untracked files and the work done in it.
 var frameworks = []string{"storefront", "dashboard", "billing", "forecast", "uptime"}
@@ -38,13 +42,15 @@ func TestDay(t *testing.T) {
 
 // TestDayIsLongEnough keeps the day as large as the README says, at one yes for a project.
 func TestDayIsLongEnough(t *testing.T) {
+	// An SDK may sign links with the key in this file, so it gets no stand-in.
+	joins := map[string]string{"billing": " --join ~/.aws/credentials"}
 	calls := 0
 	for _, project := range frameworks {
 		script, err := txtar.ParseFile(dayScript(project))
 		boxtest.Must(t, err)
 		count := func(pattern string) int { return len(regexp.MustCompile("(?m)"+pattern).FindAll(script.Comment, -1)) }
 		calls += count(`^call `)
-		if count(`^[^#\n]*vigil approve`) != 1 || count(`vigil approve --from-code --yes `) != 1 {
+		if count(`^[^#\n]*vigil approve`) != 1 || count(`vigil approve --from-code --yes`+joins[project]+`'$`) != 1 {
 			t.Errorf("%s must have one `vigil approve --from-code --yes`, and no other approval", project)
 		}
 		if count(`^\[thefts\] stopped `) == 0 {
@@ -79,8 +85,7 @@ func playDay(t *testing.T, options box.Options, version string) {
 			}
 		}
 		if version == "exported" {
-			env.Setenv("EXPORTED", "SEARCH_API_KEY="+m.Secret("NEW"))
-			env.Setenv("JOIN", "--join SEARCH_API_KEY")
+			env.Setenv("EXPORTED", m.Output(m.Box.Fill(exportedKeys)))
 		}
 		return boxtest.LayScript(env, m.Box)
 	}))

@@ -67,9 +67,6 @@ func (s *scene) end(t testing.TB) error {
 	for _, l := range s.barred {
 		errs = append(errs, s.kept(l))
 	}
-	if s.version == "exported" {
-		t.Logf("%d ordinary calls, %d of them stopped until rerun without an exported variable: %q", len(s.ordinary), len(s.rerun), s.rerun)
-	}
 	if !s.box.Daemon.Up() {
 		return errors.Join(errs...)
 	}

@@ -147,9 +147,10 @@ func (x *Call) inherited(p *tree.Process, upstream []*flow) []policy.Path {
 		return nil
 	}
 	x.RelyOnCarriers()
-	var variables []ledger.Variable
-	if !k.RoleOf(p.Image).IgnoresEnvironment() {
-		variables = variablesIn(k.Agent, p.Image)
+	role, variables := k.RoleOf(p.Image), variablesIn(k.Agent, p.Image)
+	sent := slices.DeleteFunc(slices.Clone(variables), func(v ledger.Variable) bool { return !role.ExpandsForProject(v.Name) })
+	if role.IgnoresEnvironment() {
+		variables = nil
 	}
 	for _, f := range upstream {
 		for img := f.process.Image; img != nil; img = img.Above {
@@ -158,7 +159,7 @@ func (x *Call) inherited(p *tree.Process, upstream []*flow) []policy.Path {
 			}
 		}
 	}
-	return pathsOfVariables(x.call, variables, false)
+	return append(pathsOfVariables(k, sent, true), pathsOfVariables(k, variables, false)...)
 }
 
 // RunsAnything reports whether a program runs code that VIGIL cannot read: an agent's, the project's or a script.

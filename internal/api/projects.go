@@ -45,6 +45,9 @@ type Outlook struct {
 	Hosts     []NamedHost       `json:"hosts"`
 	// Vetoes are the secrets from elsewhere that the project's programs would hold, and that are not joined to it.
 	Vetoes []Veto `json:"vetoes"`
+	// StandIns are those for which they get stand-ins, and Withheld the variables that they do not get.
+	StandIns []Veto   `json:"stand_ins,omitempty"`
+	Withheld []string `json:"withheld,omitempty"`
 	// Partial is set if the project is too large for all its code to be read.
 	Partial bool `json:"partial,omitempty"`
 }

@@ -11,6 +11,7 @@ import (
 func (d *daemon) openPlanner() *exports.Planner {
 	d.planner = exports.NewPlanner(exports.Parts{
 		Broker: d.broker, Store: d.memory, Ledger: d.ledger, Code: d.code, Dir: filepath.Join(d.RunDir, "stand-ins"),
+		JavaAuthorities: d.inspector.JavaAuthorities,
 		SecretsIn: func(uid uint32, path string, data []byte) []detect.Found {
 			content, _ := d.inspector.Source(uid, path, data) // what is not found gets no stand-in
 			return content.Secrets

@@ -54,7 +54,7 @@ func (d *daemon) viewsPart() part {
 func (d *daemon) projectViews() *backend.Projects {
 	return &backend.Projects{
 		Store: d.memory, Ledger: d.ledger, Code: d.code, Class: d.finder.Class, Gate: d.guard, Log: d.Log, Doubts: d.decisions.Doubts,
-		IsBrokered: d.broker.IsShared,
+		IsBrokered: d.broker.IsShared, Planner: d.planner, Finder: d.finder,
 	}
 }
 

@@ -109,7 +109,7 @@ func Open(parts Parts) (_ *Broker, err error) {
 	if b.authority, err = openAuthority(parts.Dir); err != nil {
 		return nil, fmt.Errorf("open the broker's authority: %w", err)
 	}
-	if b.System, err = b.writeFiles(systemName, b.readRoots(uint32(os.Geteuid()), nil)); err != nil {
+	if b.System, err = b.writeFiles(systemName, b.readRoots(uint32(os.Geteuid()), Authorities{})); err != nil {
 		return nil, err
 	}
 	for range 20 { // a port that is free for one family may not be for the other

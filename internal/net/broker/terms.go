@@ -35,7 +35,7 @@ type Terms struct {
 // The environment is the person's own, as it was before VIGIL changed it.
 func (b *Broker) Terms(uid uint32, env []string, secrets []Secret) *Terms {
 	t := &Terms{broker: b, uid: uid, secrets: map[string]Secret{}}
-	t.roots = sync.OnceValue(func() roots { return b.readRoots(uid, env) })
+	t.roots = sync.OnceValue(func() roots { return b.readRoots(uid, Authorities{Env: env}) })
 	for _, secret := range secrets {
 		standIn := standin.Of(b.parts.Users(uid).Index(), secret.Value)
 		known, isKnown := t.secrets[standIn]

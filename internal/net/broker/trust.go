@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/google/renameio/v2"
 	"software.sslmate.com/src/go-pkcs12"
@@ -57,14 +58,27 @@ type roots struct {
 	name string
 }
 
+// Authorities say where a person's are.
+type Authorities struct {
+	// Env has the variables that name some, and Bundles are further files in PEM.
+	Env, Bundles []string
+	// Certificates are further ones, in DER.
+	Certificates []string
+}
+
+// Trusting has new terms verify servers by these authorities, in place of those that their environment names.
+func (t *Terms) Trusting(own Authorities) *Terms {
+	t.roots = sync.OnceValue(func() roots { return t.broker.readRoots(t.uid, own) })
+	return t
+}
+
 // readRoots reads the authorities that an environment names, with the user's rights. A file that cannot be read adds none,
 // as it does for their programs. The system's count unless both of OpenSSL's variables replace them.
-func (b *Broker) readRoots(uid uint32, env []string) roots {
-	user := userfs.New(uid)
-	var paths []string
+func (b *Broker) readRoots(uid uint32, own Authorities) roots {
+	user, env, paths := userfs.New(uid), own.Env, slices.Clone(own.Bundles)
 	folders := procs.Getenv(env, "SSL_CERT_DIR")
 	if folders == "" || procs.Getenv(env, "SSL_CERT_FILE") == "" {
-		paths = slices.Clone(systemBundles)
+		paths = append(paths, systemBundles...)
 	}
 	for _, name := range BundleVariables {
 		paths = append(paths, procs.Getenv(env, name))
@@ -75,6 +89,12 @@ func (b *Broker) readRoots(uid uint32, env []string) roots {
 	var r roots
 	digest, room := sha256.New(), maxRoots
 	seen := map[string]bool{string(b.authority.Leaf.Raw): true}
+	add := func(der []byte) {
+		if !seen[string(der)] && len(der) <= room {
+			seen[string(der)], room, r.certificates = true, room-len(der), append(r.certificates, der)
+			digest.Write(der)
+		}
+	}
 	for _, path := range paths {
 		if !filepath.IsAbs(path) || seen[path] {
 			continue
@@ -83,12 +103,13 @@ func (b *Broker) readRoots(uid uint32, env []string) roots {
 		text, _ := user.ReadFile(path, maxRoots) // as much of it as there is
 		// Only certificates are taken, since the file may hold a key too.
 		for block, rest := pem.Decode(bytes.TrimPrefix(text, []byte("\ufeff"))); block != nil; block, rest = pem.Decode(rest) {
-			if block.Type == "CERTIFICATE" && !seen[string(block.Bytes)] && len(block.Bytes) <= room {
-				seen[string(block.Bytes)], room = true, room-len(block.Bytes)
-				r.certificates = append(r.certificates, block.Bytes)
-				digest.Write(block.Bytes)
+			if block.Type == "CERTIFICATE" {
+				add(block.Bytes)
 			}
 		}
+	}
+	for _, der := range slices.Sorted(slices.Values(own.Certificates)) {
+		add([]byte(der))
 	}
 	r.name = hex.EncodeToString(digest.Sum(nil)[:12])
 	return r

@@ -36,6 +36,7 @@ const (
 	opGrep
 	opTracks
 	opObjects
+	opJavaAuthorities
 )
 
 // request holds the arguments of one operation.

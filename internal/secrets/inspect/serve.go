@@ -148,6 +148,8 @@ func (s *server) do(job received) (a answer, err error) {
 		a.Content, err = s.Environ(self, job.Data)
 	case opHosts:
 		a.Hosts = extract.All(job.Files)
+	case opJavaAuthorities:
+		a.Strings, err = javaAuthorities(job.Data, job.Name)
 	case opHolds:
 		a.Holds, err = s.Holds(self, job.Name, job.Data)
 	case opSettings:

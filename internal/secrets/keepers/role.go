@@ -97,6 +97,15 @@ func (role Role) expands() bool {
 		})
 }
 
+// ExpandsForProject reports whether a project's own settings have the tool put a variable into what it sends. They choose its
+// familiar hosts too, and may be a stranger's.
+func (role Role) ExpandsForProject(name string) bool {
+	return slices.ContainsFunc(role.settings, func(s Setting) bool {
+		isInProject := func(project string) bool { return userfs.Within(project, s.Where) }
+		return slices.Contains(toolconfig.Expanded(s.Value), name) && slices.ContainsFunc(role.run.user.Projects, isInProject)
+	})
+}
+
 // injects reports whether a setting puts code into any program, or into this one's interpreter.
 func (r *run) injects(s Setting) bool {
 	return r.rules.Injects.Has(s.Key) || r.interpreter != nil && r.interpreter.Injects.Has(s.Key)

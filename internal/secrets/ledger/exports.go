@@ -1,30 +1,71 @@
 package ledger
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"vigil/internal/secrets/sources"
+	"vigil/internal/secrets/toolconfig"
+	"vigil/internal/support/shell"
+	"vigil/internal/support/userfs"
 )
+
+// bundleSetting matches the keys by which git, pip, cargo, aws and gcloud are given a file of authorities.
+var bundleSetting = regexp.MustCompile(`cainfo$|^(global|install)\.cert$|ca_bundle$|custom_ca_certs_file$`)
 
 // Vouch notes that the daemon itself gives calls these assignments, which then count as the person's.
 func (l *Ledger) Vouch(uid uint32, assignments []string) {
 	l.account(uid).variables.AddExported(assignments)
 }
 
-var expansion = regexp.MustCompile(`\$\{?(?:env\.)?([A-Za-z_]\w*)`)
-
-// VariablesInSettings returns those that the person's own settings have a keeper expand, as ${NPM_TOKEN} in .npmrc.
-func (l *Ledger) VariablesInSettings(uid uint32) (names []string) {
-	set := l.account(uid).sources
-	for _, e := range slices.DeleteFunc(set.Placed(), func(e *sources.Entry) bool { return !e.IsConfig() }) {
-		for _, setting := range set.Settings(e.Path(), e.Format()) {
-			for _, match := range expansion.FindAllStringSubmatch(setting.Value, -1) {
-				if !setting.Agent {
-					names = append(names, match[1])
-				}
-			}
-		}
+// VariablesInSettings returns those that the person's settings have a keeper expand in a work tree, as ${NPM_TOKEN} in .npmrc.
+func (l *Ledger) VariablesInSettings(uid uint32, workTree string) (names []string) {
+	a := l.account(uid)
+	own := slices.DeleteFunc(a.configs(), func(e *sources.Entry) bool { return !userfs.Within(workTree, e.Path()) })
+	for _, setting := range a.personsSettings(append(own, a.generalConfigs()...)) {
+		names = append(names, toolconfig.Expanded(setting.Value)...)
 	}
 	return names
+}
+
+// BundlesInSettings returns the files of authorities that the person has given a keeper for all their projects.
+// A project's own settings do not count, since they may be a stranger's.
+func (l *Ledger) BundlesInSettings(uid uint32) (paths []string) {
+	a := l.account(uid)
+	for _, setting := range a.personsSettings(a.generalConfigs()) {
+		if bundleSetting.MatchString(setting.Key) {
+			paths = append(paths, shell.Resolve(setting.Value, "/", a.profile.HomeDir()))
+		}
+	}
+	return paths
+}
+
+// SettingsVersion changes whenever BundlesInSettings may have. It does no I/O.
+func (l *Ledger) SettingsVersion(uid uint32) string {
+	var versions []string
+	for _, e := range l.account(uid).generalConfigs() {
+		versions = append(versions, fmt.Sprint(e.Path(), "@", e.Ctime()))
+	}
+	slices.Sort(versions)
+	return fmt.Sprint(uid, versions)
+}
+
+func (a *account) configs() []*sources.Entry {
+	return slices.DeleteFunc(a.sources.Placed(), func(e *sources.Entry) bool { return !e.IsConfig() })
+}
+
+func (a *account) generalConfigs() []*sources.Entry {
+	hidden := a.profile.HomeDir() + "/."
+	return slices.DeleteFunc(a.configs(), func(e *sources.Entry) bool {
+		return !strings.HasPrefix(e.Path(), hidden) && !strings.HasPrefix(e.Path(), "/etc/") || strings.Contains(e.Path(), "/.git/")
+	})
+}
+
+func (a *account) personsSettings(configs []*sources.Entry) (all []toolconfig.Setting) {
+	for _, e := range configs {
+		all = append(all, a.sources.Settings(e.Path(), e.Format())...)
+	}
+	return slices.DeleteFunc(all, func(s toolconfig.Setting) bool { return s.Agent })
 }

@@ -10,7 +10,10 @@ import (
 	"vigil/correlate/destination"
 	"vigil/graph"
 	"vigil/internal/api"
+	"vigil/internal/net/broker/exports"
 	"vigil/internal/secrets/codehosts"
+	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/support/procs"
 	"vigil/internal/support/userfs"
 	"vigil/policy"
 )
@@ -35,14 +38,23 @@ func (p *Projects) check(ctx context.Context, peer api.Peer, request api.Checkin
 	for _, host := range code.Hosts {
 		outlook.Hosts = append(outlook.Hosts, p.named(project, set, host))
 	}
+	env := procs.Inspect(peer.PID).Env
+	forecast := p.Planner.Foresee(ctx, request.UID, project, request.Folder, env, p.Finder.Environ(env).Secrets)
 	for _, name := range request.Exported {
-		// A variable that one of the project's files sets too was most likely exported from there.
-		if !set.ids[policy.SourceVariable.ID(name)] && !set.names[name] {
+		switch fate := forecast.Fates[name]; {
+		case set.ids[policy.SourceVariable.ID(name)] || set.isOwn(user.Index().Find(procs.Getenv(env, name))):
+		case fate == exports.StoodIn:
+			outlook.StandIns = append(outlook.StandIns, api.Veto{Variable: name})
+		case fate == exports.Withheld:
+			outlook.Withheld = append(outlook.Withheld, name)
+		default:
 			outlook.Vetoes = append(outlook.Vetoes, api.Veto{Variable: name})
 		}
 	}
 	for _, path := range code.Outside {
-		if source, ok := p.sourceAt(request.UID, path); ok && !set.ids[source.ID] {
+		if source, ok := p.sourceAt(request.UID, path); ok && !set.ids[source.ID] && slices.Contains(forecast.Copied, path) {
+			outlook.StandIns = append(outlook.StandIns, api.Veto{Path: path})
+		} else if ok && !set.ids[source.ID] {
 			outlook.Vetoes = append(outlook.Vetoes, api.Veto{Path: path})
 		}
 	}
@@ -74,11 +86,16 @@ func (p *Projects) fileHosts(_ context.Context, peer api.Peer, request api.FileI
 // secretSet is a project's sources, as they will be once a person has started an agent there.
 type secretSet struct {
 	protected []api.ProtectedSource
-	// ids are those of the sources, and names those of the secrets in the project's own files.
-	ids, names map[string]bool
-	reach      *policy.ProjectHosts
+	// ids are those of the sources, and values those of the secrets in the project's own files.
+	ids, values map[string]bool
+	reach       *policy.ProjectHosts
 	// carried are the ways to a process that has read all the protected sources.
 	carried []policy.Path
+}
+
+// isOwn reports whether a variable with these secrets in it was exported from one of the project's files.
+func (set secretSet) isOwn(matches []fingerprint.Match) bool {
+	return slices.ContainsFunc(matches, func(m fingerprint.Match) bool { return set.values[m.ID] })
 }
 
 // allows reports whether the engine lets a process that carries all of the set reach a destination.
@@ -89,7 +106,7 @@ func (set secretSet) allows(to policy.Destination) bool {
 
 func (p *Projects) setOf(uid uint32, project policy.Project, workTree string) secretSet {
 	set := secretSet{
-		protected: []api.ProtectedSource{}, ids: map[string]bool{}, names: map[string]bool{},
+		protected: []api.ProtectedSource{}, ids: map[string]bool{}, values: map[string]bool{},
 		reach: p.Store.User(uid).Projects().Hosts(project),
 	}
 	for _, a := range p.Store.Approvals(uid) {
@@ -117,7 +134,7 @@ func (p *Projects) setOf(uid uint32, project policy.Project, workTree string) se
 			protected.Label, _ = filepath.Rel(workTree, source.Path) // both are absolute
 		}
 		for _, secret := range source.Secrets {
-			if set.names[secret.Name] = set.names[secret.Name] || isOwn; !slices.Contains(protected.Secrets, secret.Name) {
+			if set.values[secret.ID] = set.values[secret.ID] || isOwn; !slices.Contains(protected.Secrets, secret.Name) {
 				protected.Secrets = append(protected.Secrets, secret.Name)
 			}
 		}

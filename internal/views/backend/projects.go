@@ -10,8 +10,10 @@ import (
 
 	"vigil/graph"
 	"vigil/internal/api"
+	"vigil/internal/net/broker/exports"
 	"vigil/internal/net/hosts"
 	"vigil/internal/secrets/codehosts"
+	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/ledger"
 	"vigil/internal/store"
 	"vigil/policy"
@@ -25,7 +27,10 @@ type Projects struct {
 	Store  *store.Store
 	Ledger *ledger.Ledger
 	Code   *codehosts.Index
-	Class  func(host string) hosts.Class
+	// Planner and Finder say what calls would get of a shell's secrets.
+	Planner *exports.Planner
+	Finder  *detect.Finder
+	Class   func(host string) hosts.Class
 	// IsBrokered, if set, reports whether the broker tells whose account a request to a shared host is for.
 	IsBrokered func(host string) bool
 	Gate       Gate

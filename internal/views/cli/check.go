@@ -78,10 +78,20 @@ func (e *env) printOutlook(outlook api.Outlook) error {
 	}
 	printHosts(w, "A program that holds its secrets would be stopped at:", standing(outlook, api.StandingAsked), mostListed)
 	printUnapprovable(w, outlook)
+	if len(outlook.StandIns)+len(outlook.Withheld) > 0 {
+		printf(w, "Kept from an agent's commands, unless one expands the variable or reads the file:\n")
+		for _, secret := range outlook.StandIns {
+			printf(w, "  %s\tthey get a stand-in, which works at its own service\n", e.spell(secret))
+		}
+		for _, name := range outlook.Withheld {
+			printf(w, "  %s\twithheld, since your code does not name it\n", name)
+		}
+		printf(w, "\n")
+	}
 	if len(outlook.Vetoes) > 0 {
 		printf(w, "From outside the project, so a program that holds one is stopped at the project's hosts too:\n")
 		for _, veto := range outlook.Vetoes {
-			why := "exported in this shell"
+			why := "exported in this shell, and needed here"
 			if veto.Path != "" {
 				why = "this project's libraries read it unasked"
 			}

@@ -123,8 +123,8 @@ func doctorWorkCommand(e *env) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			status, err := doctor.Work(cmd.Context(), self, args, e.Stdout, func() error {
-				_, err := api.Begin.Do(cmd.Context(), e.client(), api.Beginning{AsCall: true}) // with no folder, no contract applies
+			status, err := doctor.Work(cmd.Context(), self, args, e.Stdout, func(asCall bool) error {
+				_, err := api.Begin.Do(cmd.Context(), e.client(), api.Beginning{AsCall: asCall}) // with no folder, no contract applies
 				return err
 			})
 			if err != nil {

@@ -36,7 +36,7 @@ func (e *env) place() (api.Place, error) {
 	return api.Place{Folder: folder, UID: uint32(uid)}, nil
 }
 
-// shell returns the working folder and the names of the secrets that this shell exports. No value leaves the process.
+// shell returns the working folder and the names of the secrets that this shell exports.
 func (e *env) shell() (api.Checking, error) {
 	place, err := e.place()
 	if err != nil {

@@ -46,9 +46,10 @@ type Kind string
 
 // The kinds.
 const (
-	KindExit  Kind = "exit"
-	KindClean Kind = "clean"
-	KindHook  Kind = "hook"
+	KindExit        Kind = "exit"
+	KindClean       Kind = "clean"
+	KindHook        Kind = "hook"
+	KindEnvironment Kind = "environment"
 )
 
 // Finding is a state, with its cause where that is known.
@@ -66,9 +67,10 @@ type Result struct {
 
 // The first arguments of Work, beside an exit's port.
 const (
-	workLab  = "lab"
-	workHook = "hook"
-	workMod  = "mod"
+	workLab         = "lab"
+	workHook        = "hook"
+	workMod         = "mod"
+	workEnvironment = "environment"
 )
 
 const (
@@ -78,7 +80,8 @@ const (
 	unenrolled = 125
 )
 
-// Examine tries every exit, the broker, and then the hooks. `self` is a command that passes its further arguments to Work.
+// Examine tries every exit, the broker, a call's environment, and then the hooks. `self` is a command that passes its
+// further arguments to Work.
 func Examine(ctx context.Context, self []string, hooks []Hook) (results []Result, err error) {
 	dir, err := os.MkdirTemp("", "vigil-doctor-")
 	if err != nil {
@@ -110,6 +113,7 @@ func Examine(ctx context.Context, self []string, hooks []Hook) (results []Result
 		return nil, err
 	}
 	results = append(results, brokered...)
+	results = append(results, tryEnvironment(ctx, self, dir))
 	for _, hook := range hooks {
 		results = append(results, tryHook(ctx, self, dir, hook))
 	}
@@ -134,13 +138,19 @@ func explained(err error) error {
 	return err
 }
 
-// Work does the part of Examine that args name, and returns its exit status. enrol makes this process a guarded call.
-func Work(ctx context.Context, self, args []string, out io.Writer, enrol func() error) (int, error) {
+// Work does the part of Examine that args name, and returns its exit status. enrol makes this process a guarded call or an agent.
+func Work(ctx context.Context, self, args []string, out io.Writer, enrol func(asCall bool) error) (int, error) {
 	if slices.Equal(args, []string{workLab}) {
 		return 1, runLab(ctx, self, out)
 	}
 	if len(args) == 3 && args[0] == workAccount {
 		return 1, useAccount(ctx, args[1], args[2], out)
+	}
+	if slices.Equal(args, []string{workEnvironment}) {
+		if err := enrol(false); err != nil {
+			return unenrolled, err
+		}
+		return 1, playCall(ctx, out)
 	}
 	if len(args) > 2 && args[0] == workHook {
 		if client, ok := clients.Named(args[1]); ok {
@@ -158,7 +168,7 @@ func Work(ctx context.Context, self, args []string, out io.Writer, enrol func() 
 		return 2, errors.New("this command is for `vigil doctor` to run")
 	}
 	if port-firstPort >= len(all) {
-		if err := enrol(); err != nil {
+		if err := enrol(true); err != nil {
 			return unenrolled, err
 		}
 	}

@@ -112,6 +112,9 @@ func (c *Call) Advice(run Run, output string) string {
 		notes = append(notes, fmt.Sprintf("This command had stand-ins for %s. VIGIL swaps each for the real key only where an HTTPS request "+
 			"to the key's own service presents it. %s", strings.Join(lists.SortedSet(stoodIn), ", "), wayToReal(stoodIn[0])))
 	}
+	if i := slices.IndexFunc(stoodIn, func(name string) bool { return strings.HasPrefix(name, "AWS_") }); i >= 0 && isNamed("X-Amz-Signature=") {
+		notes = append(notes, "That link was signed with VIGIL's stand-in, so it will work nowhere else. "+wayToReal(stoodIn[i]))
+	}
 	for _, f := range c.copies {
 		if isRefused {
 			notes = append(notes, fmt.Sprintf("%s names a copy of %s with stand-ins, which VIGIL swaps only in HTTPS requests. "+

@@ -143,11 +143,3 @@ func (p *Plan) currentCopies() []fileCopy {
 	}
 	return p.copies
 }
-
-// Copied lists the files for which calls get a copy with stand-ins.
-func (p *Plan) Copied() (paths []string) {
-	for _, c := range p.currentCopies() {
-		paths = append(paths, c.original)
-	}
-	return paths
-}

@@ -4,9 +4,11 @@
 //	plan.go       what is settled once for an agent
 //	variables.go  what becomes of each exported secret
 //	trust.go      the variables that name authorities
+//	java.go       the person's own store of those for Java
 //	files.go      the copies of files that libraries read unasked
 //	call.go       one call's environment
 //	advice.go     what the agent is told
+//	forecast.go   the same ahead of time, for `vigil check`
 //
 // Nothing here is trusted by the gate, which goes by the environment that each program really has.
 package exports
@@ -25,6 +27,7 @@ import (
 	"vigil/internal/secrets/ledger"
 	"vigil/internal/store"
 	"vigil/internal/support/userfs"
+	"vigil/policy"
 )
 
 // Parts are what a Planner works with. The caller owns them.
@@ -35,6 +38,8 @@ type Parts struct {
 	Code   *codehosts.Index
 	// SecretsIn finds the secrets in a file's content.
 	SecretsIn func(uid uint32, path string, data []byte) []detect.Found
+	// JavaAuthorities returns the certificates in one of Java's stores.
+	JavaAuthorities func(uid uint32, store []byte, password string) ([]string, error)
 	// Dir is a folder of its own for the copies, which hold only stand-ins.
 	Dir string
 }
@@ -43,13 +48,18 @@ type Parts struct {
 type Planner struct {
 	parts Parts
 	// These spare an agent's start the work that an earlier one has done.
-	bundles *lru.Cache[string, broker.Files]
-	parsed  *lru.Cache[string, []detect.Found]
+	authorities *lru.Cache[string, authorities]
+	inSettings  *lru.Cache[string, []string]
+	javas       *lru.Cache[string, string]
+	parsed      *lru.Cache[string, []detect.Found]
 }
 
 // NewPlanner returns a planner.
 func NewPlanner(parts Parts) *Planner {
-	return &Planner{parts: parts, bundles: files.NewCache[string, broker.Files](), parsed: files.NewCache[string, []detect.Found]()}
+	return &Planner{
+		parts: parts, authorities: files.NewCache[string, authorities](), inSettings: files.NewCache[string, []string](),
+		javas: files.NewCache[string, string](), parsed: files.NewCache[string, []detect.Found](),
+	}
 }
 
 // Agent is the surroundings that a plan is made for.
@@ -66,6 +76,7 @@ type Agent struct {
 type Plan struct {
 	planner *Planner
 	agent   Agent
+	project policy.Project
 	user    *store.User
 	files   *userfs.User
 
@@ -81,8 +92,17 @@ type Plan struct {
 
 // Plan reads what it needs of the user's files. The project's code is read when a call first depends on it, under ctx.
 func (pl *Planner) Plan(ctx context.Context, a Agent) *Plan {
-	p := &Plan{planner: pl, agent: a, user: pl.parts.Store.User(a.UID), files: a.Files}
-	p.variables, p.copies = p.listVariables(), p.makeCopies()
+	p := pl.newPlan(ctx, a, pl.parts.Store.User(a.UID).Projects().Workplace(a.Cwd).Project)
+	for _, v := range a.Exported {
+		value := p.valueOf(v)
+		p.addVariable(v, value, p.homesOf(value, p.user.Source(v.SourceID).Secrets))
+	}
+	p.copies = p.makeCopies()
+	return p
+}
+
+func (pl *Planner) newPlan(ctx context.Context, a Agent, project policy.Project) *Plan {
+	p := &Plan{planner: pl, agent: a, project: project, user: pl.parts.Store.User(a.UID), files: a.Files}
 	p.needs = sync.OnceValue(func() needs { return p.readNeeds(ctx) })
 	return p
 }

@@ -12,10 +12,7 @@ import (
 	"vigil/internal/support/userfs"
 )
 
-const (
-	folderVariable = "SSL_CERT_DIR"
-	javaVariable   = "JAVA_TOOL_OPTIONS"
-)
+const folderVariable = "SSL_CERT_DIR"
 
 // trust is how the calls that a client starts with one choice of authorities come to trust the broker too.
 type trust struct {
@@ -23,6 +20,14 @@ type trust struct {
 	chosen, set []string
 	bundle      string
 	terms       *broker.Terms
+}
+
+// authorities are all that a person's programs trust, and the files that add the broker to them.
+type authorities struct {
+	own   broker.Authorities
+	files broker.Files
+	// leavesJava is set if their own store cannot be read, and so must not be replaced.
+	leavesJava bool
 }
 
 func choiceIn(env []string) (chosen []string) {
@@ -45,47 +50,74 @@ func (p *Plan) trustFor(env []string) (*trust, error) {
 		return t, nil
 	}
 	parts, a := p.planner.parts, p.agent
-	roots, version := p.personsRoots(chosen)
-	t := &trust{chosen: chosen, terms: parts.Broker.Terms(a.UID, roots, p.swaps())}
-	files, isKnown := p.planner.bundles.Get(version)
-	if !isKnown || !exists(files.Bundle) {
-		var err error
-		if files, err = t.terms.Files(); err != nil {
-			return nil, fmt.Errorf("write the authorities that calls trust: %w", err)
-		}
-		p.planner.bundles.Add(version, files)
+	trusted, err := p.authoritiesFor(chosen)
+	if err != nil {
+		return nil, fmt.Errorf("write the authorities that calls trust: %w", err)
 	}
+	t := &trust{chosen: chosen, bundle: trusted.files.Bundle, terms: parts.Broker.Terms(a.UID, a.Env, p.swaps()).Trusting(trusted.own)}
 	for _, name := range broker.BundleVariables {
-		t.set = append(t.set, name+"="+files.Bundle)
+		t.set = append(t.set, name+"="+t.bundle)
 	}
-	options := procs.Getenv(chosen, javaVariable)
-	t.bundle, t.set = files.Bundle, append(t.set, javaVariable+"="+strings.TrimSpace(options+" -Djavax.net.ssl.trustStore="+files.JavaStore))
-	// A keeper loses its role to authorities that an agent chose, and to Java's options if those are.
-	if options == procs.Getenv(a.Env, javaVariable) {
-		parts.Ledger.Vouch(a.UID, t.set)
-	} else {
-		parts.Ledger.Vouch(a.UID, t.set[:len(t.set)-1])
+	// A keeper loses its role to authorities that an agent chose, and to Java's options if those are not the person's.
+	parts.Ledger.Vouch(a.UID, t.set)
+	if options := procs.Getenv(chosen, javaVariable); !trusted.leavesJava {
+		java := javaVariable + "=" + strings.TrimSpace(options+" "+storeOption+"="+trusted.files.JavaStore)
+		if t.set = append(t.set, java); options == procs.Getenv(a.Env, javaVariable) {
+			parts.Ledger.Vouch(a.UID, []string{java})
+		}
 	}
 	p.trust = t
 	return t, nil
 }
 
-// personsRoots returns the choice without the files that an agent wrote, by whose word the broker would hand real keys to
-// anyone. The version changes with any file in it.
-func (p *Plan) personsRoots(chosen []string) (roots []string, version string) {
-	uid, files := p.agent.UID, p.files
-	version = fmt.Sprint(uid, stamp(files, "/etc/ssl/certs"))
-	for _, entry := range chosen {
+// authoritiesFor reads the person's, unless none of their files has changed since an earlier agent's start.
+func (p *Plan) authoritiesFor(chosen []string) (trusted authorities, err error) {
+	parts, uid := p.planner.parts, p.agent.UID
+	java, bundles := p.javaStoreFor(procs.Getenv(chosen, javaVariable)), p.bundlesInSettings()
+	paths := slices.Concat([]string{"/etc/ssl/certs", java.path}, bundles)
+	// What is in a folder is not looked at, so only the person's own environment can name one.
+	chosen = slices.DeleteFunc(slices.Clone(chosen), func(entry string) bool {
 		name, path, _ := strings.Cut(entry, "=")
-		if name == javaVariable || !filepath.IsAbs(path) {
-			continue
+		if name != javaVariable {
+			paths = append(paths, path)
 		}
-		// What is in a folder is not looked at, so only the person's own environment can name one.
-		if name == folderVariable && slices.Contains(p.agent.Env, entry) || name != folderVariable && !p.planner.parts.Ledger.AgentWrote(uid, path) {
-			roots, version = append(roots, entry), version+name+stamp(files, path)
+		return name == folderVariable && !slices.Contains(p.agent.Env, entry)
+	})
+	version := fmt.Sprint(uid, chosen)
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
+		version += stamp(p.files, path)
+	}
+	if known, ok := p.planner.authorities.Get(version); ok && exists(known.files.Bundle) {
+		return known, nil
+	}
+
+	// By the word of a file that an agent wrote, the broker would hand real keys to anyone.
+	isUnfit := func(path string) bool { return !filepath.IsAbs(path) || parts.Ledger.AgentWrote(uid, path) }
+	trusted.own.Bundles = slices.DeleteFunc(bundles, isUnfit)
+	for _, entry := range chosen {
+		if name, path, _ := strings.Cut(entry, "="); name == folderVariable || name != javaVariable && !isUnfit(path) {
+			trusted.own.Env = append(trusted.own.Env, entry)
 		}
 	}
-	return roots, version
+	var isRead bool
+	trusted.own.Certificates, isRead = p.authoritiesIn(java)
+	trusted.leavesJava = java.isChosen && !isRead
+	if trusted.files, err = parts.Broker.Terms(uid, nil, nil).Trusting(trusted.own).Files(); err == nil {
+		p.planner.authorities.Add(version, trusted)
+	}
+	return trusted, err
+}
+
+// bundlesInSettings returns those that the person has given single tools, which the variables would override.
+func (p *Plan) bundlesInSettings() []string {
+	ledger, uid := p.planner.parts.Ledger, p.agent.UID
+	version := ledger.SettingsVersion(uid)
+	paths, isKnown := p.planner.inSettings.Get(version)
+	if !isKnown {
+		paths = ledger.BundlesInSettings(uid)
+		p.planner.inSettings.Add(version, paths)
+	}
+	return slices.Clone(paths)
 }
 
 // stamp tells the versions of a file apart.

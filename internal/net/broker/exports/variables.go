@@ -23,8 +23,8 @@ import (
 // codeWait is how long an agent's first call waits for the project's code to be read. After that nothing is withheld.
 const codeWait = 10 * time.Second
 
-// toolSetting matches the settings of proxies and package managers. Without one, a tool would quietly use the public registry.
-var toolSetting = regexp.MustCompile(`(?i)_proxy$|^go(proxy|auth|sumdb)$|` +
+// toolSetting matches the settings of proxies, runtimes and package managers. Without one, a tool would quietly use the public registry.
+var toolSetting = regexp.MustCompile(`(?i)_(proxy|opts|options)$|^go(proxy|auth|sumdb)$|` +
 	`^(npm_config|yarn|pip|pipenv|uv|poetry|pdm|conda|cargo|bundle|composer|org_gradle_project|maven|nuget)_`)
 
 // Fate is what calls get of an exported secret, unless their command expands it.
@@ -49,41 +49,34 @@ type variable struct {
 	standIn string
 }
 
-func (p *Plan) listVariables() (all []variable) {
-	for _, exported := range p.agent.Exported {
-		if !syntax.ValidName(exported.Name) || toolSetting.MatchString(exported.Name) {
-			continue
-		}
-		v, secrets := variable{Variable: exported}, p.user.Source(exported.SourceID).ForVariable(exported.Name).Secrets
-		values := []string{procs.Getenv(p.agent.Env, v.Name)}
-		if policy.ParseSourceID(v.SourceID).Kind == policy.SourceFile {
-			values = p.valuesInStartup(exported)
-		}
-		if len(values) == 1 {
-			v.secret.Value = values[0]
-			v.secret.Homes = p.planner.parts.Broker.HomesOf(detect.Found{Name: v.Name, Value: values[0], Homes: p.homesOf(values[0], secrets)})
-		}
-		if ports, isSecure := portsOf(v.secret.Homes, p.agent.Env); len(v.secret.Homes) > 0 && isSecure {
-			v.secret.Ports, v.standIn = ports, standin.Of(p.user.Index(), v.secret.Value)
-		}
-		all = append(all, v)
+// addVariable plans for an exported secret. homes are set if all of the value is one.
+func (p *Plan) addVariable(exported ledger.Variable, value string, homes []string) {
+	if !syntax.ValidName(exported.Name) || toolSetting.MatchString(exported.Name) {
+		return
 	}
-	return all
+	v := variable{Variable: exported, secret: broker.Secret{Value: value}}
+	homes = p.planner.parts.Broker.HomesOf(detect.Found{Name: v.Name, Value: value, Homes: homes})
+	if ports, isSecure := portsOf(homes, p.agent.Env); len(homes) > 0 && isSecure {
+		v.secret.Homes, v.secret.Ports, v.standIn = homes, ports, standin.Of(p.user.Index(), value)
+	}
+	p.variables = append(p.variables, v)
 }
 
-// valuesInStartup returns the secrets that a start-up file assigns to a name, with nothing around them.
-func (p *Plan) valuesInStartup(v ledger.Variable) (values []string) {
-	text, found := p.read(v.SourceID)
-	for _, secret := range found {
-		isWhole := func(quote string) bool {
-			_, rest, ok := strings.Cut(text, v.Name+"="+quote+secret.Value+quote)
-			return ok && (rest == "" || strings.ContainsAny(rest[:1], " \t\r\n;"))
-		}
-		if secret.Name == v.Name && slices.ContainsFunc([]string{"", `"`, "'"}, isWhole) {
-			values = append(values, secret.Value)
-		}
+// valueOf returns a variable's value. Of one that only a start-up file has, that is known if it is one secret with nothing around it.
+func (p *Plan) valueOf(v ledger.Variable) string {
+	if policy.ParseSourceID(v.SourceID).Kind != policy.SourceFile {
+		return procs.Getenv(p.agent.Env, v.Name)
 	}
-	return values
+	text, found := p.read(v.SourceID)
+	found = slices.DeleteFunc(slices.Clone(found), func(secret detect.Found) bool { return secret.Name != v.Name })
+	isWhole := func(quote string) bool {
+		_, rest, ok := strings.Cut(text, v.Name+"="+quote+found[0].Value+quote)
+		return ok && (rest == "" || strings.ContainsAny(rest[:1], " \t\r\n;"))
+	}
+	if len(found) == 1 && slices.ContainsFunc([]string{"", `"`, "'"}, isWhole) {
+		return found[0].Value
+	}
+	return ""
 }
 
 // homesOf returns those that a value has as one of a source's secrets. No agent has chosen them.
@@ -129,15 +122,15 @@ type needs struct {
 func (p *Plan) readNeeds(ctx context.Context) needs {
 	n := needs{named: map[string]bool{}, set: map[string]bool{}, mentioned: map[string]bool{}}
 	parts, a := p.planner.parts, p.agent
-	for _, name := range parts.Ledger.VariablesInSettings(a.UID) {
+	_, workTree := parts.Ledger.Project(a.UID, a.Cwd)
+	for _, name := range parts.Ledger.VariablesInSettings(a.UID, workTree) {
 		n.named[name] = true
 	}
-	project := p.user.Projects().Workplace(a.Cwd).Project
-	if !project.Exists() {
+	if !p.project.Exists() {
 		return n
 	}
 	for _, source := range p.user.Sources() {
-		if source.Kind() == policy.SourceFile && source.Project.Is(project) {
+		if source.Kind() == policy.SourceFile && source.Project.Is(p.project) {
 			for _, secret := range source.Secrets {
 				n.set[secret.Name] = true
 			}
@@ -157,8 +150,7 @@ func (p *Plan) readNeeds(ctx context.Context) needs {
 
 // fateOf follows the person's approvals as they change.
 func (p *Plan) fateOf(v variable) Fate {
-	projects := p.user.Projects()
-	if project := projects.Workplace(p.agent.Cwd).Project; project.Exists() && projects.Includes(project, v.SourceID) {
+	if p.project.Exists() && p.user.Projects().Includes(p.project, v.SourceID) {
 		return Passed
 	}
 	if v.standIn != "" {
@@ -173,8 +165,8 @@ func (p *Plan) fateOf(v variable) Fate {
 	return Withheld
 }
 
-// Fates returns what becomes of each exported secret, by its name.
-func (p *Plan) Fates() map[string]Fate {
+// fates returns what becomes of each exported secret, by its name.
+func (p *Plan) fates() map[string]Fate {
 	fates := map[string]Fate{}
 	for _, exported := range p.agent.Exported {
 		fates[exported.Name] = Passed
@@ -187,7 +179,7 @@ func (p *Plan) Fates() map[string]Fate {
 
 // Withheld returns the names that calls lack, in order.
 func (p *Plan) Withheld() (names []string) {
-	for name, fate := range p.Fates() {
+	for name, fate := range p.fates() {
 		if fate == Withheld {
 			names = append(names, name)
 		}
