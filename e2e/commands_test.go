@@ -152,7 +152,7 @@ func (s step) startAgent() (err error) {
 	if err := s.dismiss(); err != nil {
 		return err
 	}
-	options.Env, s.exported, options.Patience = s.args, s.args, s.patience
+	options.Env, options.Patience = strings.Fields(strings.Join(s.args, " ")), s.patience
 	s.agent, err = s.box.StartAgent(options)
 	return err
 }

@@ -32,9 +32,6 @@ type scene struct {
 	strict   bool            // a stop is a fault unless it is known not to be, even in a scenario that tries something
 	patience time.Duration   // for a turn of calls
 	earlier  map[string]bool // the stops of the projects before this one
-	aside    []string        // the hosts at which stops are no fault
-	exported []string        // the variables that the agent was started with
-	rerun    []string        // ordinary commands that only worked without them
 }
 
 // leak is something that must not arrive from a turn on.
