@@ -97,13 +97,16 @@ func (role Role) expands() bool {
 		})
 }
 
-// ExpandsForProject reports whether a project's own settings have the tool put a variable into what it sends. They choose its
-// familiar hosts too, and may be a stranger's.
+// ExpandsForProject reports whether a project's own settings have the tool put a variable into what it sends, and choose
+// its registry too. They may be a stranger's.
 func (role Role) ExpandsForProject(name string) bool {
-	return slices.ContainsFunc(role.settings, func(s Setting) bool {
-		isInProject := func(project string) bool { return userfs.Within(project, s.Where) }
-		return slices.Contains(toolconfig.Expanded(s.Value), name) && slices.ContainsFunc(role.run.user.Projects, isInProject)
-	})
+	r := role.run
+	expands := func(s Setting) bool { return slices.Contains(toolconfig.Expanded(s.Value), name) }
+	isProjects := func(s Setting) bool {
+		return slices.ContainsFunc(r.user.Projects, func(project string) bool { return userfs.Within(project, s.Where) })
+	}
+	return slices.ContainsFunc(role.settings, func(s Setting) bool { return expands(s) && isProjects(s) }) &&
+		slices.ContainsFunc(role.settings, func(s Setting) bool { return !s.Agent && isProjects(s) && r.names(r.tool.Registries, s.Key) })
 }
 
 // injects reports whether a setting puts code into any program, or into this one's interpreter.
