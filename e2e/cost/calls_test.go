@@ -123,6 +123,16 @@ func BenchmarkHook(b *testing.B) {
 	}
 }
 
+// BenchmarkCallStart times a call that does nothing, from its client's fork to its end, with three keys exported.
+func BenchmarkCallStart(b *testing.B) {
+	const calls = `work runs 300 /dev/null bash -c "true && eval true && pwd -P >/dev/null"`
+	m := newBench(b)
+	exported := m.Output(m.Box.Fill(`GITHUB_TOKEN=ghp_{{secret "GH" 36}} HF_TOKEN=hf_{{secret "HF" 34}} DEPLOY_TOKEN={{.NEW}} `))
+	bare := m.reported(m.Human(exported + calls))
+	m.StartDaemon()
+	m.ratio(bare, m.reported(m.Human(exported+"vigil run -- "+calls+" 2>/dev/null")))
+}
+
 // BenchmarkRun times what `vigil run --call` adds to a command.
 func BenchmarkRun(b *testing.B) {
 	m := newBench(b)

@@ -106,7 +106,7 @@ func (role Role) ExpandsForProject(name string) bool {
 		return slices.ContainsFunc(r.user.Projects, func(project string) bool { return userfs.Within(project, s.Where) })
 	}
 	return slices.ContainsFunc(role.settings, func(s Setting) bool { return expands(s) && isProjects(s) }) &&
-		slices.ContainsFunc(role.settings, func(s Setting) bool { return !s.Agent && isProjects(s) && r.names(r.tool.Registries, s.Key) })
+		slices.ContainsFunc(role.settings, func(s Setting) bool { return !s.Agent && isProjects(s) && r.tool.Registries.Has(s.Key) })
 }
 
 // injects reports whether a setting puts code into any program, or into this one's interpreter.
