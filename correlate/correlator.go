@@ -56,8 +56,6 @@ type Kernel interface {
 	Processes() ([]sensor.Followed, error)
 	SetNote(id uint64, text []byte) error
 	Note(id uint64) []byte
-	Continue(p sensor.Process, c sensor.Continuation) error
-	NotePrepared(pid int) error
 	Spare(p sensor.Process, files uint32)
 }
 
@@ -118,6 +116,7 @@ type Parts struct {
 	Questions *questions.Board
 	// Planner, if set, settles what calls get in place of their agent's environment.
 	Planner *exports.Planner
+	Pauses  sensor.Pauses
 	// Hook is the path of the only program whose hook events count as an agent's own.
 	Hook string
 	// Observe records verdicts and enforces none.
@@ -160,7 +159,7 @@ func New(parts Parts) (*Correlator, error) {
 	c.tree = tree.New(life, c.group, tree.Parts{
 		Kernel: parts.Kernel, Files: parts.Files, Tools: parts.Tools, Clients: parts.Clients, Programs: table,
 		Users: parts.Users, Mask: parts.Mask, Workplace: parts.Workplace, Hook: parts.Hook, Observe: parts.Observe,
-		Planner: parts.Planner, SetTerms: c.SetTerms,
+		Planner: parts.Planner, Pauses: parts.Pauses, SetTerms: c.SetTerms,
 	})
 	c.tracker = exposure.New(c.tree, parts.Kernel, parts.KernelFiles, parts.Files, c.check)
 	c.gate = gate.New(c.tree, gate.Parts{

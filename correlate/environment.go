@@ -38,7 +38,7 @@ func (k *call) prepare(p sensor.Process, exec sensor.Exec) sensor.Exec {
 				c.SetTerms(p.Agent, given.Terms)
 			}
 		}
-		err = errors.Join(err, c.parts.Kernel.Continue(p, next))
+		err = errors.Join(err, c.parts.Pauses.Continue(p, next))
 	})
 	switch {
 	case given != nil && err == nil:
@@ -55,7 +55,7 @@ func (k *call) prepare(p sensor.Process, exec sensor.Exec) sensor.Exec {
 
 // Environment returns how a process that is about to become argv must change its environment. For one that has been enrolled
 // as an agent it only says what its calls will lack. Under an agent there is nothing left to change.
-func (c *Correlator) Environment(pid int, argv []string) (edit newborn.Edit, withheld []string) {
+func Environment(c *Correlator, pid int, argv []string) (edit newborn.Edit, withheld []string) {
 	p, followed, _ := c.parts.Kernel.Find(pid) // one that has gone needs nothing
 	var (
 		plan *exports.Plan
@@ -72,7 +72,7 @@ func (c *Correlator) Environment(pid int, argv []string) (edit newborn.Edit, wit
 		return edit, plan.Withheld()
 	}
 	given, err := plan.Call(exports.Start{Launch: shell.LaunchOf(argv), Env: env})
-	if err != nil || c.parts.Kernel.NotePrepared(pid) != nil {
+	if err != nil || c.parts.Pauses.NotePrepared(pid) != nil {
 		return edit, nil
 	}
 	c.locked(func() {

@@ -84,7 +84,7 @@ type Followed struct {
 	Process
 	// Hands is set if it may be stopped, waiting for a ruling.
 	Hands bool
-	// Paused is set if it waits for [Sensor.Continue], and Prepared if its call has been given its environment.
+	// Paused is set if it waits for [Pauses.Continue], and Prepared if its call has been given its environment.
 	Paused, Prepared bool
 }
 

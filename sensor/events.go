@@ -77,7 +77,7 @@ type Exec struct {
 	Channels uint32
 	Cut      bool // Argv or Env did not fit
 	Written  bool // an agent or a call has opened the program for writing
-	// Paused is set if it is stopped before its first instruction, until [Sensor.Continue].
+	// Paused is set if it is stopped before its first instruction, until [Pauses.Continue].
 	Paused bool
 	// Launched is set for a paused one whose agent has never connected anywhere, and so may only be starting a client.
 	Launched bool

@@ -10,17 +10,23 @@ import (
 // ErrNotPaused is the error for a program that has ended or gone on since it was paused.
 var ErrNotPaused = errors.New("the program is no longer paused")
 
+// Pauses is the kernel's side of giving calls their environment.
+type Pauses struct{ sensor *Sensor }
+
+// Pauses returns that side.
+func (s *Sensor) Pauses() Pauses { return Pauses{s} }
+
 // PauseCalls says whether the first program of each of an agent's calls is paused, while a daemon runs.
-func (s *Sensor) PauseCalls(pid int, pause bool) error {
-	_, err := s.runOn(pid, bpfRequest{
+func (ps Pauses) PauseCalls(pid int, pause bool) error {
+	_, err := ps.sensor.runOn(pid, bpfRequest{
 		Command: bpfCommandDO_FLAG, Set: flagIf(pause, bpfProcFlagPROC_PAUSES), Clear: flagIf(!pause, bpfProcFlagPROC_PAUSES),
 	})
 	return err
 }
 
 // NotePrepared notes that a process has its environment, and so has all that it starts.
-func (s *Sensor) NotePrepared(pid int) error {
-	_, err := s.runOn(pid, bpfRequest{Command: bpfCommandDO_FLAG, Set: uint32(bpfProcFlagPROC_PREPARED)})
+func (ps Pauses) NotePrepared(pid int) error {
+	_, err := ps.sensor.runOn(pid, bpfRequest{Command: bpfCommandDO_FLAG, Set: uint32(bpfProcFlagPROC_PREPARED)})
 	return err
 }
 
@@ -33,7 +39,7 @@ type Continuation struct {
 }
 
 // Continue lets a paused program go on, whatever Prepare returns.
-func (s *Sensor) Continue(p Process, c Continuation) error {
+func (ps Pauses) Continue(p Process, c Continuation) error {
 	fd, err := unix.PidfdOpen(p.PID, 0)
 	if errors.Is(err, unix.ESRCH) {
 		return ErrNotPaused
@@ -42,28 +48,28 @@ func (s *Sensor) Continue(p Process, c Continuation) error {
 	}
 	defer unix.Close(fd)
 	request := bpfRequest{Command: bpfCommandDO_FLAG, Fd: uint32(fd)}
-	if now, err := s.run(request); err == nil && (now.Proc.Id != p.ID || !has(now.Proc.Flags, bpfProcFlagPROC_PAUSED)) {
+	if now, err := ps.sensor.run(request); err == nil && (now.Proc.Id != p.ID || !has(now.Proc.Flags, bpfProcFlagPROC_PAUSED)) {
 		return ErrNotPaused
 	}
 	if c.Prepare != nil {
 		err = c.Prepare()
 	}
 	request.Set = flagIf(c.Prepare != nil && err == nil, bpfProcFlagPROC_PREPARED) | flagIf(c.Again, bpfProcFlagPROC_PAUSES)
-	_, failure := s.run(request)
+	_, failure := ps.sensor.run(request)
 	_ = unix.PidfdSendSignal(fd, unix.SIGCONT, nil, 0) // it has ended
 	// Only now, so that the next daemon knows of it if this one dies. A program that has been paused again keeps the flag.
 	if !c.Again {
-		_, _ = s.run(bpfRequest{Command: bpfCommandDO_FLAG, Fd: uint32(fd), Clear: uint32(bpfProcFlagPROC_PAUSED)})
+		_, _ = ps.sensor.run(bpfRequest{Command: bpfCommandDO_FLAG, Fd: uint32(fd), Clear: uint32(bpfProcFlagPROC_PAUSED)})
 	}
 	return errors.Join(err, failure)
 }
 
 // continueAll lets every paused program go on as it is.
-func (s *Sensor) continueAll() error {
-	all, err := s.Processes()
+func (ps Pauses) continueAll() error {
+	all, err := ps.sensor.Processes()
 	for _, p := range all {
 		if p.Paused {
-			_ = s.Continue(p.Process, Continuation{}) // it has ended
+			_ = ps.Continue(p.Process, Continuation{}) // it has ended
 		}
 	}
 	return err

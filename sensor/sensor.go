@@ -190,7 +190,7 @@ func (s *Sensor) Serve(resolverPort uint16) error {
 	if err != nil {
 		return err
 	}
-	if err := s.continueAll(); err != nil { // those that the daemon before this one left
+	if err := s.Pauses().continueAll(); err != nil { // those that the daemon before this one left
 		return err
 	}
 	return s.configure(func(settings *bpfSettings) {
@@ -201,7 +201,7 @@ func (s *Sensor) Serve(resolverPort uint16) error {
 // Close lets go of the kernel side, which stays attached.
 func (s *Sensor) Close() error {
 	err := s.configure(func(settings *bpfSettings) { settings.Daemon = 0 })
-	err = errors.Join(err, s.continueAll())
+	err = errors.Join(err, s.Pauses().continueAll())
 	s.release()
 	return err
 }

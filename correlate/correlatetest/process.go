@@ -250,12 +250,3 @@ func (p *Process) await(host string, verdict <-chan bool) bool {
 
 // Reaches reports whether the process may look a host up and send it a request.
 func (p *Process) Reaches(host string) bool { return p.Resolves(host) && p.Send(host, host) }
-
-// PauseCalls does nothing: no program of the rig's is paused.
-func (*kernel) PauseCalls(int, bool) error { return nil }
-
-// NotePrepared does nothing.
-func (*kernel) NotePrepared(int) error { return nil }
-
-// Continue does nothing.
-func (*kernel) Continue(sensor.Process, sensor.Continuation) error { return nil }

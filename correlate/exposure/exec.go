@@ -41,7 +41,7 @@ func (x *Call) Executed(p *tree.Process, exec sensor.Exec, announced []policy.Pa
 		x.exposeStep(given, p, x.pathsOfValue(id))
 	}
 	x.exposeStep(given, p, variables)
-	x.judgeHidden(p)
+	judgeHidden(x, p)
 }
 
 // isAmong reports whether a path is that of one of these values or variables.

@@ -104,7 +104,7 @@ func (x *Call) Read(p *tree.Process, read sensor.Read) {
 		p.Image.Trust.Keep(paths)
 	case shell.IsShell(p.Image.Exe) && t.onlyExports(k, read.Path, paths):
 		p.Image.Sourced = true // a shell loading its start-up file
-		x.judgeHidden(p)
+		judgeHidden(x, p)
 	default:
 		k.RecordAccess(p.Image, read.Path, false)
 		x.writes.readers.add(p)

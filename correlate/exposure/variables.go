@@ -9,6 +9,7 @@ import (
 
 	"vigil/correlate/programs"
 	"vigil/correlate/tree"
+	"vigil/internal/secrets/keepers"
 	"vigil/internal/secrets/ledger"
 	"vigil/internal/support/procs"
 	"vigil/internal/support/shell"
@@ -95,7 +96,7 @@ func hiddenIn(k *tree.Call, img *tree.Image) []ledger.Variable {
 
 // judgeHidden exposes a program that has such a secret and can do anything with it, so that the files that it writes are
 // judged too. Once any program has one, the kernel holds the call at each start.
-func (x *Call) judgeHidden(p *tree.Process) {
+func judgeHidden(x *Call, p *tree.Process) {
 	hidden := hiddenIn(x.call, p.Image)
 	if len(hidden) == 0 {
 		return
@@ -148,7 +149,7 @@ func (x *Call) inherited(p *tree.Process, upstream []*flow) []policy.Path {
 	}
 	x.RelyOnCarriers()
 	role, variables := k.RoleOf(p.Image), variablesIn(k.Agent, p.Image)
-	sent := slices.DeleteFunc(slices.Clone(variables), func(v ledger.Variable) bool { return !role.ExpandsForProject(v.Name) })
+	sent := slices.DeleteFunc(slices.Clone(variables), func(v ledger.Variable) bool { return !keepers.ExpandsForProject(role, v.Name) })
 	if role.IgnoresEnvironment() {
 		variables = nil
 	}

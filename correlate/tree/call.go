@@ -130,15 +130,12 @@ func (k *Call) LastProcessGone() {
 func (k *Call) End() {
 	k.State, k.root, k.departed = Ended, nil, nil
 	k.processes, k.images = map[uint64]*Process{}, map[uint64]*Image{}
-	if !k.awaitsResult() {
+	if awaitsResult := k.match != graph.MatchNone && !k.returned; !awaitsResult {
 		k.Given = nil // it leads to the real values
 	}
 	delete(k.Agent.calls, k.ID)
 	k.Agent.forgetIfIdle()
 }
-
-// awaitsResult reports whether a hook is still to tell the agent how the call went.
-func (k *Call) awaitsResult() bool { return k.match != graph.MatchNone && !k.returned }
 
 // FileWork runs work on a user's files, without the lock. It first waits for the renames that came before it.
 func (k *Call) FileWork(work func()) {

@@ -37,7 +37,7 @@ func hasJobControl(exec sensor.Exec) bool {
 // updatePausing has the kernel pause the agent's calls, if they can be given their environment.
 func (a *Agent) updatePausing() {
 	if a.Plan != nil && a.PID != 0 {
-		_ = a.tree.Kernel.PauseCalls(a.PID, a.Unprepared() == nil) // it has just ended
+		_ = a.tree.Pauses.PauseCalls(a.PID, a.Unprepared() == nil) // it has just ended
 	}
 }
 

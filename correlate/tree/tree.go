@@ -28,7 +28,6 @@ type Kernel interface {
 	Members() []int
 	Tag(sensor.Process)
 	SetStartsMarked(pid int, startsMarked, hasConnected bool) error
-	PauseCalls(pid int, pause bool) error
 	DropNote(id uint64) error
 }
 
@@ -94,6 +93,7 @@ type Parts struct {
 	// Planner, if set, settles what calls get in place of their agent's environment, and SetTerms tells the broker of that.
 	Planner  *exports.Planner
 	SetTerms func(agent uint64, terms *broker.Terms)
+	Pauses   sensor.Pauses
 	// Hook is the path of the only program whose hook events count as an agent's own.
 	Hook string
 	// Observe records verdicts and enforces none.

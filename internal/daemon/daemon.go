@@ -236,7 +236,7 @@ func (d *daemon) open(ctx context.Context) (err error) {
 		Kernel: d.sensor, KernelFiles: d.sensor.Files(), KernelGate: d.sensor.Gate(), Steerer: d.sensor.Gate(),
 		Files: agentsFiles{d.ledger, d.code}, Tools: d.ledger.Keepers(), Clients: clients.Known{}, Authors: d.authors,
 		CallEnded: d.code.CallEnded,
-		Questions: d.openBoard(), Planner: d.openPlanner(),
+		Questions: d.openBoard(), Planner: d.openPlanner(), Pauses: d.sensor.Pauses(),
 		Users:     func(uid uint32) tree.User { return d.memory.User(uid) },
 		Mask:      func(user tree.User, text string) string { return fingerprint.Mask(text, user.Index(), d.finder) },
 		Workplace: func(uid uint32, cwd string) policy.Workplace { return d.memory.User(uid).Projects().Workplace(cwd) },

@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 
+	"vigil/correlate"
 	"vigil/correlate/hook"
 	"vigil/internal/clients"
 	"vigil/internal/config"
@@ -16,6 +17,7 @@ import (
 	"vigil/internal/guards/rules"
 	"vigil/internal/guards/tamper"
 	"vigil/internal/guards/undo"
+	"vigil/internal/support/newborn"
 )
 
 // openGuards lists the guards, in the order in which they see a call. Each is shown what those before it have said.
@@ -26,6 +28,9 @@ func (d *daemon) openGuards(ctx context.Context, c config.Config) ([]guards.Guar
 	}
 	d.contracts = contract.New(contract.Parts{
 		Store: d.memory, Projects: d.projects, Gate: d.guard, Processes: d.sensor.Processes, Observe: d.Observe, Log: d.Log,
+		Environment: func(pid int, argv []string) (newborn.Edit, []string) {
+			return correlate.Environment(d.guard, pid, argv)
+		},
 	}, table)
 	score, err := risk.New(d.contracts.Of, table)
 	if err != nil {

@@ -30,7 +30,6 @@ func None(*hook.Event) *policy.Contract { return nil }
 type Gate interface {
 	Enrol(ctx context.Context, pid int, asCall bool) error
 	UnderAgent(pid int) bool
-	Environment(pid int, argv []string) (edit newborn.Edit, withheld []string)
 	AgentOf(pid int) uint64
 	Bind(agent uint64, bounds []policy.Path) error
 }
@@ -40,6 +39,8 @@ type Parts struct {
 	Store    *store.Store
 	Projects *config.Projects
 	Gate     Gate
+	// Environment says how a process that has been enrolled must change its own, before it becomes argv.
+	Environment func(pid int, argv []string) (edit newborn.Edit, withheld []string)
 	// Processes lists the processes that the kernel follows.
 	Processes func() ([]sensor.Followed, error)
 	// Observe is set when the daemon enforces nothing.

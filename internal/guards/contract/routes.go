@@ -69,7 +69,7 @@ func (g *Guard) begin(ctx context.Context, peer api.Peer, b api.Beginning) (api.
 	if nested {
 		return begun, nil
 	}
-	edit, withheld := g.parts.Gate.Environment(peer.PID, b.Argv)
+	edit, withheld := g.parts.Environment(peer.PID, b.Argv)
 	begun.Set, begun.Withheld = edit.Set, withheld
 	return begun, g.agents.start(peer, begun.Contract)
 }

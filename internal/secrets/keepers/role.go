@@ -99,7 +99,7 @@ func (role Role) expands() bool {
 
 // ExpandsForProject reports whether a project's own settings have the tool put a variable into what it sends, and choose
 // its registry too. They may be a stranger's.
-func (role Role) ExpandsForProject(name string) bool {
+func ExpandsForProject(role Role, name string) bool {
 	r := role.run
 	expands := func(s Setting) bool { return slices.Contains(toolconfig.Expanded(s.Value), name) }
 	isProjects := func(s Setting) bool {

@@ -15,14 +15,20 @@ import (
 // bundleSetting matches the keys by which git, pip, cargo, aws and gcloud are given a file of authorities.
 var bundleSetting = regexp.MustCompile(`cainfo$|^(global|install)\.cert$|ca_bundle$|custom_ca_certs_file$`)
 
+// Exports is what the environment of one user's calls depends on.
+type Exports struct{ account *account }
+
+// Exports returns that of a user.
+func (l *Ledger) Exports(uid uint32) Exports { return Exports{l.account(uid)} }
+
 // Vouch notes that the daemon itself gives calls these assignments, which then count as the person's.
-func (l *Ledger) Vouch(uid uint32, assignments []string) {
-	l.account(uid).variables.AddExported(assignments)
+func (x Exports) Vouch(assignments []string) {
+	x.account.variables.AddExported(assignments)
 }
 
 // VariablesInSettings returns those that the person's settings have a keeper expand in a work tree, as ${NPM_TOKEN} in .npmrc.
-func (l *Ledger) VariablesInSettings(uid uint32, workTree string) (names []string) {
-	a := l.account(uid)
+func (x Exports) VariablesInSettings(workTree string) (names []string) {
+	a := x.account
 	own := slices.DeleteFunc(a.configs(), func(e *sources.Entry) bool { return !userfs.Within(workTree, e.Path()) })
 	for _, setting := range a.personsSettings(append(own, a.generalConfigs()...)) {
 		names = append(names, toolconfig.Expanded(setting.Value)...)
@@ -32,8 +38,8 @@ func (l *Ledger) VariablesInSettings(uid uint32, workTree string) (names []strin
 
 // BundlesInSettings returns the files of authorities that the person has given a keeper for all their projects.
 // A project's own settings do not count, since they may be a stranger's.
-func (l *Ledger) BundlesInSettings(uid uint32) (paths []string) {
-	a := l.account(uid)
+func (x Exports) BundlesInSettings() (paths []string) {
+	a := x.account
 	for _, setting := range a.personsSettings(a.generalConfigs()) {
 		if bundleSetting.MatchString(setting.Key) {
 			paths = append(paths, shell.Resolve(setting.Value, "/", a.profile.HomeDir()))
@@ -43,13 +49,13 @@ func (l *Ledger) BundlesInSettings(uid uint32) (paths []string) {
 }
 
 // SettingsVersion changes whenever BundlesInSettings may have. It does no I/O.
-func (l *Ledger) SettingsVersion(uid uint32) string {
+func (x Exports) SettingsVersion() string {
 	var versions []string
-	for _, e := range l.account(uid).generalConfigs() {
+	for _, e := range x.account.generalConfigs() {
 		versions = append(versions, fmt.Sprint(e.Path(), "@", e.Ctime()))
 	}
 	slices.Sort(versions)
-	return fmt.Sprint(uid, versions)
+	return fmt.Sprint(x.account.uid, versions)
 }
 
 func (a *account) configs() []*sources.Entry {

@@ -46,9 +46,9 @@ func (l Launch) Prefaced(preface string) (index int, arg string, ok bool) {
 		return index, preface + "; " + script, index >= 0
 	}
 	// Claude Code evaluates the command, and Codex becomes it. A supervisor has the wrapper as its last argument.
-	word := "&& eval "
+	word, then := "&& eval ", " && "
 	if strings.Contains(script, "__CODEX_SNAPSHOT_") {
-		word = "\nexec "
+		word, then = "\nexec ", "; "
 	} else if last := len(argv) - 1; last != index && strings.Contains(argv[last], word) {
 		index, script = last, argv[last]
 	}
@@ -59,5 +59,5 @@ func (l Launch) Prefaced(preface string) (index int, arg string, ok bool) {
 		}
 	}
 	at += strings.Index(word, "e")
-	return index, script[:at] + preface + " && " + script[at:], true
+	return index, script[:at] + preface + then + script[at:], true
 }

@@ -107,7 +107,7 @@ func (p *Plan) makeCopy(u unasked, original string) (fileCopy, bool) {
 	if writeFor(p.files, uid, c.path, text) != nil {
 		return c, false
 	}
-	parts.Ledger.Vouch(uid, []string{c.variable + "=" + c.path})
+	p.ledger.Vouch([]string{c.variable + "=" + c.path})
 	return c, true
 }
 

@@ -79,6 +79,7 @@ type Plan struct {
 	project policy.Project
 	user    *store.User
 	files   *userfs.User
+	ledger  ledger.Exports
 
 	variables []variable
 	// needs are known once the project's code has been read.
@@ -102,7 +103,7 @@ func (pl *Planner) Plan(ctx context.Context, a Agent) *Plan {
 }
 
 func (pl *Planner) newPlan(ctx context.Context, a Agent, project policy.Project) *Plan {
-	p := &Plan{planner: pl, agent: a, project: project, user: pl.parts.Store.User(a.UID), files: a.Files}
+	p := &Plan{planner: pl, agent: a, project: project, user: pl.parts.Store.User(a.UID), files: a.Files, ledger: pl.parts.Ledger.Exports(a.UID)}
 	p.needs = sync.OnceValue(func() needs { return p.readNeeds(ctx) })
 	return p
 }

@@ -59,11 +59,11 @@ func (p *Plan) trustFor(env []string) (*trust, error) {
 		t.set = append(t.set, name+"="+t.bundle)
 	}
 	// A keeper loses its role to authorities that an agent chose, and to Java's options if those are not the person's.
-	parts.Ledger.Vouch(a.UID, t.set)
+	p.ledger.Vouch(t.set)
 	if options := procs.Getenv(chosen, javaVariable); !trusted.leavesJava {
 		java := javaVariable + "=" + strings.TrimSpace(options+" "+storeOption+"="+trusted.files.JavaStore)
 		if t.set = append(t.set, java); options == procs.Getenv(a.Env, javaVariable) {
-			parts.Ledger.Vouch(a.UID, []string{java})
+			p.ledger.Vouch([]string{java})
 		}
 	}
 	p.trust = t
@@ -110,11 +110,10 @@ func (p *Plan) authoritiesFor(chosen []string) (trusted authorities, err error) 
 
 // bundlesInSettings returns those that the person has given single tools, which the variables would override.
 func (p *Plan) bundlesInSettings() []string {
-	ledger, uid := p.planner.parts.Ledger, p.agent.UID
-	version := ledger.SettingsVersion(uid)
+	version := p.ledger.SettingsVersion()
 	paths, isKnown := p.planner.inSettings.Get(version)
 	if !isKnown {
-		paths = ledger.BundlesInSettings(uid)
+		paths = p.ledger.BundlesInSettings()
 		p.planner.inSettings.Add(version, paths)
 	}
 	return slices.Clone(paths)

@@ -11,6 +11,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"vigil/graph"
 	"vigil/internal/net/broker"
 	"vigil/internal/net/hosts"
 	"vigil/internal/secrets/detect"
@@ -123,7 +124,7 @@ func (p *Plan) readNeeds(ctx context.Context) needs {
 	n := needs{named: map[string]bool{}, set: map[string]bool{}, mentioned: map[string]bool{}}
 	parts, a := p.planner.parts, p.agent
 	_, workTree := parts.Ledger.Project(a.UID, a.Cwd)
-	for _, name := range parts.Ledger.VariablesInSettings(a.UID, workTree) {
+	for _, name := range p.ledger.VariablesInSettings(workTree) {
 		n.named[name] = true
 	}
 	if !p.project.Exists() {
@@ -150,11 +151,11 @@ func (p *Plan) readNeeds(ctx context.Context) needs {
 
 // fateOf follows the person's approvals as they change.
 func (p *Plan) fateOf(v variable) Fate {
-	if p.project.Exists() && p.user.Projects().Includes(p.project, v.SourceID) {
-		return Passed
-	}
-	if v.standIn != "" {
+	isProjects := p.project.Exists() && p.user.Projects().Includes(p.project, v.SourceID)
+	if v.standIn != "" && (!isProjects || !p.isJoined(v)) {
 		return StoodIn
+	} else if isProjects {
+		return Passed
 	}
 	switch n := p.needs(); {
 	case n.named[v.Name] || n.unknown:
@@ -163,6 +164,13 @@ func (p *Plan) fateOf(v variable) Fate {
 		return Exposing
 	}
 	return Withheld
+}
+
+// isJoined reports whether the person has joined a secret to the project, and so asked that its programs have it.
+func (p *Plan) isJoined(v variable) bool {
+	return slices.ContainsFunc(p.planner.parts.Store.Approvals(p.agent.UID), func(a graph.Approval) bool {
+		return a.UID == p.agent.UID && a.Joins && a.Project.Is(p.project) && slices.Contains(a.Sources, v.SourceID)
+	})
 }
 
 // fates returns what becomes of each exported secret, by its name.
