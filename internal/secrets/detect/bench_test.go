@@ -1,6 +1,11 @@
 package detect_test
 
 import (
+	"cmp"
+	"go/build"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -27,7 +32,7 @@ func BenchmarkRepeats(b *testing.B) {
 	secret := m.Token(40)
 	x := indexOf(secret)
 	for _, unit := range []string{
-		"a://", "token=", "token: ", "A=\"x\n", "[", "\\", "%25", "--a", "-u a", "BEGIN PRIVATE KEY-----\n", "[s]\nhost=a.b\n", "A=${", "3", "x^",
+		"a://", "key=", "key ", "token(", "token: [1", "mysql -", "<key>", "token=", "token: ", "A=\"x\n", "[", "\\", "%25", "--a", "-u a", "BEGIN PRIVATE KEY-----\n", "[s]\nhost=a.b\n", "A=${", "3", "x^",
 		"\x1f\x8b\x08\x08", secret[:12] + " ", secret + "\n", "TOKEN=" + m.Token(30) + "\n", "ghp_" + m.Token(36) + "/",
 	} {
 		text := strings.Repeat(unit, 1<<20/len(unit))
@@ -35,8 +40,29 @@ func BenchmarkRepeats(b *testing.B) {
 			for b.Loop() {
 				f.Source(".env", []byte(text))
 				detect.Blobs(text)
+				f.File("a.yml", []byte(text))
 				fingerprint.Mask(text, x, f)
 			}
 		})
+	}
+}
+
+// BenchmarkFile reads a package of Go's own source, which has code, tests and many names of secrets.
+func BenchmarkFile(b *testing.B) {
+	f, size := secretstest.NewFinder(), 0
+	root := cmp.Or(os.Getenv("VIGIL_BENCH_TREE"), filepath.Join(build.Default.GOROOT, "src", "net", "http"))
+	texts := map[string][]byte{}
+	secretstest.Must(0, fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			texts[name], err = os.ReadFile(filepath.Join(root, name))
+			size += len(texts[name])
+		}
+		return err
+	}))
+	b.SetBytes(int64(size))
+	for b.Loop() {
+		for name, data := range texts {
+			f.File(name, data)
+		}
 	}
 }

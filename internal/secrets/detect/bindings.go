@@ -29,8 +29,8 @@ type cue struct {
 
 var cues = []cue{
 	{}, {text: "pass"}, {text: "pwd"}, {text: "_pw"}, {text: "secret"}, {text: "token"}, {text: "key"}, {text: "auth"}, {text: "cred"},
-	{text: "bearer"}, {text: "jwt"}, {text: "psk"}, {text: "_pat"}, {text: "salt"}, {text: "pepper"}, {text: "cookie"}, {text: "seed"},
-	{text: "mnemonic"}, {text: "phrase"}, {text: "login"}, {text: "connect"}, {text: "identified"}, {text: "@tcp("},
+	{text: "bearer"}, {text: "jwt"}, {text: "psk"}, {text: "_pat"}, {text: "_api"}, {text: "salt"}, {text: "pepper"}, {text: "cookie"}, {text: "seed"},
+	{text: "mnemonic"}, {text: "phrase"}, {text: "login"}, {text: "connect"}, {text: "identified"}, {text: "@tcp("}, {text: ":AA"},
 	{"mysql", true}, {"mariadb", true}, {"sshpass", true}, {"curl ", true}, {"redis-cli", true}, {"mongo", true}, {"sqlcmd", true},
 	{"docker login", true}, {"ldap", true}, {"lftp", true}, {"smbclient", true},
 }
@@ -59,7 +59,8 @@ func nextCue(text string, from int) (at int, s cue) {
 }
 
 const (
-	maxName = 96
+	maxName        = 96
+	maxNamesInWord = 16
 	// maxGap bounds what stands between a name and its value, and maxCommand what is read of one command.
 	maxGap, maxCommand = 160, 1024
 )
@@ -68,17 +69,26 @@ func isDottedNameByte(c byte) bool { return isNameByte(c) || c == '.' }
 
 // find returns the secrets that a text gives to names. suspect says that a parser may find more.
 func (x binder) find(text string) (found []binding, suspect bool) {
-	var commandsEnd, searched int
+	var commandsEnd, searched, wordEnd, inWord int
 	for i := 0; ; {
 		at, s := nextCue(text, i)
 		if at == len(text) {
 			return found, suspect || found != nil
+		}
+		// A bare value can go on to the end of its word, so many names in one word would take quadratic time.
+		if inWord++; at >= wordEnd {
+			wordEnd, inWord = lex.Skip(text, at, isBareByte), 0
+		} else if inWord > maxNamesInWord {
+			i = wordEnd
+			continue
 		}
 		i = at + 1
 		floor := max(at-maxName, 0)
 		switch {
 		case s.text[0] == '@':
 			found = append(found, x.inDSN(text, floor, at)...)
+		case s.text[0] == ':':
+			found = append(found, x.inBotToken(text, floor, at)...)
 		case s.isProgram:
 			if at >= commandsEnd {
 				commandsEnd = commandEnd(text, at)
@@ -93,15 +103,18 @@ func (x binder) find(text string) (found []binding, suspect bool) {
 				found = append(found, b)
 			} else if !suspect && opensSetting(text, name.End) && kindOf(text[name.Start:name.End]) != kindPlain {
 				end := min(name.End+2*maxGap, len(text))
-				suspect, searched = hasLikelyValue(text[max(name.End, min(searched, end)):end]), max(searched, end-maxName)
+				suspect, searched = hasLikelyValue(text[max(floor, min(searched, end)):end]), max(searched, end-maxName)
 			}
 		}
 	}
 }
 
-// isInManual reports whether a place is on a line of a doc comment or a doctest, whose values are examples.
+// isInManual reports whether a place is in a doc comment, a docstring or a doctest, whose values are examples.
 func isInManual(text string, at int) bool {
-	before := text[max(at-maxGap, 0):at]
+	before := text[max(at-maxSecret/2, 0):at]
+	if quotes := strings.LastIndex(before, `"""`); quotes >= 0 && strings.HasSuffix(strings.TrimSpace(before[:quotes]), "):") {
+		return true
+	}
 	start := strings.LastIndexByte(before, '\n') + 1
 	line := strings.TrimLeft(before[start:], " \t")
 	isIndented := len(line) < len(before)-start // unlike an item of a list in someone's notes
@@ -110,8 +123,8 @@ func isInManual(text string, at int) bool {
 
 // opensSetting reports whether the name that ends at i may be a key or a tag.
 func opensSetting(text string, i int) bool {
-	i = lex.Skip(text, i, func(c byte) bool { return isQuote(c) || c == ' ' })
-	return i < len(text) && strings.IndexByte(":=<>,]\r\n", text[i]) >= 0
+	i = lex.Skip(text, i, isBlank)
+	return i < len(text) && strings.IndexByte(":=<>,]\r\n\"'", text[i]) >= 0
 }
 
 // hasLikelyValue reports whether a text has a word with both letters and digits, or with many changes of case.
@@ -159,20 +172,30 @@ func (x binder) inDSN(text string, floor, end int) []binding {
 	return nil
 }
 
+// inBotToken reads a token of Telegram's, which has its bot's number before the colon at a place.
+func (x binder) inBotToken(text string, floor, colon int) []binding {
+	start := floor + lex.SkipBack(text[floor:], colon-floor, lex.IsDigit)
+	token := text[start:lex.Skip(text[:min(colon+maxName, len(text))], colon+1, isNameByte)]
+	if colon-start >= 8 && x.r.known.issuers.byForm(token) != nil && x.r.known.stored(kindSecret, token) {
+		return []binding{{"token", token, start}}
+	}
+	return nil
+}
+
 // boundTo returns the secret that the text gives to the name at a place.
 func (x binder) boundTo(text string, at lex.Span) (binding, bool) {
-	name := text[at.Start:at.End]
 	for v := range valuesAfter(text, at) {
 		if len(v.text) < minSecret {
 			continue
 		}
-		is, name := kindOf(name), strings.TrimLeft(name, "-.")
+		name := fullName(text, at)
+		is := kindOf(name)
 		switch {
-		case is >= kindKey || !v.quoted:
+		case !v.quoted:
 		case isRecoveryPhrase(v.text):
 			is = kindSecret
-		case takesPassword(name) && !v.assigned:
-			is, name = kindPassword, "password"
+		case takesPassword(name, v):
+			is, name, v.direct = kindPassword, "password", !hasDomain(v.text)
 		}
 		if value, ok := x.secretIn(name, is, v); ok {
 			return binding{name, value, v.at}, true
@@ -181,10 +204,43 @@ func (x binder) boundTo(text string, at lex.Span) (binding, bool) {
 	return binding{}, false
 }
 
-// takesPassword reports whether a name is that of a function or a clause that is given a password.
-func takesPassword(name string) bool {
+// fullName returns the name at a place. A bare "key" gets the word before it, as in "API key" and in crypt: {key: …}.
+func fullName(text string, at lex.Span) string {
+	name := strings.TrimLeft(text[at.Start:at.End], "-.")
+	if constant := name[strings.LastIndexByte(name, '.')+1:]; strings.Contains(constant, "_") && isVariable(constant) {
+		return constant // without its class, or "process.env"
+	}
+	if !strings.EqualFold(name, "key") {
+		return name
+	}
+	before := text[max(at.Start-maxName/2, 0):at.Start]
+	end := lex.SkipBack(before, len(before), func(c byte) bool { return lex.IsBreak(c) || strings.IndexByte(":=>[{", c) >= 0 })
+	if word := before[lex.SkipBack(before, end, lex.IsLetter):end]; guardsKey(strings.ToLower(word)) && (before[end:] == " " || strings.ContainsAny(before[end:], "[{")) &&
+		!strings.EqualFold(word, "private") {
+		return word + " " + name
+	}
+	return name
+}
+
+// takesPassword reports whether a value is in a password's place: after the user's name in a call, or in SQL's clause.
+func takesPassword(name string, v literal) bool {
 	all := words(name)
-	return len(all) > 0 && slices.Contains([]string{"login", "connect", "connection", "identified"}, all[len(all)-1])
+	if len(all) == 0 {
+		return false
+	}
+	switch all[len(all)-1] {
+	case "auth", "credential", "credentials":
+		return v.follows
+	case "login", "connect", "connection":
+		return v.follows && !v.assigned
+	}
+	return strings.EqualFold(name, "identified")
+}
+
+// hasDomain reports whether a value ends as a host, a mail address or a file's name does.
+func hasDomain(value string) bool {
+	dot := strings.LastIndexByte(value, '.')
+	return dot > 0 && len(value)-dot > 2 && lex.Every(value[dot+1:], lex.IsLower)
 }
 
 // secretIn returns the secret that a value is or holds.

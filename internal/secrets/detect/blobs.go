@@ -36,13 +36,17 @@ func Blobs(text string) []Found {
 		separates := func(c byte) bool { return lex.IsBreak(c) && c != '\n' || c == '=' || c == ':' }
 		name := nameBefore(text, lex.SkipBack(text, run.Start, separates))
 		done = lex.Skip(text, blobEnd(text, run), lex.IsPadding)
-		if armoured || overt(first) || isIdentifier(first) || kindOf(name) == kindIdentifier || strings.HasSuffix(text[:run.Start], "h1:") ||
-			strings.HasSuffix(text[:run.Start], ":") && strings.HasPrefix(first, "//") {
+		if armoured || overt(first) || strings.HasSuffix(text[:run.Start], "h1:") {
 			continue
 		}
 		blob := strings.Join(strings.Fields(text[run.Start:done]), "")
-		if !opaque(blob) || lex.LongestRandomField(blob) < 12 ||
-			strings.Contains(blob, ".") && !strings.HasPrefix(blob, "eyJ") || seen[blob] {
+		isAddress := strings.HasSuffix(text[:run.Start], ":") && strings.HasPrefix(first, "//")
+		if isAddress || isPath(blob) || strings.Contains(blob, ".") && !strings.HasPrefix(blob, "eyJ") {
+			blob = noiseInPath(blob)
+		} else if isIdentifier(first) || kindOf(name) == kindIdentifier || !opaque(blob) || lex.LongestRandomField(blob) < 12 {
+			continue
+		}
+		if blob == "" || seen[blob] {
 			continue
 		}
 		seen[blob] = true
@@ -51,6 +55,29 @@ func Blobs(text string) []Found {
 		}
 	}
 	return out
+}
+
+// noiseInPath returns the random stretch of an address or a path, if it is longer than an id is. The longest common
+// ones are a document's 44 characters, and a digest's 64 in hex.
+func noiseInPath(path string) string {
+	const leastPart, least, leastHex = 8, 48, 66
+	var noise lex.Span
+	size, isHex := 0, true
+	for i := 0; i < len(path); i++ {
+		end := lex.Skip(path, i, func(c byte) bool { return c != '/' && c != '.' })
+		if part := path[i:end]; lex.LongestRandomField(part) >= leastPart && lex.IsRandom(part) && !isUUID(part) && !isIdentifier(part) {
+			if size == 0 {
+				noise.Start = i
+			}
+			noise.End, size, isHex = end, size+len(part), isHex && lex.Every(part, lex.IsHex)
+		}
+		i = end
+	}
+	stretch := path[noise.Start:noise.End]
+	if size < least || isHex && size < leastHex || !lex.IsRandom(stretch) || !isHex && !mixedCase(stretch) && lex.LongestRandomField(stretch) < least {
+		return ""
+	}
+	return stretch
 }
 
 // blobEnd follows a blob over the lines that it is wrapped into.

@@ -45,6 +45,9 @@ func isOneWord(value string) bool { return lex.Every(value, func(c byte) bool { 
 // benefitOfDoubt returns the kind of a name that says both "secret" and something else, as API_KEY_BACKEND and SYNC_KEY
 // do. A random value under it is a secret, unless it may be a digest in a file that is not meant for secrets.
 func (r *reader) benefitOfDoubt(name string, is nameKind, value string) nameKind {
+	if is <= kindPlain && len(value) >= 32 && (strings.HasSuffix(name, "_api") || strings.HasSuffix(name, ".login")) && opaque(value) {
+		return kindSecret // short for the key, or a token in a login's place
+	}
 	if is != kindIdentifier || !opaque(value) || !isDoubtful(name) {
 		return is
 	}
@@ -60,21 +63,42 @@ func (k *knowledge) evident(name string, is nameKind, value string) bool {
 		return false
 	}
 	switch {
+	case strings.HasPrefix(value, "Ag") && len(value) >= 400: // sealed for a cluster
+		return false
 	case is == kindKey:
-		if !k.namesServiceKey(name) || !isMachineMade(value, is) {
+		isLong := len(value) >= 64 && mixedCase(value) && len(words(name)) > 1 && headKind(name) == kindKey
+		if !isLong && !k.namesServiceKey(name) || !isMachineMade(value, is) {
 			return false
 		}
+	case lex.Every(value, lex.IsHex) && onlyMentionsAuth(name):
+		return false // the commit of AUTH_SERVICE
 	case isUUID(value):
 		return headKind(name) == kindSecret && k.stored(is, value)
-	case isMachineMade(value, is):
-	case headKind(name) == kindPassword || is == kindPassword && isVariable(name):
+	case isMachineMade(value, is), len(value) >= 12 && endsInSecret(name) && isMachineMade(value, kindPassword):
+	case headKind(name) == kindPassword || is == kindPassword && isVariable(name) || isVariable(name) && endsInSecret(name):
 		if !isTyped(value) {
 			return false
 		}
 	default:
 		return false
 	}
+	if endsInSecret(name) {
+		is = kindPassword
+	}
 	return k.stored(is, value) && !isPublicKey(value) && !slices.ContainsFunc(words(name), isHarmlessWord)
+}
+
+// onlyMentionsAuth reports whether a name is about logging in, but has no word for a secret.
+func onlyMentionsAuth(name string) bool {
+	all := words(name)
+	rest := slices.DeleteFunc(slices.Clone(all), func(w string) bool { return w == "auth" || w == "jwt" })
+	return len(rest) < len(all) && headKind(name) == kindPlain && kindOf(strings.Join(rest, "_")) < kindKey
+}
+
+// endsInSecret tells the secrets that a person may have made short from tokens, which an issuer makes long.
+func endsInSecret(name string) bool {
+	name = strings.ToLower(name)
+	return strings.HasSuffix(name, "secret") || strings.HasSuffix(name, "credentials")
 }
 
 // isHarmlessWord is true of the words with which a name says that its value is made up, or safe to show.
@@ -109,8 +133,11 @@ func isMachineMade(value string, is nameKind) bool {
 		return false
 	}
 	field, t := lex.LongestRandomField(value), lex.TallyOf(value)
-	if field >= 32 || field >= 20 && t.Numbers >= 3 {
+	if field >= 32 || field >= 20 && t.Numbers >= 3 || is == kindPassword && field >= 16 && field == len(value) && t.Numbers > 0 {
 		return true
+	}
+	if is == kindPassword && len(value) >= 12 && !lex.Every(value, isTokenByte) {
+		field = len(value) // symbols cut it short
 	}
 	isScrambled := t.Numbers+t.Scraps >= 5 && 2*t.Known < t.Size
 	return isScrambled && (field >= least-2 || len(value) >= 20 && t.Numbers >= 2 && (field >= 8 || !lex.Every(value, isTokenByte)))
@@ -124,12 +151,16 @@ func isTyped(value string) bool {
 	}
 	hasDigit, hasCases := lex.Count(value, lex.IsDigit) > 0, lex.Count(value, lex.IsUpper) > 0 && lex.Count(value, lex.IsLower) > 0
 	hasSymbol := strings.ContainsAny(value, "!@#$%^&*?+")
+	if !hasDigit && !hasSymbol {
+		isForApp := len(value) == 16 && lex.Every(value, lex.IsLower) && lex.IsRandom(value) // as mail services make them
+		return isForApp || hasCases && lex.TallyOf(value).Scraps >= 3 && !camelCase(value)
+	}
 	return hasDigit && (hasCases || hasSymbol || lex.Every(value, lex.IsAlnum) && lex.TallyOf(value).Numbers > 1) || hasCases && hasSymbol
 }
 
 // isTemplate reports whether a value is a pattern or a format, which a program fills in.
 func isTemplate(value string) bool {
-	if slices.ContainsFunc([]string{"${", "#{", "{{", "<%", "[a-z", "[A-Z", "[0-9", "(?", "\\d", "\\s", "\\w", "\\x", "\\u", "\\n", "[^", "</"},
+	if slices.ContainsFunc([]string{"${", "#{", "{{", "<%", "[a-z", "[A-Z", "[0-9", "a-zA-Z", "(?", "\\d", "\\s", "\\w", "\\x", "\\u", "\\n", "[^", "</"},
 		func(mark string) bool { return strings.Contains(value, mark) }) {
 		return true
 	}

@@ -58,12 +58,13 @@ func readAnyText(r *reader, base, text string) {
 	case looksLikeDotenv(text):
 		r.odd = true
 		r.lines(text)
-	case !suspect && !declaresSecrets(text):
+	case !suspect && !declaresSecrets(text), strings.HasSuffix(base, ".map"): // a source map is all code
 	case r.document(base, text):
 	case isSettings(base) || looksLikeINI(text):
 		r.lines(text)
 	}
 	r.wholeFile(base, text)
+	readColumns(r, base, text)
 	binder{r}.add(text, found)
 	readAddresses(r, text)
 	r.proven(text, "", nil)
@@ -107,7 +108,7 @@ func readAddresses(r *reader, text string) {
 
 // declaresSecrets reports whether a document may say which of its values are secret, whatever their names.
 func declaresSecrets(text string) bool {
-	return strings.Contains(text, "kind: Secret") || strings.Contains(text, `"terraform_version"`) || strings.Contains(text, `"sensitive": true`)
+	return slices.ContainsFunc([]string{"kind: Secret", `terraform_version"`, `sensitive": true`, `kty"`}, func(mark string) bool { return strings.Contains(text, mark) })
 }
 
 // mostLines reports whether four in five of a text's first lines fit, leaving out comments and blank lines.

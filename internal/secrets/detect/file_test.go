@@ -1,12 +1,16 @@
 package detect_test
 
 import (
+	"encoding/base64"
 	"slices"
 	"strings"
 	"testing"
 
+	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/secretstest"
 	"vigil/policy"
+
+	bip39 "github.com/cosmos/go-bip39"
 )
 
 func TestFileGivesHomes(t *testing.T) {
@@ -48,6 +52,46 @@ func TestOnlyAnIssuersTokenCountsInASample(t *testing.T) {
 	} {
 		if got := values(f.File(name, text)); isSample && !slices.Equal(got, []string{token}) || !isSample && len(got) != 4 {
 			t.Errorf("%q: found %.20q", name, got)
+		}
+	}
+}
+
+func TestOrdinaryFilesHoldNoSecret(t *testing.T) {
+	m, f := secretstest.NewMaker(), secretstest.NewFinder()
+	for range 5 {
+		for _, s := range loadCorpus(m, "ordinary") {
+			if found := f.File(s.name, []byte(s.text)); found != nil {
+				t.Errorf("%s: %v", s.name, found)
+			}
+		}
+	}
+}
+
+func TestKeysInBinaryFiles(t *testing.T) {
+	m, f := secretstest.NewMaker(), secretstest.NewFinder()
+	for _, kind := range []string{"pkcs1", "sec1", "pkcs8 ed25519"} {
+		key := secretstest.NewKeys()[kind].Body
+		der := secretstest.Must(base64.StdEncoding.DecodeString(key))
+		for _, got := range [][]detect.Found{f.File("signing.der", der), f.Source("signing.key", der).Secrets} {
+			if !slices.Equal(values(got), []string{key}) {
+				t.Errorf("%s: found %.20q", kind, values(got))
+			}
+		}
+	}
+	token := "ghp_" + m.Token(36)
+	database := "SQLite format 3\x00" + m.Noise(5000) + "\x00" + token + "\x00password=" + m.Token(20)
+	if got := values(f.File("state.db", []byte(database))); !slices.Equal(got, []string{token}) {
+		t.Errorf("found %q", got)
+	}
+}
+
+func TestRecoveryPhrasesOfEveryLength(t *testing.T) {
+	m, f := secretstest.NewMaker(), secretstest.NewFinder()
+	for i := range 500 {
+		phrase := secretstest.Must(bip39.NewMnemonic([]byte(m.Noise(16 + 4*(i%5)))))
+		numbered := secretstest.Numbered(strings.ReplaceAll(phrase, " ", "\n"), "%d. %s\n")
+		if got := values(f.File("backup.txt", []byte(numbered))); !slices.Equal(got, []string{phrase}) {
+			t.Fatalf("found %q for %q", got, phrase)
 		}
 	}
 }

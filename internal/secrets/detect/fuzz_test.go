@@ -24,7 +24,8 @@ func FuzzSource(f *testing.F) {
 func checkReaders(t *testing.T, finder *detect.Finder, path, text string) {
 	t.Helper()
 	shown := finder.Output(text)
-	for _, found := range slices.Concat(shown, finder.Source(path, []byte(text)).Secrets, finder.Environ(strings.Split(text, "\n")).Secrets, detect.Blobs(text)) {
+	for _, found := range slices.Concat(shown, finder.Source(path, []byte(text)).Secrets, finder.File(path, []byte(text)),
+		finder.Environ(strings.Split(text, "\n")).Secrets, detect.Blobs(text)) {
 		if lex.Count(found.Value, lex.IsAlnum) >= minFindable && indexOf(found.Value).Find(found.Value) == nil {
 			t.Fatalf("%q cannot be found again", found.Value)
 		}
@@ -40,10 +41,10 @@ func TestJumbledSyntax(t *testing.T) {
 	secret := m.Token(24)
 	x := indexOf(secret, "!"+m.Token(7))
 	parts := append(strings.Fields(`= : :: :// @ @tcp( ) " ' \ \n \x \u00 % %25 %4 0x & &# ; # // / . ... , { } [ ] ${ - -- -u ---- → é 1 61: eyJ M
-		token password TOKEN KEY host url https export set machine macdef credentials Bearer Basic ghp_ sk-ant- a.example == PRIVATE BEGIN Private-Lines:`),
+		token password TOKEN KEY host url https export set machine macdef credentials Bearer Basic ghp_ sk-ant- a.example == PRIVATE BEGIN Private-Lines: <a> </a> ( > variable key login ${A:= :AA`),
 		" ", " ", "\n", "\n", "\t", "\r", "\xff", "-----BEGIN PRIVATE KEY-----", "BEGIN PGP PRIVATE KEY", secret, secret[:13], secretstest.Base64(secret), secretstest.Base64("a:"+secret),
 		secretstest.Hexed(secret), m.Token(64), m.Token(36), secretstest.Gzipped(secret), secretstest.Base64(secretstest.Gzipped(secret)))
-	paths := []string{".env", ".netrc", ".pgpass", ".npmrc", "a.yml", "a.toml"}
+	paths := []string{".env", ".netrc", ".pgpass", ".npmrc", "a.yml", "a.toml", "a.py", "a.csv"}
 	var trail fingerprint.Trail
 	for i := range 1500 {
 		var text string

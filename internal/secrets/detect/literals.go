@@ -16,12 +16,14 @@ type literal struct {
 	direct bool
 	// assigned says that an "=" or a ":" stands before it, so that it is no argument of a function with that name.
 	assigned bool
+	// follows says that it is an argument after another.
+	follows bool
 }
 
 // gap is what has been passed between a name and a value.
 type gap struct {
 	quotedName bool
-	argument   bool // the name is a call's first argument, and so may have its value in the next
+	argument   bool // the name is a call's argument, and so may have its value in the next
 	directive  bool // the name is a flag or starts its line, and so may be followed by a bare value
 	assigned   bool
 	spaced     bool
@@ -40,7 +42,14 @@ func valuesAfter(text string, name lex.Span) iter.Seq[literal] {
 	return func(yield func(literal) bool) {
 		i, g := name.End, gap{directive: isDirective(text, name)}
 		if _, size := quoteAt(text, i); size > 0 {
-			i, g.quotedName, g.argument = i+size, true, isFirstArgument(text, name)
+			i, g.quotedName, g.argument = i+size, true, isArgument(text, name)
+		}
+		if i < len(text) && text[i] == ',' && !g.quotedName { // a constant that names a setting
+			g.argument = isVariable(text[name.Start+strings.LastIndexByte(text[name.Start:i], '.')+1:i]) && isArgument(text, name) ||
+				strings.HasSuffix(text[:name.Start], "set :") // Ruby's
+		}
+		if g.quotedName && strings.HasSuffix(text[:name.Start], `variable "`) {
+			i = defaultOf(text, i)
 		}
 		for limit := min(i+maxGap, len(text)); i < limit && g.literals < maxLiterals; {
 			v, next, goesOn := g.step(text, i)
@@ -50,6 +59,15 @@ func valuesAfter(text string, name lex.Span) iter.Seq[literal] {
 			i = next
 		}
 	}
+}
+
+// defaultOf returns where the default stands in the block of a Terraform variable that starts at i.
+func defaultOf(text string, i int) int {
+	block, _, _ := strings.Cut(text[i:min(i+maxCommand, len(text))], "\n}")
+	if at := strings.Index(block, " default "); at >= 0 {
+		return i + at + len(" default")
+	}
+	return len(text)
 }
 
 // step passes what starts at i, and returns it if it is a value.
@@ -64,10 +82,10 @@ func (g *gap) step(text string, i int) (v literal, next int, goesOn bool) {
 	if _, size := quoteAt(text, i); size > 0 {
 		v, next = quotedAt(text, i)
 		v.direct = g.literals == 0 && (g.assigned && g.calls == 0 || first) || g.assigned && (last == '|' || last == '?' || last == ',') && g.literals <= 1
-		if g.newItem && strings.HasPrefix(text[next:], ":") { // the next member's key
+		if (g.newItem || last == '\n') && strings.HasPrefix(text[next:], ":") { // the next member's key
 			return literal{}, next, strings.EqualFold(v.text, "value")
 		}
-		v.assigned = g.assigned
+		v.assigned, v.follows = g.assigned, last == ',' && g.calls > 0
 		g.literals++
 		return v, next, next > i
 	}
@@ -82,6 +100,13 @@ func (g *gap) step(text string, i int) (v literal, next int, goesOn bool) {
 		}
 	}
 	switch {
+	case first && last == 0 && lex.IsDigit(c) && strings.HasPrefix(text[i+1:], ":"): // "Key 1: …"
+		g.last = last
+		return literal{}, i + 1, true
+	case c == '{' && last == '(' && g.literals == 0: // an object as the first argument, whose members have their own names
+		end := strings.IndexByte(text[i:min(i+maxGap, len(text))], '}')
+		g.words++
+		return v, i + end + 1, end > 0
 	case isNameByte(c) && c != '-':
 		next = lex.Skip(text, i, isDottedNameByte)
 		return v, next, g.passWord(text[i:next], text[next:])
@@ -100,6 +125,9 @@ func (g *gap) step(text string, i int) (v literal, next int, goesOn bool) {
 	case c == ',':
 		g.newItem = true
 		return v, i + 1, g.calls > 0 || g.argument && !g.assigned
+	case c == '\n' && last == ':':
+		next = lex.Skip(text, i+1, isBlank)
+		return v, next, next < len(text) && isQuote(text[next])
 	case c == '\n':
 		return v, i + 1, g.literals == 0 && strings.IndexByte("=([{\\", last) >= 0 || last == ',' && g.calls > 0 || last == '|' || last == '?'
 	case c == ';' || c == '#' || c == '<' && strings.HasPrefix(text[i:], "</") || c == '+' && g.literals > 0:
@@ -125,10 +153,13 @@ func (g *gap) passWord(word, rest string) bool {
 	return g.words <= 4 && !(isLabel && (g.newItem || g.calls > 0 || g.quotedName || g.assigned && g.literals > 0))
 }
 
-// isFirstArgument reports whether the string that ends with a name opens a call or a pair.
-func isFirstArgument(text string, name lex.Span) bool {
-	before := text[max(name.Start-32, 0):name.Start]
+// isArgument reports whether the string that ends with a name is the first string of a call or a pair.
+func isArgument(text string, name lex.Span) bool {
+	before := text[max(name.Start-48, 0):name.Start]
 	before = strings.TrimRight(before, " \t\r\n\"'`\\:")
+	if variable, ok := strings.CutSuffix(before, ","); ok { // as in StringVar(&token, "token", …)
+		before = variable[:lex.SkipBack(variable, len(variable), func(c byte) bool { return isDottedNameByte(c) || c == '&' })]
+	}
 	return strings.HasSuffix(before, "(") || strings.HasSuffix(before, "{") || strings.HasSuffix(before, "[[")
 }
 
@@ -143,8 +174,8 @@ func isDirective(text string, name lex.Span) bool {
 	if start < 0 && floor > 0 {
 		return false
 	}
-	before = strings.TrimSpace(before[start+1:])
-	return before == "" || before == "ENV" || before == "set" || before == "setenv" || before == "setx" || strings.HasPrefix(before, "set -")
+	before = strings.ToLower(strings.TrimSpace(before[start+1:]))
+	return before == "" || before == "env" || before == "set" || before == "setenv" || before == "setx" || strings.HasPrefix(before, "set -")
 }
 
 // endsLine reports whether only blanks, or more flags, follow i on its line.
@@ -184,10 +215,15 @@ func quotedAt(text string, i int) (v literal, next int) {
 	if size == 2 {
 		value = strings.TrimSuffix(value, `\`)
 	}
-	if value != "" && strings.IndexByte(",;)]}:+.", value[0]) >= 0 && !lex.Every(value, isTokenByte) {
+	if value != "" && strings.IndexByte(",;)]}:+.", value[0]) >= 0 && strings.IndexByte("+,(:=[{?|&;", value[len(value)-1]) >= 0 &&
+		!lex.Every(value, isTokenByte) {
 		return v, i
 	}
 	return literal{text: value, at: start, quoted: true}, end + 1
+}
+
+func isBareByte(c byte) bool {
+	return !lex.IsBreak(c) && c != '&' && c != ';' && c != ',' && c != '<' && c != '\\'
 }
 
 // bareAt reads the value without quotes that starts at i, after the byte last.
@@ -196,7 +232,7 @@ func bareAt(text string, i int, last byte) literal {
 	if scheme := lex.Skip(text, i, lex.IsLetter); scheme < len(text) && text[scheme] == ' ' && isScheme(text[i:scheme]) {
 		return literal{text: text[i:lex.Skip(text, scheme+1, isTokenByte)], at: i}
 	}
-	end := lex.Skip(text, i, func(c byte) bool { return !lex.IsBreak(c) && strings.IndexByte(`&;,<\`, c) < 0 })
+	end := lex.Skip(text, i, isBareByte)
 	if last == '>' && !strings.HasPrefix(text[end:], "<") || strings.HasPrefix(text[end:], "…") {
 		return literal{}
 	}
@@ -215,5 +251,6 @@ func isExpression(value string) bool {
 		return true
 	}
 	isIdentifier := !lex.IsDigit(value[0]) && lex.Every(value, func(c byte) bool { return lex.IsAlnum(c) || c == '_' || c == '.' })
-	return isIdentifier && (!isMachineMade(value, kindPassword) || strings.Contains(value, ".") && lex.LongestRandomField(value) < 16)
+	endsInYear := len(value)-len(strings.TrimRight(value, lex.Digits)) >= 2 && lex.IsUpper(value[0]) && !isVariable(value) && !strings.Contains(value, ".")
+	return isIdentifier && !endsInYear && (!isMachineMade(value, kindPassword) || strings.Contains(value, ".") && lex.LongestRandomField(value) < 16)
 }

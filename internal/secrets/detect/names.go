@@ -49,12 +49,15 @@ func kindOf(name string) nameKind {
 	if public && !private || identifies(string(last)) {
 		return kindIdentifier
 	}
+	if private && string(last) == "key" { // privateVapidKey
+		return max(r, kindSecret)
+	}
 	return r
 }
 
 func wordRole(before, w string) nameKind {
 	switch w {
-	case "pass", "pwd", "pw", "passcode", "passwords", "requirepass", "storepass", "keypass":
+	case "pass", "pwd", "pw", "passcode", "passwords":
 		return kindPassword
 	case "pat", "auth", "authorization", "bearer", "credential", "credentials", "creds", "jwt", "psk", "mnemonic", "secrets":
 		return kindSecret
@@ -67,19 +70,31 @@ func wordRole(before, w string) nameKind {
 		return kindKey
 	}
 	switch {
-	case strings.HasSuffix(w, "password"), strings.HasSuffix(w, "passwd"), strings.HasSuffix(w, "passphrase"):
+	case strings.HasSuffix(w, "password"), strings.HasSuffix(w, "passwd"), strings.HasSuffix(w, "passphrase"),
+		strings.HasSuffix(w, "pass") && takesPass(w[:len(w)-4]), strings.HasSuffix(w, "pwd") && takesPass(w[:len(w)-3]):
 		return kindPassword
-	case strings.HasSuffix(w, "secret"), strings.HasSuffix(w, "token"), strings.HasSuffix(w, "key") && guardsKey(w[:len(w)-3]):
+	case w == "passwordsalt", strings.HasSuffix(w, "secret"), strings.HasSuffix(w, "token"), strings.HasSuffix(w, "key") && guardsKey(w[:len(w)-3]):
 		return kindSecret
 	}
 	return kindPlain
+}
+
+// takesPass is true of the words that are run together with "pass" to name a password, unlike "by" and "com".
+func takesPass(w string) bool {
+	switch w {
+	case "db", "sql", "mysql", "pg", "smtp", "mail", "imap", "ftp", "ssh", "ldap", "bind", "proxy", "wifi", "admin", "root", "user",
+		"auth", "require", "store", "key":
+		return true
+	}
+	return false
 }
 
 // guardsKey is true of the words that make the "key" after them a secret.
 func guardsKey(w string) bool {
 	switch w {
 	case "api", "secret", "private", "priv", "access", "signing", "encryption", "master", "license", "auth", "app", "admin",
-		"service", "role", "client", "shared", "preshared", "account", "subscription", "deploy", "hmac", "application":
+		"service", "role", "client", "shared", "preshared", "account", "subscription", "deploy", "hmac", "application",
+		"decryption", "validation", "aes", "crypt", "unseal", "recovery":
 		return true
 	}
 	return false

@@ -26,6 +26,8 @@ func TestOutput(t *testing.T) {
 		{"API_TOKEN=@", m.UUID(), false},
 		{"MAPS_KEY=@", m.Token(30), false},
 		{"> Authorization: Bearer @\r\n", m.Hex(64), false},
+		{`<add key="SmtpPassword" value="@" />`, m.Token(24), false},
+		{"define( 'DB_PASSWORD', '@' );", m.Token(24), false},
 		{"deploy --password @ --yes", m.Token(12), false},
 		{"curl -u dev:@ a.example", m.Token(20), false},
 		{"machine a.example login dev password @", m.Token(24), false},
@@ -86,7 +88,11 @@ func TestASecretInAURLBelongsToItsHost(t *testing.T) {
 func TestBlobs(t *testing.T) {
 	m := secretstest.NewMaker()
 	cipher, dump := secretstest.Base64("Salted__"+m.Noise(200)), secretstest.Hexed(m.Noise(100))
+	inPath := m.Token(30) + "/" + m.Token(34)
 	for text, want := range map[string]string{
+		"see https://docs.example/d/" + inPath + "/edit":   inPath,
+		"GET docs.example/" + dump + ".png":                dump,
+		"saved /tmp/out/" + inPath:                         inPath,
 		"result: " + cipher + "\ndone":                     cipher,
 		secretstest.Wrap(cipher, 64, "\n") + "\nall done":  cipher,
 		secretstest.Wrap(dump, 60, "\r\n"):                 dump,
@@ -99,6 +105,9 @@ func TestBlobs(t *testing.T) {
 	for _, text := range []string{
 		m.Hex(40) + "\n" + m.Hex(40), "sha256:" + m.Hex(64), m.UUID(), `"sha512-` + secretstest.Base64(m.Noise(64)) + `"`, secretstest.NewKeys()["pkcs1"].Public,
 		"/home/dev/.cache/go-build/" + m.Hex(50), "https://docs.example/d/" + m.Token(44) + "/edit", "CLIENT_ID=" + m.Token(40),
+		"https://packages.corp.example/packages/ab/cd/" + m.Hex(60) + "/six-1.16.0-py2.py3-none-any.whl", "https://forge.example/a/b/compare/" + m.Hex(40) + "..." + m.Hex(40),
+		"https://api.pay.example/v1/" + m.UUID() + "/files/" + m.UUID(), "/nix/store/" + m.From(lex.LowerLetters+lex.Digits, 32) + "-python3-3.12.4/lib/libpython3.so",
+		"https://api.pay.example/v1/customers/cus_" + m.Token(14) + "/sources/card_" + m.Token(24), ".next/static/" + m.Token(21) + "/chunks/page-" + m.Hex(16) + ".js",
 		"srvtoolu_01" + m.Token(24), secretstest.Wrap(secretstest.Base64("\x89PNG\r\n\x1a\n"+m.Noise(300)), 76, "\n"),
 		"TestParsesNestedConfigurationWithUTF8Names", strings.Repeat("=", 80), "internal/secrets/detect/testdata/fuzz/FuzzFind", "node_modules/.bin/some-tool-with-a-long-name",
 	} {

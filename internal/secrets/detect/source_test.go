@@ -72,26 +72,45 @@ users:
 		"<A> <B>", "tools.example", "tools.example"},
 	{"pgpass", ".pgpass", "db.example:5432:*:shop:<A>\n*:*:*:postgres:postgres\n", "<A>", "db.example", "db.example"},
 	{"git credentials", ".git-credentials", "https://dev:<A>@forge.example\nhttps://<B>@other.example\n", "<A> <B>", "forge.example", "forge.example other.example"},
+	{"assigned default", ".envrc", ": \"${TOKEN:=<A>}\"\n: ${OTHER_TOKEN=<B>}\n: ${THIRD_TOKEN:?must be set since v2}\n", "<A> <B>", "", ""},
+	{"doubtful names", ".env", "API_KEY_BACKEND=<A>\nSYNC_KEY=<HEX>\nAPI_KEY_ID=<B>\nCAPTCHA_SITE_KEY=<B>\nAUTH_BACKEND=ldap3-over-tls\n", "<A> <HEX>", "", ""},
+	{"weak but remote", ".env", "A=postgres://app:Summer2024!@db.example/app\nB=postgres://app:Winter2024!@localhost/app\nC=postgres://app:Spring2024!@db/app\n" +
+		"D=postgres://app:shopfront@db.example/app\nE=postgres://app:password123@db.example/app\n", "Summer2024!", "", "db db.example localhost"},
+	{"nested", "a.yml", "db_password:\n  production: <A>\n  id: <B>\nbuild:\n  production: <B>\n", "<A>", "", ""},
+	{"php", "wp-config.php", "<?php\ndefine( 'DB_PASSWORD', '<A>' );\ndefine('AUTH_KEY', 'put your unique phrase here');\n", "<A>", "", ""},
+	{"maven", "settings.xml", "<settings><servers><server><id>corp</id><password><A></password></server><server><id>b</id><password><B></password></server></servers>\n" +
+		"<mirrors><mirror><id>corp</id><url>https://packages.corp.example/m2</url></mirror><mirror><id>c</id><url>https://other.example</url></mirror></mirrors></settings>",
+		"<A> <B>", "packages.corp.example", "other.example packages.corp.example"},
+	{"broken xml", "settings.xml", "<settings><server><password><A></password>\n<!-- <password><B></password>", "<A> <B>", "", ""},
+	{"nuget", "NuGet.Config", `<configuration><packageSources><add key="Our feed" value="https://packages.corp.example/v3"/></packageSources><packageSourceCredentials>
+		<Our_x0020_feed><add key="ClearTextPassword" value="<A>"/></Our_x0020_feed></packageSourceCredentials></configuration>`, "<A>", "packages.corp.example", "packages.corp.example"},
+	{"bundler", ".bundle/config", "---\nBUNDLE_GEMS__MY___CORP__EXAMPLE: \"dev:<A>\"\nBUNDLE_BUILD__PG: \"--with-pg-config=/opt/pg16\"\n", "<A>", "gems.my-corp.example", "gems.my-corp.example"},
 	{"bare token", ".vault-token", "<A>\n", "<A>", "", ""},
+}
+
+// savings are the ways in which editors save a text.
+var savings = []struct {
+	how  string
+	save func(string) string
+}{
+	{"as written", func(s string) string { return s }},
+	{"on Windows", func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") }},
+	{"as UTF-16", func(s string) string {
+		return "\xff\xfe" + secretstest.EachByte("%c\x00")(strings.TrimPrefix(s, "\ufeff"))
+	}},
 }
 
 func TestSources(t *testing.T) {
 	m, f := secretstest.NewMaker(), secretstest.NewFinder()
 	a := m.Token(32)
 	fill := strings.NewReplacer("<A>", a, "<B>", m.Token(32), "<HEX>", m.Hex(40), "<UUID>", m.UUID(), "<LOGIN>", secretstest.Base64("dev:"+a), "<A64>", secretstest.Base64(a)).Replace
-	savings := map[string]func(string) string{
-		"as written": func(s string) string { return s },
-		"on Windows": func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") },
-		"as UTF-16": func(s string) string {
-			return "\xff\xfe" + secretstest.EachByte("%c\x00")(strings.TrimPrefix(s, "\ufeff"))
-		},
-	}
 	for _, c := range sourceCases {
 		want := strings.Fields(fill(c.secrets))
 		for i := range want {
 			want[i] = strings.ReplaceAll(want[i], "~", " ")
 		}
-		for how, save := range savings {
+		for _, saving := range savings {
+			how, save := saving.how, saving.save
 			got := f.Source("/home/dev/"+c.path, []byte(save(fill(c.text))))
 			if !slices.Equal(values(got.Secrets), slices.Compact(slices.Sorted(slices.Values(want)))) || strings.Join(got.Hosts, " ") != c.hosts {
 				t.Errorf("%s, %s: got %v, want %q and hosts %q", c.name, how, got, want, c.hosts)

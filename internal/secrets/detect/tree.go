@@ -30,7 +30,8 @@ func (r *reader) document(base, text string) bool {
 		r.registries(tree)
 	case ext == ".toml":
 		tree, err = document.ReadTOML([]byte(text))
-	case ext == ".yaml" || ext == ".yml" || strings.Contains("\n"+text, "\napiVersion:") || strings.Contains("\n"+text, "\nclusters:"):
+	case ext == ".yaml" || ext == ".yml" || ext == "" && strings.HasPrefix(text, "---\n") ||
+		strings.Contains("\n"+text, "\napiVersion:") || strings.Contains("\n"+text, "\nclusters:"):
 		tree, err = document.ReadYAML([]byte(text))
 		if slices.ContainsFunc(tree.Children, func(root document.Node) bool { return root.Kind == document.String }) {
 			return false // not YAML after all
@@ -107,9 +108,18 @@ func (r *reader) tree(name string, node document.Node, tied []string) {
 	case document.List:
 		r.bytes(name, node, tied)
 		assignments := kindOf(name) < kindKey && !namesHost(name) // as in a list of NAME=value
-		for _, item := range node.Children {
-			if item.Kind == document.String && assignments {
+		for i, item := range node.Children {
+			if r.strict && strings.Contains(item.Text, "\n") {
+				continue // code, as in a notebook or a source map, which the binder reads
+			}
+			if flag := node.Children[max(i-1, 0)].Str(); i > 0 && strings.HasPrefix(flag, "--") && !strings.Contains(flag, "=") {
+				r.pair(flag[2:], kindOf(flag), item.Str(), tied)
+			}
+			if item.Kind == document.String && (assignments || isParameter(item.Text)) {
 				r.lines(item.Text)
+				if _, value, _ := strings.Cut(item.Text, "="); !assignments {
+					r.pair(name, kindOf(name), value, tied)
+				}
 			} else {
 				r.tree(name, item, tied)
 			}
@@ -137,7 +147,10 @@ func (r *reader) bytes(name string, list document.Node, tied []string) {
 // nameUnder returns the name of a mapping's member. One whose key says nothing goes by its parent's too, as a stage
 // does under "db_password". That reaches two levels down.
 func nameUnder(parent, key string) string {
-	if kindOf(key) == kindPlain && strings.Count(parent, "/") < 2 && kindOf(parent) >= kindSecret && !namesHost(key) {
+	if parent == "" || strings.Count(parent, "/") >= 2 {
+		return key
+	}
+	if strings.EqualFold(key, "key") || kindOf(key) == kindPlain && kindOf(parent) >= kindSecret && !namesHost(key) {
 		return parent + "/" + key
 	}
 	return key
@@ -169,6 +182,8 @@ func (r *reader) mapping(name string, node document.Node, tied []string) {
 			r.tree(ownName, m, tied)
 		case key == "value" || key == "default":
 			r.tree(name, m, tied)
+		case (key == "d" || key == "k") && node.Get("kty").Kind == document.String: // the private part of a JSON Web Key
+			r.sensitive(keyName, m, tied)
 		case key == "result" && randomPassword:
 			r.sensitive("random_password", m, tied)
 		case kubernetesSecret && (key == "data" || key == "stringData"):
@@ -178,6 +193,9 @@ func (r *reader) mapping(name string, node document.Node, tied []string) {
 			r.odd, r.strict = odd, strict
 		case value != "" && composerTokens:
 			r.pair(name, kindSecret, value, keyHosts(key))
+		case value != "" && bundlerHost(key) != nil:
+			_, password, _ := strings.Cut(value, ":")
+			r.pair(key, kindPassword, cmp.Or(password, value), bundlerHost(key))
 		case value == "" && keyHosts(key) != nil:
 			r.tree(name, m, keyHosts(key))
 		default:
@@ -195,6 +213,16 @@ func keyHosts(key string) []string {
 		return nil
 	}
 	return hostList(strings.TrimPrefix(key, "//"))
+}
+
+// bundlerHost returns the host whose login Bundler keeps under a key, as gems.corp.example for BUNDLE_GEMS__CORP__EXAMPLE.
+func bundlerHost(key string) []string {
+	host, ok := strings.CutPrefix(key, "BUNDLE_")
+	first, _, isHost := strings.Cut(host, "__")
+	if !ok || !isHost || slices.Contains([]string{"MIRROR", "BUILD", "LOCAL", "GEM"}, first) {
+		return nil
+	}
+	return hostList(strings.NewReplacer("___", "-", "__", ".").Replace(host))
 }
 
 // kubeconfig ties each user's secrets to the servers that its contexts join it to.

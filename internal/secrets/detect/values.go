@@ -30,7 +30,7 @@ const referenceMarks = "${<%`.…*[(:"
 // overt reports whether a value is public by its form: a labelled digest, a
 // public key, an object's id or a picture.
 func overt(value string) bool {
-	if strings.HasSuffix(value, ".apps.googleusercontent.com") || len(value) == 42 && strings.HasPrefix(value, "0x") { // a client, a wallet
+	if strings.HasSuffix(value, ".apps.googleusercontent.com") || len(value) == 42 && strings.HasPrefix(value, "0x") && lex.Every(value[2:], lex.IsHex) { // a client, a wallet
 		return true
 	}
 	return namesSigningKey(value) || slices.ContainsFunc([]string{

@@ -1,7 +1,5 @@
 package lex
 
-import "strings"
-
 // followers lists, for each letter, the letters that commonly come next in
 // English words and in identifiers. About half of all pairs are left out, so
 // random letters soon hit one that is missing.
@@ -15,16 +13,20 @@ var followers = [26]string{
 
 // IsWord reports whether s is all letters, and reads as a word.
 func IsWord(s string) bool {
-	if len(s) < 3 || !Every(s, IsLetter) || !strings.ContainsAny(s, "aeiouyAEIOUY") {
+	const vowels = 1<<('a'-'a') | 1<<('e'-'a') | 1<<('i'-'a') | 1<<('o'-'a') | 1<<('u'-'a') | 1<<('y'-'a')
+	if len(s) < 3 {
 		return false
 	}
-	odd := 0
-	for i := 1; i < len(s); i++ {
-		if strings.IndexByte(followers[s[i-1]|0x20-'a'], s[i]|0x20) < 0 {
+	odd, letters := 0, uint32(0)
+	for i := range len(s) {
+		if !IsLetter(s[i]) {
+			return false
+		}
+		if letters |= 1 << (s[i] | 0x20 - 'a'); i > 0 && !Follows(s[i-1], s[i]) {
 			odd++
 		}
 	}
-	return odd <= len(s)/7
+	return letters&vowels != 0 && odd <= len(s)/7
 }
 
 // Segments yields the bounds of each run of digits and each run of letters, the
