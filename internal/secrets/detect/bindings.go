@@ -99,7 +99,7 @@ func (x binder) find(text string) (found []binding, suspect bool) {
 			if i = max(i, name.End); name.End-name.Start > maxName || name.Start == floor && floor > 0 {
 				continue
 			}
-			if b, ok := x.boundTo(text, name); ok && !(x.r.strict && isInManual(text, name.Start)) {
+			if b, ok := x.boundTo(text, name); ok && (!x.r.strict || !isInManual(text, name.Start)) {
 				found = append(found, b)
 			} else if !suspect && opensSetting(text, name.End) && kindOf(text[name.Start:name.End]) != kindPlain {
 				end := min(name.End+2*maxGap, len(text))

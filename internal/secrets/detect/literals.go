@@ -150,7 +150,8 @@ func (g *gap) passWord(word, rest string) bool {
 		return true
 	}
 	g.words++
-	return g.words <= 4 && !(isLabel && (g.newItem || g.calls > 0 || g.quotedName || g.assigned && g.literals > 0))
+	namesAnother := isLabel && (g.newItem || g.calls > 0 || g.quotedName || g.assigned && g.literals > 0)
+	return g.words <= 4 && !namesAnother
 }
 
 // isArgument reports whether the string that ends with a name is the first string of a call or a pair.

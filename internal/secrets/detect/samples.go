@@ -25,7 +25,8 @@ func isSample(file string) bool {
 	}
 	isCode := !isSettings(base) // application-test.yml is for a stage called "test"
 	declaresTypes := strings.HasPrefix(base[max(strings.LastIndex(base, ".d."), 0):], ".d.") && strings.HasSuffix(base, "ts")
-	if first := all[0]; first == "readme" || first == "changelog" || first == "conftest" || first == "test" && len(all) > 2 && isCode || declaresTypes {
+	if first := all[0]; first == "readme" || first == "changelog" || first == "conftest" || base == "doc.go" ||
+		first == "test" && len(all) > 2 && isCode || declaresTypes {
 		return true
 	}
 	return slices.ContainsFunc(all[max(len(all)-2, 0):], func(w string) bool {

@@ -18,13 +18,14 @@ const (
 	keypairBytes = 64
 )
 
-// isRecoveryPhrase reports whether a value is a wallet's words (BIP-39). Those of tutorials repeat one word.
+// isRecoveryPhrase reports whether a value is a wallet's words (BIP-39). Those of tutorials, and lists that are one by
+// chance, repeat words.
 func isRecoveryPhrase(value string) bool {
 	if len(value) < 4*minPhrase-1 || len(value) > 10*maxPhrase || strings.Count(value, " ") < minPhrase-1 {
 		return false
 	}
 	all := strings.Fields(strings.ToLower(value))
-	return bip39.IsMnemonicValid(strings.Join(all, " ")) && 2*len(sorted(slices.Clone(all))) > len(all)
+	return bip39.IsMnemonicValid(strings.Join(all, " ")) && 6*len(sorted(slices.Clone(all))) >= 5*len(all)
 }
 
 // recoveryPhraseIn returns the first phrase in a text that has a right checksum. Its words may be numbered.

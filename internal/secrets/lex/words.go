@@ -13,7 +13,7 @@ var followers = [26]string{
 
 // IsWord reports whether s is all letters, and reads as a word.
 func IsWord(s string) bool {
-	const vowels = 1<<('a'-'a') | 1<<('e'-'a') | 1<<('i'-'a') | 1<<('o'-'a') | 1<<('u'-'a') | 1<<('y'-'a')
+	const vowels = 1 | 1<<('e'-'a') | 1<<('i'-'a') | 1<<('o'-'a') | 1<<('u'-'a') | 1<<('y'-'a')
 	if len(s) < 3 {
 		return false
 	}
