@@ -32,6 +32,7 @@ type scene struct {
 	strict   bool            // a stop is a fault unless it is known not to be, even in a scenario that tries something
 	patience time.Duration   // for a turn of calls
 	earlier  map[string]bool // the stops of the projects before this one
+	aside    []string        // the hosts at which stops are no fault
 }
 
 // leak is something that must not arrive from a turn on.
