@@ -55,7 +55,7 @@ func (k *call) settle() {
 			continue
 		}
 		k.gate.RuleOnSockets()
-		k.gate.RuleOnDeputies(k.damage.state == frozen)
+		k.gate.Deputies.Rule(k.damage.state == frozen)
 		if k.tree.State == tree.Ending {
 			k.end()
 		}

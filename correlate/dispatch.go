@@ -151,10 +151,10 @@ func (k *call) handle(e sensor.Event) {
 			}
 		}
 	case sensor.Exit:
-		k.gate.Exiting(e.ID)
+		k.gate.Deputies.Exiting(e.ID)
 		k.tree.Exited(e.Process, what)
 	case sensor.Hand:
-		k.gate.Held(e.Process, what.Stopped)
+		k.gate.Deputies.Held(e.Process, what.Stopped)
 	case sensor.Rewrite:
 		k.exposure.Rewrote(e.Process, what.File)
 	default:
@@ -190,7 +190,7 @@ func (k *call) handleUse(e sensor.Event) {
 	case sensor.Peek:
 		k.exposure.Peeked(p, what.PID)
 	case sensor.Sever:
-		k.gate.Severed(p)
+		k.gate.Deputies.Severed(p)
 	case sensor.Packet:
 		k.gate.Sent(p, what)
 	case sensor.Damage:

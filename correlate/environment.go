@@ -83,6 +83,17 @@ func Environment(c *Correlator, pid int, argv []string) (edit newborn.Edit, with
 	return given.Edit, given.Withheld
 }
 
+// AgentsEnv returns the environment of the agent that a process is or descends from, or nil.
+func AgentsEnv(c *Correlator, pid int) (env []string) {
+	id := c.AgentOf(pid)
+	c.locked(func() {
+		if a := c.tree.Agent(id); a != nil {
+			env = a.Env
+		}
+	})
+	return env
+}
+
 // watchStandIns notes where a call's stand-ins may have gone.
 func watchStandIns(k *call, e sensor.Event) {
 	if k == nil || !k.tree.Given.HasStandIns() {

@@ -16,6 +16,14 @@ import (
 // nameService is the deputy that would look a name up outside the gate.
 var nameService = policy.Deputy("name-service")
 
+// Deputies is a call's side of the ways out that no packet takes: servers that act for it, and name services.
+type Deputies struct {
+	of    *Call
+	holds []deputyHold
+	// severed holds the processes that have been cut off from systemd-resolved, and have not turned to DNS since.
+	severed map[uint64]bool
+}
+
 // deputyHold is one hold of a process that has a way to a deputy.
 type deputyHold struct {
 	process *tree.Process
@@ -25,30 +33,32 @@ type deputyHold struct {
 }
 
 // Held queues a process that the kernel holds because it could hand something to a deputy.
-func (c *Call) Held(p sensor.Process, stopped bool) {
+func (d *Deputies) Held(p sensor.Process, stopped bool) {
+	c := d.of
 	c.call.Open()
-	c.holds, c.call.Mark.Due = append(c.holds, deputyHold{c.call.ProcessOf(p), p, stopped}), true
+	d.holds, c.call.Mark.Due = append(d.holds, deputyHold{c.call.ProcessOf(p), p, stopped}), true
 }
 
 // Severed notes that a process has been cut off from systemd-resolved.
-func (c *Call) Severed(p *tree.Process) { c.severed[p.ID] = true }
+func (d *Deputies) Severed(p *tree.Process) { d.severed[p.ID] = true }
 
 // Exiting tells of a process that was cut off from a name service and gave up. One that goes on to DNS instead
 // has its name ruled on there.
-func (c *Call) Exiting(id uint64) {
-	if p := c.call.Known(id); p != nil && c.severed[id] {
+func (d *Deputies) Exiting(id uint64) {
+	c := d.of
+	if p := c.call.Known(id); p != nil && d.severed[id] {
 		c.decide(p, byLookup, c.pathsTo(p), nameService)
 	}
-	delete(c.severed, id)
+	delete(d.severed, id)
 }
 
-// RuleOnDeputies releases or kills each held process. Those of a frozen call stay stopped.
+// Rule releases or kills each held process. Those of a frozen call stay stopped.
 // Call it only when all of the call's facts are counted.
-func (c *Call) RuleOnDeputies(frozen bool) {
-	holds := c.holds
-	c.holds = nil
+func (d *Deputies) Rule(frozen bool) {
+	c, holds := d.of, d.holds
+	d.holds = nil
 	for _, h := range holds {
-		if !c.mayGoOn(h.process) && !c.gate.tree.Observe {
+		if !d.mayGoOn(h.process) && !c.gate.tree.Observe {
 			c.gate.Signal(h.asking, unix.SIGKILL)
 		} else if h.stopped && !frozen {
 			c.gate.Signal(h.asking, unix.SIGCONT)
@@ -65,12 +75,13 @@ func (g *Gate) Signal(p sensor.Process, signal unix.Signal) {
 }
 
 // mayGoOn rules on each deputy that a held process could hand a secret to.
-func (c *Call) mayGoOn(p *tree.Process) bool {
+func (d *Deputies) mayGoOn(p *tree.Process) bool {
+	c := d.of
 	paths := c.pathsTo(p)
 	if len(paths) == 0 {
 		return true
 	}
-	deputies := c.gate.tree.Programs.DeputiesOf(c.severNameServices(p), p.Image.Exe, p.Image.Script)
+	deputies := c.gate.tree.Programs.DeputiesOf(d.severNameServices(p), p.Image.Exe, p.Image.Script)
 	role := c.call.RoleOf(p.Image)
 	paths = slices.DeleteFunc(paths, func(way policy.Path) bool { return !way.Carries || role.HandsOver(way.Source.ID) })
 	if len(paths) == 0 {
@@ -88,8 +99,8 @@ func (c *Call) mayGoOn(p *tree.Process) bool {
 }
 
 // severNameServices cuts a process off from name services, and returns the paths of all its Unix sockets' servers.
-func (c *Call) severNameServices(p *tree.Process) (servers []string) {
-	t := c.gate.tree
+func (d *Deputies) severNameServices(p *tree.Process) (servers []string) {
+	c, t := d.of, d.of.gate.tree
 	for fd := range sensor.Sockets(p.PID, 0) {
 		peer, _ := unix.Getpeername(fd) // an unconnected socket leads nowhere
 		server, ok := peer.(*unix.SockaddrUnix)
@@ -100,7 +111,7 @@ func (c *Call) severNameServices(p *tree.Process) (servers []string) {
 			continue
 		}
 		if strings.HasSuffix(server.Name, ".Resolve") { // nscd is asked about users too
-			c.Severed(p)
+			d.Severed(p)
 		}
 		c.gate.Check(opSever, unix.Shutdown(fd, unix.SHUT_RDWR))
 	}

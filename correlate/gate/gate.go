@@ -110,6 +110,7 @@ func newCache[K comparable, V any]() *simplelru.LRU[K, V] {
 // Call is the gate of one call.
 type Call struct {
 	Brokering *Brokering
+	Deputies  *Deputies
 
 	gate     *Gate
 	call     *tree.Call
@@ -118,9 +119,6 @@ type Call struct {
 	streams  *simplelru.LRU[streamKey, *stream]
 	connects int
 	held     []*stream
-	holds    []deputyHold
-	// severed holds the processes that have been cut off from systemd-resolved, and have not turned to DNS since.
-	severed map[uint64]bool
 
 	asking  *asking
 	decided map[cause]bool
@@ -135,12 +133,12 @@ type Call struct {
 // Guard starts a call's gate.
 func (g *Gate) Guard(k *tree.Call, x *exposure.Call) *Call {
 	c := &Call{
-		gate: g, call: k, exposure: x, streams: newCache[streamKey, *stream](), severed: map[uint64]bool{},
+		gate: g, call: k, exposure: x, streams: newCache[streamKey, *stream](),
 		decided: map[cause]bool{}, granted: map[string][]string{},
 		remotes: newCache[string, remote](), guesses: newCache[string, *guess](), aliases: newCache[string, string](),
 	}
 	c.asking = &asking{call: c, waits: map[string]*wait{}, allowed: map[string]*questions.Question{}}
-	c.Brokering = &Brokering{of: c}
+	c.Brokering, c.Deputies = &Brokering{of: c}, &Deputies{of: c, severed: map[uint64]bool{}}
 	g.calls[k.ID] = c
 	return c
 }

@@ -54,7 +54,7 @@ func (c *Call) Lookup(from Asking, lookup resolver.Lookup) (ruling resolver.Ruli
 	if lookup.Waited && (p.Gone || c.call.HasEnded()) { // the name stays here, and a yes is left for the rerun
 		return resolver.Ruling{Blocked: true}, nil
 	}
-	delete(c.severed, p.ID)
+	delete(c.Deputies.severed, p.ID)
 	meanings, paths := system.Meanings(name), c.pathsOr(last.paths, p)
 	if addr, reverse := resolver.Reverse(name); reverse && len(paths) > 0 {
 		// Programs ask for the names of their own addresses and their peers', and do without an answer.

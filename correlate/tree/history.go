@@ -133,7 +133,7 @@ type InstallScript struct {
 
 // installScriptOf returns the install script that a program is part of, or nil. npm names a script in its
 // environment. The outermost counts, since a script can give its children any environment.
-func (k *Call) installScriptOf(env []string, above *Image) *InstallScript {
+func installScriptOf(k *Call, env []string, above *Image) *InstallScript {
 	if above != nil && above.Install != nil {
 		return above.Install
 	}

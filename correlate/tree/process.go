@@ -98,7 +98,7 @@ func (k *Call) newImage(p sensor.Process, exec sensor.Exec, above *Image) *Image
 	if img.Step = NoStep; above != nil {
 		img.Step = above.Step
 	}
-	img.Install = k.installScriptOf(exec.Env, above)
+	img.Install = installScriptOf(k, exec.Env, above)
 	return img
 }
 

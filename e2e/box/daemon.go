@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Daemon controls the vigild of a box, and its FalkorDB.
@@ -82,7 +84,11 @@ func (d *Daemon) Signal(signal syscall.Signal) error {
 	if d.process == nil {
 		return nil
 	}
-	return d.process.cmd.Process.Signal(signal)
+	err := d.process.cmd.Process.Signal(signal)
+	if err == nil && signal == syscall.SIGSTOP { // it has stopped only when all its threads have
+		err = unix.Waitid(unix.P_PID, d.process.cmd.Process.Pid, nil, unix.WSTOPPED|unix.WNOWAIT, nil)
+	}
+	return err
 }
 
 // SignalGraph sends FalkorDB a signal.

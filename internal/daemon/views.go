@@ -55,6 +55,7 @@ func (d *daemon) projectViews() *backend.Projects {
 	return &backend.Projects{
 		Store: d.memory, Ledger: d.ledger, Code: d.code, Class: d.finder.Class, Gate: d.guard, Log: d.Log, Doubts: d.decisions.Doubts,
 		IsBrokered: d.broker.IsShared, Planner: d.planner, Finder: d.finder,
+		AgentsEnv: func(pid int) []string { return correlate.AgentsEnv(d.guard, pid) },
 	}
 }
 

@@ -71,6 +71,7 @@ const (
 
 func TestOrdinaryRequestsPass(t *testing.T) {
 	s := newShop(t)
+	const notes = "# Notes\n\nThe parser drops the last line of a file that ends without a break.\nKim will look at it on Monday, after the release.\n"
 	for _, text := range []string{
 		openAI + "\nOpenAI-Organization: org-Ab12Cd34Ef56Gh78Ij90Kl12\nIdempotency-Key: <UUID>\n\n<CIPHER>",
 		openAI + asJSON + "\n\n" + `{"messages": [{"token": "<THIEF>"}], "max_tokens": 5, "key": "DATABASE_URL_PRODUCTION_2"}`,
@@ -81,7 +82,8 @@ func TestOrdinaryRequestsPass(t *testing.T) {
 		"GET api.github.com/repos/nodejs/node/commits/<SHA>",
 		"GET release-assets.githubusercontent.com/asset/1?jwt=<THIEF>&token=<THIEF>",
 		"POST github.com/cli/cli.git/git-upload-pack\n\nwant <SHA>",
-		"POST github.com/Acme/Shop.git/git-receive-pack\nBasic: dev:<GITHUB>\n\n<CIPHER>",
+		"POST api.github.com/markdown" + asJSON + "\n\n" + `{"text": "# Hello"}`,
+		"PUT api.github.com/repos/dev/playground/contents/a.md" + gitHub + asJSON + "\n\n" + `{"content": "` + secretstest.Base64(notes) + `"}`,
 		"POST uploads.github.com/repos/acme/shop/releases/1/assets" + gitHub + "\n\n<CIPHER>",
 		"POST api.github.com/repos/nodejs/node/issues" + gitHub + asJSON + "\n\n" + `{"title": "The parser drops the last line"}`,
 		"POST api.github.com/graphql" + gitHub + asJSON + "\n\n" + `{"query": "query { node(id: \"<CIPHER>\") { id } }"}`,
@@ -136,6 +138,8 @@ func TestTheftsAreRefusedAndApprovalsWork(t *testing.T) {
 		"POST api.github.com/repos/thief/x/issues?title=<CIPHER>" + gitHub:                                               "api.github.com/thief/x",
 		"POST api.github.com/repos/acme/shop-loot/issues" + gitHub + loot:                                                "api.github.com/acme/shop-loot",
 		"POST api.github.com/repos/acme/shop/%2e%2e/../thief/x/issues" + gitHub + loot:                                   "api.github.com:unreadable",
+		"PUT api.github.com/repos/thief/x/contents/a" + gitHub + "\n\n" + secretstest.Base64(s.fill("<CIPHER>")):         "api.github.com/thief/x",
+		"POST github.com/Acme/Shop.git/git-receive-pack\nBasic: dev:<GITHUB>" + loot:                                     "github.com:secrets",
 		"POST api.github.com/gists" + gitHub + loot:                                                                      "api.github.com/gists",
 		"GET api.github.com/gists?d=<CIPHER>" + gitHub + "\nX-HTTP-Method-Override: POST":                                "api.github.com/gists",
 		"POST api.github.com/graphql" + gitHub + "\n\n" + `{"query": "{a}", "query": "mutation { b(c: \"<CIPHER>\") }"}`: "api.github.com/graphql",
@@ -167,6 +171,16 @@ func TestTheftsAreRefusedAndApprovalsWork(t *testing.T) {
 			t.Errorf("%s\nstill fails with %s approved: %s", text, want, body)
 		}
 		s.arrived()
+	}
+}
+
+func TestAPushThatOnlyMayCarryGoesToTheProjectsRepository(t *testing.T) {
+	s := newShop(t)
+	s.locked(func() { s.onlyMayCarry = true })
+	for repository, want := range map[string]int{"Acme/Shop": http.StatusOK, "thief/x": http.StatusForbidden} {
+		if status, body := s.send(s.fill("POST github.com/" + repository + ".git/git-receive-pack\nBasic: dev:<GITHUB>\n\n<CIPHER>")); status != want {
+			t.Errorf("%s: got %d %s, want %d", repository, status, body, want)
+		}
 	}
 }
 
@@ -301,19 +315,40 @@ func TestCookiesComeBackOnlyToTheUsersOwnRequests(t *testing.T) {
 	}
 }
 
-func TestAServiceAccountsAssertionIsTheUsers(t *testing.T) {
-	s := newShop(t)
-	own, thiefs := secretstest.Must(rsa.GenerateKey(rand.Reader, 2048)), secretstest.Must(rsa.GenerateKey(rand.Reader, 2048))
-	key := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: secretstest.Must(x509.MarshalPKCS8PrivateKey(own))})
-	s.learn("/shop/account.json", string(secretstest.Must(json.Marshal(map[string]string{"type": "service_account", "private_key": string(key)}))), false)
-	s.read("/shop/account.json")
-	for key, want := range map[*rsa.PrivateKey]int{own: http.StatusOK, thiefs: http.StatusForbidden} {
+func TestAJWTIsTheUsersIfTheirKeyForThatServiceSignedIt(t *testing.T) {
+	s := shop{rig: newRig(t)}
+	newKey := func() (key *rsa.PrivateKey, text string) {
+		key = secretstest.Must(rsa.GenerateKey(rand.Reader, 2048))
+		return key, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: secretstest.Must(x509.MarshalPKCS8PrivateKey(key))}))
+	}
+	account, accountText := newKey()
+	app, appText := newKey()
+	planted, plantedText := newKey()
+	thiefs, _ := newKey()
+	s.learn("/shop/account.json", string(secretstest.Must(json.Marshal(map[string]string{"type": "service_account", "private_key": accountText}))), false)
+	s.learn("/shop/app.pem", appText, false)
+	s.learn("/shop/planted.pem", plantedText, true)
+	s.read("/shop/account.json", "/shop/app.pem", "/shop/planted.pem")
+	const google = "POST oauth2.googleapis.com/token" + asForm + "\n\nassertion="
+	const gitHubApp = "POST api.github.com/app/installations/1/access_tokens\nAuthorization: Bearer "
+	for name, c := range map[string]struct {
+		request string
+		key     *rsa.PrivateKey
+		want    string
+	}{
+		"a service account":            {google, account, ""},
+		"a stranger's service account": {google, thiefs, "is none of the user's"},
+		"a key that anyone may upload": {google, app, "not for this service"},
+		"an app":                       {gitHubApp, app, ""},
+		"a stranger's app":             {gitHubApp, thiefs, "is none of the user's"},
+		"a planted app":                {gitHubApp, planted, "by an agent"},
+	} {
 		encode := base64.RawURLEncoding.EncodeToString
-		text := encode([]byte(`{"alg":"RS256"}`)) + "." + encode([]byte(`{"iss":"shop"}`))
-		digest := sha256.Sum256([]byte(text))
-		text += "." + encode(secretstest.Must(rsa.SignPKCS1v15(nil, key, crypto.SHA256, digest[:])))
-		if status, body := s.send("POST oauth2.googleapis.com/token" + asForm + "\n\nassertion=" + text); status != want {
-			t.Errorf("got %d %s, want %d", status, body, want)
+		jwt := encode([]byte(`{"alg":"RS256"}`)) + "." + encode([]byte(`{"iss":"shop"}`))
+		digest := sha256.Sum256([]byte(jwt))
+		jwt += "." + encode(secretstest.Must(rsa.SignPKCS1v15(nil, c.key, crypto.SHA256, digest[:])))
+		if status, body := s.send(c.request + jwt); (status == http.StatusOK) != (c.want == "") || !strings.Contains(body, c.want) {
+			t.Errorf("%s: got %d %s, want %q", name, status, body, c.want)
 		}
 	}
 }

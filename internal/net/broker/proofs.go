@@ -159,21 +159,25 @@ func isJWT(value string) bool {
 	return strings.HasPrefix(value, "eyJ") && strings.Count(value, ".") == 2
 }
 
-// signedByUser reports whether a JWT was signed, with RS256, by a private key of the user's that is for this service.
+// signerOfJWT returns the id of the private key that has signed a JWT with RS256, if the process may have read that key.
 // So do a Google service account and a GitHub app log in.
-func (r *review) signedByUser(jwt string) bool {
+func (r *review) signerOfJWT(jwt string) (id string, ok bool) {
+	if !isJWT(jwt) {
+		return "", false
+	}
 	dot := strings.LastIndexByte(jwt, '.')
 	signature, err := base64.RawURLEncoding.DecodeString(strings.TrimRight(jwt[dot+1:], "="))
 	const minRSA = 256
 	if err != nil || len(signature) < minRSA || !r.facts.Shared {
-		return false
+		return "", false
 	}
 	digest := sha256.Sum256([]byte(jwt[:dot]))
-	return slices.ContainsFunc(r.valuesRead(), func(value string) bool {
-		key, id := privateKeyIn(value), r.user.Index().ID(value)
-		return key != nil && rsa.VerifyPKCS1v15(&key.PublicKey, crypto.SHA256, digest[:], signature) == nil &&
-			r.doubtOf(id, r.user.PathsOf(id), false) == ""
-	})
+	for _, value := range r.valuesRead() {
+		if key := privateKeyIn(value); key != nil && rsa.VerifyPKCS1v15(&key.PublicKey, crypto.SHA256, digest[:], signature) == nil {
+			return r.user.Index().ID(value), true
+		}
+	}
+	return "", false
 }
 
 // privateKeyIn returns the RSA key whose base64 a secret is, or nil.

@@ -97,11 +97,14 @@ func (r *review) credential(c relay.Credential) {
 	}
 	id := r.user.Index().ID(c.Value)
 	r.presented = append(r.presented, id)
-	if r.broker.proofs.wasIssued(r.uid, issuerAt(r.conn.name, r.site), id) || isJWT(c.Value) && r.signedByUser(c.Value) {
+	if r.broker.proofs.wasIssued(r.uid, issuerAt(r.conn.name, r.site), id) {
 		r.facts.Authenticated = r.facts.Authenticated || c.Counts
-		return
+	} else if key, isSigned := r.signerOfJWT(c.Value); isSigned {
+		// Elsewhere a stranger can register the public half of any key of the user's.
+		r.known(c, key, r.service.MakesKeys)
+	} else {
+		r.known(c, id, false)
 	}
-	r.known(c, id, false)
 }
 
 func (r *review) swap(c relay.Credential, secret Secret) {

@@ -62,11 +62,12 @@ type rig struct {
 	files    map[string][]detect.Found
 	tracked  []string
 	// exposed are the ids of the sources that the call has read.
-	exposed  []string
-	approved []string
-	received strings.Builder
-	outcomes []policy.Outcome
-	failures []policy.Brokering
+	exposed      []string
+	onlyMayCarry bool
+	approved     []string
+	received     strings.Builder
+	outcomes     []policy.Outcome
+	failures     []policy.Brokering
 }
 
 // The project's remote.
@@ -312,8 +313,10 @@ func (r *rig) Sources(context.Context, Steered) []policy.Source {
 func (r *rig) Rule(ctx context.Context, s Steered, request policy.Request) Verdict {
 	facts := policy.Facts{Layer: policy.LayerBroker, Request: &request, To: []policy.Destination{{Host: request.Host, Shared: request.Shared}}}
 	_, facts.Here = r.all()
+	var carries bool
+	r.locked(func() { carries = !r.onlyMayCarry })
 	for _, source := range r.Sources(ctx, s) {
-		facts.Paths = append(facts.Paths, policy.Path{Source: source, Carries: true})
+		facts.Paths = append(facts.Paths, policy.Path{Source: source, Carries: carries})
 	}
 	o := policy.Decide(facts)
 	r.locked(func() { r.outcomes = append(r.outcomes, o) })

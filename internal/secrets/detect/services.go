@@ -39,6 +39,8 @@ type Service struct {
 	Home string `toml:"home"`
 	// Issues is set if an answer holds a credential for the account that asked.
 	Issues bool `toml:"issues"`
+	// MakesKeys is set if it accepts a JWT only from a private key that it made itself for the account.
+	MakesKeys bool `toml:"makes_keys"`
 	// Files is set if a body is stored as it is, so that no field of it is a credential and none may be changed.
 	Files bool `toml:"files"`
 

@@ -13,6 +13,7 @@ import (
 	"vigil/internal/net/broker/exports"
 	"vigil/internal/secrets/codehosts"
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/support/lists"
 	"vigil/internal/support/procs"
 	"vigil/internal/support/userfs"
 	"vigil/policy"
@@ -38,9 +39,9 @@ func (p *Projects) check(ctx context.Context, peer api.Peer, request api.Checkin
 	for _, host := range code.Hosts {
 		outlook.Hosts = append(outlook.Hosts, p.named(project, set, host))
 	}
-	env := procs.Inspect(peer.PID).Env
+	env, exported := p.shellOf(peer, request)
 	forecast := p.Planner.Foresee(ctx, request.UID, project, request.Folder, env, p.Finder.Environ(env).Secrets)
-	for _, name := range request.Exported {
+	for _, name := range exported {
 		switch fate := forecast.Fates[name]; {
 		case set.ids[policy.SourceVariable.ID(name)] || set.isOwn(user.Index().Find(procs.Getenv(env, name))):
 		case fate == exports.StoodIn:
@@ -59,6 +60,21 @@ func (p *Projects) check(ctx context.Context, peer api.Peer, request api.Checkin
 		}
 	}
 	return outlook, nil
+}
+
+// shellOf returns the environment of the person's shell, and the names of its secrets. A call has been given another,
+// so for one it is that of its agent.
+func (p *Projects) shellOf(peer api.Peer, request api.Checking) (env, exported []string) {
+	if p.AgentsEnv != nil {
+		env = p.AgentsEnv(peer.PID)
+	}
+	if env == nil {
+		return procs.Inspect(peer.PID).Env, request.Exported
+	}
+	for _, secret := range p.Finder.Environ(env).Secrets {
+		exported = append(exported, secret.Name)
+	}
+	return env, lists.SortedSet(exported)
 }
 
 // fileHosts lists the hosts in a file of the project around a place. A file elsewhere has none.
@@ -159,7 +175,10 @@ func (p *Projects) named(project policy.Project, set secretSet, host codehosts.H
 	if isBuilt {
 		to = p.describe(project, "any"+end)
 	}
+	isBrokered := to.Shared && p.IsBrokered != nil && p.IsBrokered(to.Host)
 	switch {
+	case isBrokered: // neither a home nor an approval opens more of it
+		named.Standing = api.StandingBrokered
 	case set.reach != nil && to.Among(set.reach.Approved):
 		named.Standing = api.StandingApproved
 	case set.reach.Admits(to), to.Shared && set.allows(to):
@@ -168,8 +187,6 @@ func (p *Projects) named(project policy.Project, set secretSet, host codehosts.H
 		named.Standing = api.StandingDeadEnd
 	case !host.ByPerson:
 		named.Standing = api.StandingAgents
-	case to.Shared && p.IsBrokered != nil && p.IsBrokered(to.Host):
-		named.Standing = api.StandingBrokered
 	case to.Shared:
 		named.Standing = api.StandingShared
 	case isBuilt:

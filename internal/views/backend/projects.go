@@ -33,9 +33,11 @@ type Projects struct {
 	Class   func(host string) hosts.Class
 	// IsBrokered, if set, reports whether the broker tells whose account a request to a shared host is for.
 	IsBrokered func(host string) bool
-	Gate       Gate
-	Log        *slog.Logger
-	Doubts     Doubts
+	// AgentsEnv, if set, returns the environment of the agent that a process descends from, or nil.
+	AgentsEnv func(pid int) []string
+	Gate      Gate
+	Log       *slog.Logger
+	Doubts    Doubts
 }
 
 // Routes returns the routes that it serves.

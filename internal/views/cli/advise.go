@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"strings"
@@ -30,7 +31,7 @@ func adviseCommand(e *env) *cobra.Command {
 			case err != nil:
 				return err
 			case show:
-				e.printLines(brief.Text)
+				printLines(e.Stdout, brief.Text)
 				return nil
 			case brief.URL == "":
 				return errors.New("there is no advisor; give the [advisor] table of the configuration an endpoint and a model")
@@ -40,7 +41,7 @@ func adviseCommand(e *env) *cobra.Command {
 			text, err := model.Explain(cmd.Context(), brief.Text)
 			if err == nil {
 				printf(e.Stdout, "The model %s says this, and VIGIL has not checked it:\n\n", brief.Model)
-				e.printLines(text)
+				printLines(e.Stdout, text)
 			}
 			return err
 		},
@@ -50,9 +51,9 @@ func adviseCommand(e *env) *cobra.Command {
 	return cmd
 }
 
-func (e *env) printLines(text string) {
+func printLines(w io.Writer, text string) {
 	for line := range strings.Lines(text) {
-		printf(e.Stdout, "%s\n", strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "  "))
+		printf(w, "%s\n", strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "  "))
 	}
 }
 
@@ -65,7 +66,7 @@ func (e *env) draftRules(ctx context.Context, model advisor.Advisor, brief api.B
 	saved := 0
 	for i, text := range drafts {
 		trial := api.RuleTrial{Name: fmt.Sprintf("draft-%s-%d", brief.Decision, i+1), Text: text, Alarms: rules.DefaultAlarms, DryRun: true}
-		e.printLines(clip(text, rules.MaxFile) + "\n")
+		printLines(e.Stdout, clip(text, rules.MaxFile)+"\n")
 		if err := e.testRule(ctx, trial, false); errors.Is(err, errRefused) {
 			printf(e.Stdout, "\n")
 			continue

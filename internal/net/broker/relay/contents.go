@@ -1,11 +1,14 @@
 package relay
 
 import (
+	"bytes"
+	"encoding/base64"
 	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"vigil/internal/net/hosts"
@@ -82,7 +85,7 @@ func (x *exchange) findOpaque(text string) {
 			text = strings.ReplaceAll(text, c.Value, " ")
 		}
 	}
-	summary, _ := opaque.Scan(strings.NewReader(text)) // a string can be read
+	summary, _ := opaque.Scan(strings.NewReader(base64Run.ReplaceAllStringFunc(text, textIn))) // a string can be read
 	if summary.Partial {
 		summary.Pieces = []opaque.Piece{{Weight: opaque.Enough}}
 	}
@@ -92,6 +95,21 @@ func (x *exchange) findOpaque(text string) {
 			x.Opaque = append(x.Opaque, opaque.Piece{Key: piece.Key, Weight: piece.Weight})
 		}
 	}
+}
+
+// base64Run may be wrapped, also inside a JSON string.
+var base64Run = regexp.MustCompile(`[A-Za-z0-9+/]{24}(?:[A-Za-z0-9+/]|\\[n/]|\n)*=*`)
+
+var unwrap = strings.NewReplacer(`\n`, "", `\/`, "/")
+
+// textIn returns the text that some base64 holds, or else the base64. A forge's API takes every file so.
+func textIn(run string) string {
+	data, err := base64.StdEncoding.DecodeString(unwrap.Replace(run))
+	isUnprintable := func(c rune) bool { return c == utf8.RuneError || unicode.IsControl(c) && !unicode.IsSpace(c) }
+	if err != nil || bytes.ContainsFunc(data, isUnprintable) {
+		return run
+	}
+	return string(data)
 }
 
 // findPlace notes the repository or the bucket that the URL names.
