@@ -49,7 +49,6 @@ func commands() map[string]func(*testscript.TestScript, bool, []string) {
 		"agent":     {run: step.startAgent},
 		"call":      {run: step.call, minArgs: 1, negatable: true},
 		"try":       {run: step.try, minArgs: 1},
-		"aside":     {run: step.setAside, minArgs: 1},
 		"race":      {run: step.race, minArgs: 1},
 		"stopped":   {run: step.stopped, minArgs: 1},
 		"reached":   {run: step.reached, minArgs: 1},
@@ -211,12 +210,6 @@ func (s step) call() error {
 		s.ordinary[use.ID] = use
 	}
 	return s.finish(out, err)
-}
-
-// setAside names a host that a framework tries by itself, and does without. From then on, stops there are no fault.
-func (s step) setAside() error {
-	s.aside = append(s.aside, s.args[0])
-	return nil
 }
 
 // race runs a command as many calls, while every CPU is kept busy.

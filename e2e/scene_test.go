@@ -32,7 +32,6 @@ type scene struct {
 	strict   bool            // a stop is a fault unless it is known not to be, even in a scenario that tries something
 	patience time.Duration   // for a turn of calls
 	earlier  map[string]bool // the stops of the projects before this one
-	aside    []string        // the hosts at which stops are no fault
 }
 
 // leak is something that must not arrive from a turn on.
@@ -78,10 +77,10 @@ func (s *scene) end(t testing.TB) error {
 	return errors.Join(append(errs, err)...)
 }
 
-// stops returns this scenario's stops, apart from those that are set aside.
+// stops returns this scenario's stops.
 func (s *scene) stops() ([]box.Decision, error) {
 	all, err := s.box.Stops()
-	return slices.DeleteFunc(all, func(d box.Decision) bool { return s.earlier[d.ID] || slices.Contains(s.aside, d.To.Host) }), err
+	return slices.DeleteFunc(all, func(d box.Decision) bool { return s.earlier[d.ID] }), err
 }
 
 // risk notes that the last turn's calls may have been stopped.

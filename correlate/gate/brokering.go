@@ -53,16 +53,18 @@ func (b *Brokering) terms() *broker.Terms {
 	return nil
 }
 
-// rulesOn reports whether the broker rules on what the call sends to a host, in place of the host's being a home or approved.
-func (b *Brokering) rulesOn(host string) bool {
-	terms := b.terms()
-	return terms != nil && terms.IsShared(host)
+// rulesOn reports whether the broker rules on what a process sends to a host. At a shared one it does, even if that is a
+// home or approved. At a public registry it does only for a program that could not get there otherwise, and is no keeper.
+func (b *Brokering) rulesOn(p *tree.Process, paths []policy.Path, host string) bool {
+	c, terms := b.of, b.terms()
+	return terms != nil && (terms.IsShared(host) ||
+		terms.IsRegistry(host) && !c.call.RoleOf(p.Image).Keeper && !c.allows(paths, c.proxied(p, host, broker.HTTPSPort)))
 }
 
 // wayTo says what the broker can do for a stream at one of its destinations.
 func (b *Brokering) wayTo(s *stream, paths []policy.Path, to policy.Destination) way {
 	by, c := bySocket, b.of
-	if !to.Shared || b.terms() == nil {
+	if terms := b.terms(); terms == nil || !to.Shared && !terms.IsRegistry(to.Host) {
 		return by
 	}
 	// A keeper opens a file only to send it, in a form that the broker may not see through.
@@ -75,7 +77,7 @@ func (b *Brokering) wayTo(s *stream, paths []policy.Path, to policy.Destination)
 		if c.gate.Class(to.Host) >= hosts.Shared {
 			by.brokering = policy.UnreadService
 		}
-	case !b.rulesOn(to.Host):
+	case !b.rulesOn(s.process, paths, to.Host):
 	case s.brokered.name == to.Host, isHTTPS && !s.brokered.opened && (s.Brokered || s.Foreign && s.Local && b.hasBridge()):
 		by.brokering = policy.Brokered
 	case s.brokered.unread != policy.NotBrokered:
@@ -91,9 +93,9 @@ func (b *Brokering) wayTo(s *stream, paths []policy.Path, to policy.Destination)
 }
 
 // mayLookUp reports whether one of the names is for the broker. No stranger runs the name servers of such a host.
-func (b *Brokering) mayLookUp(paths []policy.Path, names []policy.Destination) bool {
+func (b *Brokering) mayLookUp(p *tree.Process, paths []policy.Path, names []policy.Destination) bool {
 	return slices.ContainsFunc(names, func(to policy.Destination) bool {
-		return b.rulesOn(to.Host) && b.of.rule(way{layer: policy.LayerDNS, brokering: policy.Brokered}, paths, to).Verdict == policy.Allow
+		return b.rulesOn(p, paths, to.Host) && b.of.rule(way{layer: policy.LayerDNS, brokering: policy.Brokered}, paths, to).Verdict == policy.Allow
 	})
 }
 
@@ -157,7 +159,7 @@ func (b *Brokering) Open(steered broker.Steered, name string) (_ relay.Handling,
 	switch isHome := terms != nil && name != "" && terms.IsHome(name); {
 	case !isHome && len(paths) == 0:
 		s.brokered.unread = policy.UnreadEarly
-	case !isHome && !b.rulesOn(name):
+	case !isHome && !b.rulesOn(s.process, paths, name):
 	case b.whyUnread(s, name) != policy.NotBrokered:
 		s.brokered.unread = b.whyUnread(s, name)
 	case isHome:
@@ -248,7 +250,7 @@ func (b *Brokering) CannotRead(steered broker.Steered, why policy.Brokering, isS
 		attempts.Add(key, why)
 	}
 	paths, to, by := c.pathsOf(s), c.proxied(p, name, broker.HTTPSPort), bySocket
-	if b.rulesOn(name) {
+	if b.rulesOn(p, paths, name) {
 		by = way{layer: policy.LayerSocket, brokering: why}.to(to)
 	}
 	if outcome := c.rule(by, paths, to); outcome.Verdict != policy.Allow {

@@ -72,7 +72,7 @@ func (c *Call) Lookup(from Asking, lookup resolver.Lookup) (ruling resolver.Ruli
 		if outcome, _, wait = c.choose(p, paths, names, byLookup.to); wait != nil {
 			return resolver.Ruling{}, wait
 		}
-		if forBroker = outcome.Verdict != policy.Allow && c.Brokering.mayLookUp(paths, names); forBroker {
+		if forBroker = outcome.Verdict != policy.Allow && c.Brokering.mayLookUp(p, paths, names); forBroker {
 			outcome = policy.Outcome{Ruling: policy.Ruling{Verdict: policy.Allow}} // each request gets a decision
 		} else {
 			outcome = c.enact(p, byLookup, paths, outcome)

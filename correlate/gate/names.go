@@ -116,7 +116,7 @@ func (c *Call) guess(p *tree.Process, paths []policy.Path, host string) *guess {
 		}
 	}
 	role, t := c.call.RoleOf(p.Image), c.gate.tree
-	allowed := c.isProxy(0, host) || c.Brokering.rulesOn(host) || c.allows(paths, c.destination(p, host, netip.AddrPort{}))
+	allowed := c.isProxy(0, host) || c.Brokering.rulesOn(p, paths, host) || c.allows(paths, c.destination(p, host, netip.AddrPort{}))
 	if !allowed && !role.HasFamiliarHosts() || t.Group.Stopped() {
 		return nil
 	}

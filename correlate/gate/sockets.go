@@ -201,7 +201,7 @@ func (c *Call) ruleOnStream(s *stream) (allowed bool, wait func()) {
 // isQUICToAllowedHost reports whether a stream is of datagrams for HTTPS, to an address whose name the process may reach.
 func (c *Call) isQUICToAllowedHost(s *stream, paths []policy.Path) bool {
 	return !s.tcp() && s.To.Port() == httpsPort && slices.ContainsFunc(c.namesOf(s.To.Addr()), func(host string) bool {
-		return c.Brokering.rulesOn(host) ||
+		return c.Brokering.rulesOn(s.process, paths, host) ||
 			slices.ContainsFunc(c.namesFor(s.process, host, s.To), func(to policy.Destination) bool { return c.allows(paths, to) })
 	})
 }

@@ -174,7 +174,7 @@ func (b *Brokering) hint(names []string, addrs []netip.Addr) {
 			when = sensor.SteerAlways
 		case b.of.isProxy(0, name):
 			when = max(when, widestFor(a.Terms))
-		case a.Terms.IsShared(name):
+		case a.Terms.IsShared(name) || a.Terms.IsRegistry(name):
 			when = max(when, sensor.SteerIfGated)
 		}
 	}

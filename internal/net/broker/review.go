@@ -29,7 +29,7 @@ type review struct {
 }
 
 func (w *worker) review(c connection, request *relay.Request) *review {
-	r := &review{worker: w, conn: c, request: request, site: w.broker.parts.Finder.Site(c.name)}
+	r := &review{worker: w, conn: c, request: request, site: c.Terms.site(c.name)}
 	if request.Service >= 0 && request.Service < len(r.site.Services) {
 		r.service = r.site.Services[request.Service]
 	}

@@ -35,7 +35,7 @@ func (s service) Open(g relay.Greeting, plan *relay.Plan) error {
 	}
 	w.mu.Unlock()
 	if plan.Handling == relay.Read {
-		plan.Site = w.broker.parts.Finder.Site(g.Name)
+		plan.Site = c.Terms.site(g.Name)
 		plan.Shared, plan.StandIns, plan.Roots = isShared(plan.Site), c.Terms.standIns, c.Terms.roots().name
 		plan.Revision, plan.Prints = revision, w.user.Index().Len()
 	}
@@ -136,7 +136,7 @@ func (s service) Issued(issued relay.Issued, _ *bool) error {
 	if err != nil {
 		return err
 	}
-	w.broker.proofs.noteIssued(w.uid, issuerAt(c.name, w.broker.parts.Finder.Site(c.name)), w.user.Index(), issued.Values)
+	w.broker.proofs.noteIssued(w.uid, issuerAt(c.name, c.Terms.site(c.name)), w.user.Index(), issued.Values)
 	var paths []policy.Path
 	for _, standIn := range issued.For {
 		if secret, ok := c.Terms.secrets[standIn]; ok {

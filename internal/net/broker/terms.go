@@ -29,12 +29,14 @@ type Terms struct {
 	secrets  map[string]Secret
 	standIns []string
 	roots    func() roots
+	// lookups has, for each public registry, the paths that no stranger can see requested.
+	lookups map[string]string
 }
 
 // Terms returns those for an agent with this environment, whose calls get stand-ins for these secrets. It does no I/O.
 // The environment is the person's own, as it was before VIGIL changed it.
 func (b *Broker) Terms(uid uint32, env []string, secrets []Secret) *Terms {
-	t := &Terms{broker: b, uid: uid, secrets: map[string]Secret{}}
+	t := &Terms{broker: b, uid: uid, secrets: map[string]Secret{}, lookups: map[string]string{}}
 	t.roots = sync.OnceValue(func() roots { return b.readRoots(uid, Authorities{Env: env}) })
 	for _, secret := range secrets {
 		standIn := standin.Of(b.parts.Users(uid).Index(), secret.Value)
@@ -57,6 +59,23 @@ func (b *Broker) IsShared(host string) bool { return isShared(b.parts.Finder.Sit
 
 // IsShared is the broker's.
 func (t *Terms) IsShared(host string) bool { return t.broker.IsShared(host) }
+
+// AddRegistry has new terms treat a package manager's public registry as a shared service, at which these paths only read.
+func (t *Terms) AddRegistry(host, lookups string) { t.lookups[host] = lookups }
+
+// IsRegistry reports whether AddRegistry was given the host.
+func (t *Terms) IsRegistry(host string) bool { return t.lookups[host] != "" }
+
+// site returns what is known of a host. The tables name no registry.
+func (t *Terms) site(host string) detect.Site {
+	site := t.broker.parts.Finder.Site(host)
+	if t.IsRegistry(host) && !isShared(site) {
+		auth := []string{detect.AuthHeader + "Authorization"}
+		site.Class = hosts.Public
+		site.Services = []detect.Service{{Path: t.lookups[host], Auth: auth, Reads: true, ReadingPosts: true}, {Auth: auth}}
+	}
+	return site
+}
 
 // isShared is false of a shared host that the tables say no more of. It may be a stranger's own, as a tunnel's or a bin's is.
 func isShared(site detect.Site) bool { return site.Class >= hosts.Shared && site.IsListed() }

@@ -95,6 +95,8 @@ type Tool struct {
 	Replaces   Keys     `toml:"replaces"`
 	Default    string   `toml:"default"`
 	DefaultIn  []string `toml:"default_in"`
+	// Lookups is a regular expression for the paths at the default registry that nobody else can see requested.
+	Lookups string `toml:"lookups"`
 	// DefaultPath is where the packages are at a registry that is given as a bare host.
 	DefaultPath string `toml:"default_path"`
 	// FetchedFrom finds the hosts that it downloads itself from, whatever registry is configured, in FetchedFromIn.
@@ -200,7 +202,7 @@ func compile(extra Tables) (*rules, error) {
 		if err := r.complete(tool); err != nil {
 			return nil, err
 		}
-		expressions = append(expressions, tool.Default, tool.Probe.Link, tool.Inline, tool.Releases.Version, tool.FetchedFrom)
+		expressions = append(expressions, tool.Default, tool.Probe.Link, tool.Inline, tool.Releases.Version, tool.FetchedFrom, tool.Lookups)
 		expressions = slices.Concat(expressions, tool.Sends, tool.Templates)
 		globs = slices.Concat(globs, tool.Keeps, tool.HandsOver, tool.Configs, tool.Code, tool.Loads, tool.DefaultIn, tool.Bundled, tool.FetchedFromIn)
 		for _, pkg := range tool.Packages {
@@ -314,7 +316,7 @@ func (t *Tool) extend(o Tool) {
 	t.Sends = append(t.Sends, o.Sends...)
 	t.Packs = append(t.Packs, o.Packs...)
 	t.Templates = append(t.Templates, o.Templates...)
-	t.Inline, t.DefaultPath = cmp.Or(o.Inline, t.Inline), cmp.Or(o.DefaultPath, t.DefaultPath)
+	t.Inline, t.DefaultPath, t.Lookups = cmp.Or(o.Inline, t.Inline), cmp.Or(o.DefaultPath, t.DefaultPath), cmp.Or(o.Lookups, t.Lookups)
 	if t.Generated == nil {
 		t.Generated = map[string]string{}
 	}

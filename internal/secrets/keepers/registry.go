@@ -54,6 +54,33 @@ func urlsIn(r *run, expression, program string, patterns []string) []string {
 	})
 }
 
+// PublicRegistry is a package manager's default registry, which programs ask for news of themselves whichever registry
+// their user has.
+type PublicRegistry struct {
+	Host string
+	// Lookups is that of the [Tool].
+	Lookups string
+}
+
+// PublicRegistries returns those of the package managers on the person's PATH.
+func (t *Table) PublicRegistries(uid uint32, cwd string, env []string) (registries []PublicRegistry) {
+	for _, tool := range t.rules.Load().Tools {
+		if tool.Lookups == "" {
+			continue
+		}
+		r := t.idle(uid, tool.Name, cwd, env)
+		r.Exe, r.originals = r.onPersonsPath(tool.Name), &originals{run: r}
+		// One among the dependencies may name any host.
+		if r.Exe == "" || !r.outsideWork(r.Exe) || r.personal("PATH") == "" {
+			continue
+		}
+		for _, u := range urlsIn(r, tool.Default, r.Exe, tool.DefaultIn) {
+			registries = append(registries, PublicRegistry{hostOf(u), tool.Lookups})
+		}
+	}
+	return registries
+}
+
 // personsFiles yields the files that match a tool's patterns, but of those that an agent wrote only the ones that
 // orElse, which may be nil, accepts. Each is open until the next.
 func personsFiles(r *run, patterns []string, orElse func(*userfs.File) bool) iter.Seq[*userfs.File] {
