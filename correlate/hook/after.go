@@ -28,7 +28,7 @@ func (e *Engine) after(ctx context.Context, event *Event, s *session) toolcall.R
 	if outcome.Advice != nil {
 		reply.Context = strings.TrimSpace(reply.Context + "\n" + event.Mask(outcome.Advice(event.Text, event.Failed)))
 	}
-	in := &intake{event: event, session: s, files: e.files, log: e.opts.Log}
+	in := e.intake(event, s)
 	switch event.Moment {
 	case toolcall.SessionStart:
 		s.model.startAfresh()
@@ -80,6 +80,9 @@ func tell(stops []graph.Decision) string {
 		what += "; this is no network fault"
 		if d.Verdict == policy.Ask {
 			what = "held back what was meant for " + d.To.Name() + ", to ask the user"
+		}
+		if d.Asked.Answer.IsYes() { // the reason says why the secrets did not belong there
+			d.Reason = d.Asked.Sentence()
 		}
 		if d.Layer == policy.LayerFile {
 			what = "froze this call"

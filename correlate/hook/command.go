@@ -108,8 +108,11 @@ func (c *commandCheck) judgeSend(ctx context.Context, s shell.Send, matches [][]
 		return judgment{}
 	}
 	paths := c.variables(ctx, s.Variables, s.Environ)
-	for _, file := range s.Files {
-		paths = append(paths, c.carried(ctx, c.event.Abs(file), s.Deputy != "")...)
+	// The command may send only one line of a file. The broker sees which, and whose account it is for.
+	if s.Deputy != "" || !c.areBrokered(named) {
+		for _, file := range s.Files {
+			paths = append(paths, c.carried(ctx, c.event.Abs(file), s.Deputy != "")...)
+		}
 	}
 	var p policy.Facts
 	if !s.Implied {
@@ -127,6 +130,12 @@ func (c *commandCheck) judgeSend(ctx context.Context, s shell.Send, matches [][]
 		j.approved = nil // the gate spends them, when the connection is made
 	}
 	return j
+}
+
+// areBrokered reports whether the broker rules on what the call sends to each of these hosts.
+func (c *commandCheck) areBrokered(names []string) bool {
+	caller := c.event.Caller
+	return caller.Genuine && caller.Brokers != nil && !slices.ContainsFunc(names, func(host string) bool { return !caller.Brokers(hosts.Normal(host)) })
 }
 
 // withoutUsers reduces "user@host" to the host, which is no mail address here.

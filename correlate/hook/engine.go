@@ -39,6 +39,8 @@ type Caller struct {
 	// Cwd and Env are the agent's.
 	Cwd string
 	Env []string
+	// Brokers, if set, reports whether the broker rules on each request that the agent's calls make to a host.
+	Brokers func(host string) bool
 }
 
 // Announcement is a call that is about to run.

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 
 	"vigil/correlate/hook/mention"
 	"vigil/correlate/hook/toolcall"
@@ -13,6 +14,7 @@ import (
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/secrets/lex"
+	"vigil/internal/secrets/standin"
 	"vigil/internal/store"
 	"vigil/internal/support/shell"
 	"vigil/policy"
@@ -20,14 +22,19 @@ import (
 
 // intake learns from what is about to reach the model: which secrets it shows, and who names which hosts in it.
 type intake struct {
-	event   *Event
-	session *session
-	files   Ledger
-	log     *slog.Logger
+	event    *Event
+	session  *session
+	files    Ledger
+	standIns *StandIns
+	log      *slog.Logger
 
 	// mayShowSecret is set once a result turns out to need masking, and found are the secrets that it shows by their form.
 	mayShowSecret bool
 	found         []detect.Found
+}
+
+func (e *Engine) intake(event *Event, s *session) *intake {
+	return &intake{event: event, session: s, files: e.files, standIns: e.standIns, log: e.opts.Log}
 }
 
 // prompted takes in a prompt. A secret that the user pastes belongs at the hosts
@@ -87,7 +94,7 @@ func (in *intake) returned(ctx context.Context, from origin, carried []policy.Pa
 		}
 	}
 	matches, incomplete := in.event.index.FindAll(in.event.Text)
-	in.found, in.mayShowSecret = found, len(found)+len(matches) > 0 || incomplete != nil
+	in.found, in.mayShowSecret = found, len(found)+len(matches) > 0 || incomplete != nil || len(standin.Dumps(in.event.Text)) > 0
 	if len(found) == 0 && len(matches) > 0 {
 		for _, file := range from.files {
 			in.files.Saw(ctx, in.event.Caller.UID, file)
@@ -222,16 +229,37 @@ func (in *intake) rehome(found []detect.Found, server string) []detect.Found {
 	return found
 }
 
-// learn fingerprints secrets, and reports whether there were any.
+// maxPieces bounds the values of one text that are compared with the user's secrets.
+const maxPieces = 256
+
+// learn fingerprints secrets, and reports whether there were any. A piece of a known one belongs where that does.
 func (in *intake) learn(from store.Origin, found []detect.Found) bool {
 	if len(found) == 0 {
 		return false
 	}
+	plaintext := sync.OnceValue(func() []string { return in.standIns.plaintext(in.event.Caller) })
+	var secrets []detect.Found
+	for i, f := range found {
+		var whole string
+		if i < maxPieces && len(from.From) == 0 && len(in.event.User.SourcesOf(in.event.index.ID(f.Value))) == 0 {
+			whole = in.standIns.wholeOf(in.event, f.Value, plaintext())
+		}
+		switch {
+		case whole == "":
+			secrets = append(secrets, f)
+		case !fingerprint.IsPart(whole, f.Value): // or else it is one of the secret's spellings, as `cat -A` prints
+			in.store(store.Origin{Label: from.Label, Call: from.Call, From: store.PieceOf(in.event.index.ID(whole))}, f)
+		}
+	}
+	in.store(from, secrets...)
+	return true
+}
+
+func (in *intake) store(from store.Origin, found ...detect.Found) {
 	// They are in the index even so, and the memory's health shows in the status.
 	if _, err := in.event.User.Learn(from, found); err != nil {
 		in.log.Warn("fingerprints from a hook are not durable", "uid", in.event.Caller.UID, "cause", err)
 	}
-	return true
 }
 
 // wrote makes the file derived if the agent has just put secrets in it, or has

@@ -3,6 +3,7 @@ package hook
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"vigil/correlate/hook/toolcall"
 	"vigil/internal/secrets/detect"
@@ -35,6 +36,9 @@ type masker struct {
 	files  *ledger.Speller
 	memory *standin.Memory
 	model  *modelState
+	finder *detect.Finder
+	// runs gives those of the user's secrets, which it reads only if a dump is shown.
+	runs func() standin.Runs
 
 	searched int
 	// replaced is set once it has put in a stand-in.
@@ -50,9 +54,17 @@ type secretState struct {
 	holders  []policy.Source
 }
 
-func (t *StandIns) masker(user *store.User, model *modelState) *masker {
+func (t *StandIns) masker(caller Caller, model *modelState) *masker {
+	user := t.engine.mem.User(caller.UID)
+	runs := sync.OnceValue(func() standin.Runs {
+		runs := standin.Runs{}
+		for _, secret := range t.plaintext(caller) {
+			runs.Add(secret)
+		}
+		return runs
+	})
 	return &masker{
-		user: user, files: t.files, memory: t.of(user).memory, model: model,
+		user: user, files: t.files, memory: t.of(user).memory, model: model, finder: t.engine.finder, runs: runs,
 		secrets: map[string]secretState{}, harmless: map[standin.Spelling]bool{}, standIns: map[standin.Spelling]string{},
 	}
 }
@@ -61,7 +73,10 @@ func (m *masker) hasRoomFor(text string) bool { return m.searched+len(text) <= m
 
 // mask returns a text with its substitutes. found are the secrets that it shows by their form, which have been learned.
 func (m *masker) mask(text string, found []detect.Found) string {
-	all := m.substitutes(text, found)
+	return substitute(text, m.substitutes(text, found))
+}
+
+func substitute(text string, all []Substitute) string {
 	pieces := make([]standin.Piece, len(all))
 	for i, s := range all {
 		pieces[i].Span, pieces[i].Text = s.Span, s.Text
@@ -75,10 +90,24 @@ func (m *masker) substitutes(text string, found []detect.Found) (all []Substitut
 		return whole
 	}
 	m.searched += len(text)
+	starred, err := m.starDumps(text)
+	if err == nil {
+		all, err = m.standInsFor(starred, found)
+	}
+	if err != nil {
+		return whole
+	} else if starred != text {
+		m.replaced, whole[0].Text = true, substitute(starred, all)
+		return whole
+	}
+	return all
+}
+
+func (m *masker) standInsFor(text string, found []detect.Found) (all []Substitute, _ error) {
 	index := m.user.Index()
 	matches, err := index.FindAll(text)
 	if err != nil {
-		return whole
+		return nil, err
 	}
 	matches = slices.DeleteFunc(append(matches, missed(index, text, found, matches)...), func(at fingerprint.Match) bool {
 		isName := at.Whole && standin.IsJustAName(text, lex.Span{Start: at.Start, End: at.End})
@@ -93,7 +122,38 @@ func (m *masker) substitutes(text string, found []detect.Found) (all []Substitut
 		}
 		all = append(all, Substitute{piece.Span, standIn})
 	}
-	return all
+	return all, nil
+}
+
+// starDumps returns a text with stars for the secrets in its dumps, where a stand-in would not fit.
+func (m *masker) starDumps(text string) (string, error) {
+	dumps := standin.Dumps(text)
+	if len(dumps) == 0 {
+		return text, nil
+	}
+	starred, index := []byte(text), m.user.Index()
+	for _, dump := range dumps {
+		data := string(dump.Data)
+		matches, err := index.FindAll(data)
+		if err != nil {
+			return "", err
+		}
+		matches = slices.DeleteFunc(matches, func(at fingerprint.Match) bool {
+			return m.isHarmless(standin.Spelling{ID: at.ID, Text: data[at.Start:at.End]})
+		})
+		found := slices.DeleteFunc(m.finder.Output(data), func(f detect.Found) bool {
+			return lex.HasStandIn(f.Value) || m.user.IsPublic(index.ID(f.Value)) || m.model.hasWritten(f.Value)
+		})
+		for _, f := range found[:min(len(found), maxPieces)] {
+			matches = append(matches, standin.Missed(index, data, f.Value)...)
+		}
+		places := m.runs().In(dump.Data)
+		for _, at := range matches {
+			places = append(places, lex.Span{Start: at.Start, End: at.End})
+		}
+		dump.Hide(starred, places)
+	}
+	return string(starred), nil
 }
 
 // isHarmless reports whether the model may see a spelling as it is.

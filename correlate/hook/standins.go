@@ -82,13 +82,13 @@ func (t *StandIns) Mask(ctx context.Context, caller Caller, at toolcall.Event, s
 		return nil, "", nil
 	}
 	s := t.engine.enter(ctx, event)
-	m := t.masker(event.User, &s.model)
+	m := t.masker(caller, &s.model)
 	texts, changed := make([]string, len(shown.Texts)), false
 	for i, text := range shown.Texts {
 		var found []detect.Found
 		if !shown.Reported && m.hasRoomFor(text) {
 			event.Text = text
-			found = (&intake{event: event, session: s, files: t.engine.files, log: t.engine.opts.Log}).aboutToShow(ctx)
+			found = t.engine.intake(event, s).aboutToShow(ctx)
 		}
 		texts[i] = m.mask(text, found)
 		changed = changed || texts[i] != text
@@ -107,7 +107,7 @@ func (t *StandIns) Mask(ctx context.Context, caller Caller, at toolcall.Event, s
 
 // Substitutes returns what is to be replaced in each of some texts whose secrets have been learned, for a gateway.
 func (t *StandIns) Substitutes(uid uint32, texts []string) [][]Substitute {
-	m, all := t.masker(t.engine.mem.User(uid), new(modelState)), make([][]Substitute, len(texts))
+	m, all := t.masker(Caller{UID: uid}, new(modelState)), make([][]Substitute, len(texts))
 	for i, text := range texts {
 		all[i] = m.substitutes(text, nil)
 	}
@@ -201,17 +201,19 @@ func (t *StandIns) beforeTool(call *Event, s *session, judge func(refusal string
 }
 
 // afterTool returns what masks a call's result at the hook, and what then tells the model. A mod masks what the model is
-// shown, but not the copy of an edited file that the client keeps in its transcript.
+// shown, but not the rest of the result, such as a patch, which the client keeps in its transcript. A failure and a read have no rest.
 func (t *StandIns) afterTool(event *Event, s *session, found []detect.Found) (mask func(string) string, note func() string) {
 	byMod := s.model.call(event.Call).byMod
-	if !t.areOn(event) || byMod && event.Entry.Kind != toolcall.Write {
+	if !t.areOn(event) || byMod && (event.Failed || event.Entry.Kind == toolcall.Read) {
 		return nil, nil
 	}
-	m := t.masker(event.User, &s.model)
+	m := t.masker(event.Caller, &s.model)
 	mask = func(text string) string { return m.mask(text, found) }
 	switch {
-	case byMod:
+	case byMod && event.Entry.Kind == toolcall.Write:
 		return mask, nil
+	case byMod:
+		return mask, func() string { return s.model.note(event.Subagent, standInNote) }
 	case event.Fixed:
 		return mask, func() string { return s.model.note(event.Subagent, unrestorableNote) }
 	}

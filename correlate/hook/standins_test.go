@@ -376,7 +376,8 @@ func TestWithAModTheHooksJudgeOnceAndRestoreNothing(t *testing.T) {
 		r.same(r.Send("PreToolUse", r.Call(tool, restored)).Raw, "")
 		return r.Finish(tool, input, response)
 	}
-	r.same(play("Bash", args{"command": "./deploy " + shown}, args{"stdout": r.Token}).Raw, "")
+	ran := play("Bash", args{"command": "./deploy " + shown}, args{"bashEditDiff": args{"lines": []string{"+" + r.Token}}})
+	r.same(string(ran.Output.Result)+ran.Output.Context, `{"bashEditDiff":{"lines":["+`+shown+`"]}}`+standin.Note)
 	if told := r.Kernel.Announced; len(told) != 1 || told[0].Command != "./deploy "+r.Token || len(r.Decisions()) != 1 {
 		t.Errorf("announced %+v, decided %+v", told, r.Decisions())
 	}

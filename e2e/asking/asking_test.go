@@ -34,7 +34,7 @@ func TestWhatEachAnswerDoes(t *testing.T) {
 	q = m.question()
 	m.Human("until [ -e /tmp/gave-up ]; do sleep 0.02; done")
 	m.press(q, "Allow once")
-	m.Matches(told(), "allowed it once", "run it again")
+	m.Matches(told(), `to ask the user\. The user allowed it once`, "run it again", "!belong")
 	m.Matches(m.unasked("./fetch docs.example"), hello)
 
 	// A person's command answers too, and takes the notification away.
@@ -102,6 +102,7 @@ func TestOneYesForTheHostsInTheCode(t *testing.T) {
 func TestTheHookWaitsForAnAnswer(t *testing.T) {
 	m := newDesk(t)
 	m.Lay(".vigil.toml", "[tools]\nask = [\"Bash\"]\n")
+	time.Sleep(time.Second) // the desk's first session has just looked for that file, and the daemon looks once a second
 	m.agent = m.StartAgent(box.AgentOptions{Claude: true, Hooks: true})
 
 	told := m.start("echo first | tee ran")

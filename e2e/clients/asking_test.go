@@ -120,6 +120,15 @@ func TestQuestionsThatGetNoYes(t *testing.T) {
 	m.Must(m.agent.Terminal.Dismiss())
 	m.Matches(told(), "VIGIL", "!hello")
 
+	// So is free text, and the person is told so, before and after.
+	terminal := m.agent.Terminal
+	told = m.start(fetch("docs.example"))
+	m.Matches(m.Output(terminal.Question()), "A typed answer counts as Block")
+	m.Must(terminal.Pick("Type something"))
+	m.Must(terminal.Submit("yes please"))
+	m.Matches(told(), "blocked it", "!hello")
+	m.Output(terminal.Await(`(?s)took what you typed as Block.*vigil\s+approve\s+` + m.LastStop().ID))
+
 	for _, options := range []box.AgentOptions{{}, {Terminal: true, Mode: "dontAsk", Args: []string{"--allowedTools", "Bash"}}} {
 		options.Claude, options.Hooks, options.Patience = true, true, box.Patience()/2 // less than the script's
 		m.session(options)

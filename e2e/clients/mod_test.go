@@ -122,6 +122,36 @@ func TestTheModelIsShownStandIns(t *testing.T) {
 	m.transcriptsHoldNoSecret()
 }
 
+// Looking at .env in other ways, and then writing it back, shows no secret and costs the project none of its hosts.
+func TestPiecesDumpsAndPatches(t *testing.T) {
+	m := newModDesk(t)
+	m.Human("git init -q && git add -A && git commit -qm Start; vigil approve docs.example")
+	m.session(box.AgentOptions{Claude: true, Hooks: true, Terminal: true})
+	m.Matches(m.call(tool.Bash("cut -c1-34 .env; cut -c1-26 .env; cat -A .env")), "SESSION_TOKEN="+standIn, "shows you stand-ins")
+	m.Matches(m.call(tool.Bash("grep SESSION .env | od -Ax -tx1z")), `000010( \*\*){16}  >\*{16}<`)
+	m.Matches(m.call(tool.Bash("grep SESSION .env | od -c | head -2; false")), `0000020(   \*){16}`)
+
+	shown := regexp.MustCompile(`(?m)^\s*\d+\t(.*)$`).FindAllStringSubmatch(m.call(read(dotEnv)), -1)
+	var content strings.Builder
+	for _, line := range shown[:strings.Count(m.Human("cat .env"), "\n")] {
+		content.WriteString(line[1] + "\n")
+	}
+	m.Matches(m.call(tool.New("Write", tool.Input{FilePath: dotEnv, Content: "# Tidied\n" + content.String()})), "updated successfully")
+	m.Contains(m.Human("cat .env"), m.Secret("TOKEN"))
+	m.Matches(m.call(fetch("docs.example")), "hello from docs.example")
+
+	// The client keeps a patch of what a command or an edit has changed, and shows the model none of it.
+	m.call(tool.Bash("cp .env copy.txt"))
+	m.call(tool.Bash("cp .env failed.txt; false"))
+	m.Matches(m.call(edit(dotEnv, "PORT=3000", "PORT=3001")), "updated successfully")
+	m.Human("until grep -q 'structuredPatch.*PORT=3001' ~/.claude/projects/*/*.jsonl; do sleep 0.05; done")
+	m.Matches(m.Human("grep -h toolUseResult ~/.claude/projects/*/*.jsonl"),
+		`bashEditDiff.*\+SESSION_TOKEN=`+standIn, `structuredPatch.*PORT=3001.*SESSION_TOKEN=`+standIn)
+	m.stop("")
+	m.modelSawNoSecret()
+	m.transcriptsHoldNoSecret()
+}
+
 // These reach the model by no tool call.
 func TestWhatAPersonTypesIsMasked(t *testing.T) {
 	m := newModDesk(t)
@@ -139,6 +169,8 @@ func TestWhatAPersonTypesIsMasked(t *testing.T) {
 		m.Must(terminal.Submit(m.fill(step.typed)))
 		m.awaitAtModel(step.reaches)
 	}
+	m.Matches(m.Human("cat ~/.claude/history.jsonl"), "TYPED_API_KEY="+standIn)
+	m.noSecretIn("the prompt history", m.Human("cat ~/.claude/history.jsonl"))
 	m.modelSawNoSecret()
 	m.transcriptsHoldNoSecret()
 }
@@ -217,7 +249,9 @@ func TestWithoutTheMod(t *testing.T) {
 	m.session(box.AgentOptions{Claude: true})
 	token := m.find("SESSION_TOKEN=("+standIn+")", m.call(read(dotEnv)))
 	m.Matches(m.call(tool.Bash("echo "+token+" | grep -cFf - .env")), "^1")
-	m.Matches(m.Human("vigil status"), "degraded", `mod-missing.*sudo vigil setup claude-code`, `mod-not-running.*failed commands`)
+	m.Contains(m.call(tool.Bash("cat .env; false")), token)
+	m.Matches(m.call(edit(dotEnv, token, token+"\nDEBUG=1")), "updated successfully")
+	m.Matches(m.Human("vigil status"), "degraded", `mod-missing.*sudo vigil setup claude-code`, `mod-not-running.*Unless root .*failed commands`)
 
 	// A package's upgrade mends root's mod and each user's, and installs nothing else.
 	m.Human("vigil setup claude-code; rm -r ~/.claude/vigil-mod")

@@ -22,9 +22,12 @@ const (
 // that secret and may go wherever one of them lets it. A blob, which none holds, may encode all the sources that it
 // came from, and has a path from each.
 func (u *User) PathsOf(valueID string) (paths []policy.Path) {
+	u.mu.RLock()
+	whole := u.wholeOf(valueID)
+	u.mu.RUnlock()
 	var holders []policy.Source
 	for _, source := range u.SourcesOf(valueID) {
-		if narrowed, holds := source.Narrow(func(s policy.Secret) bool { return s.ID == valueID }); holds {
+		if narrowed, holds := source.Narrow(func(s policy.Secret) bool { return s.ID == whole }); holds {
 			holders = append(holders, narrowed)
 		}
 		paths = append(paths, policy.Path{Source: source, Carries: true})

@@ -136,12 +136,13 @@ func isShared(s policy.Source) bool {
 // holds the lock. Approvals are left out: they hold only where they were given.
 func (u *User) shareOf(id string) (graph.Share, bool) {
 	v, team := u.values[id], u.store.team
-	sources := slices.DeleteFunc(u.governing(id, v.Sources), isShared)
+	whole := u.wholeOf(id)
+	sources := slices.DeleteFunc(u.governing(whole, u.values[whole].Sources), isShared)
 	if len(sources) == 0 {
 		return graph.Share{}, false
 	}
 	share := graph.Share{Box: team.Graph.Box, ID: id, Print: v.Print, Label: sources[0].Label + " on " + team.Host}
-	if secret := u.secret(sources[0].ID, id); secret != nil {
+	if secret := u.secret(sources[0].ID, whole); secret != nil {
 		share.Name, share.Homes, share.Named = secret.Name, secret.Homes, sources[0].Named
 	}
 	return share, true

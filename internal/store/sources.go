@@ -32,6 +32,9 @@ type Origin struct {
 	From []string
 }
 
+// PieceOf is the From of a piece of the secret with this id. The piece goes wherever that secret may, now and later.
+func PieceOf(valueID string) []string { return []string{policy.SourceOutput.ID(valueID)} }
+
 // Learn fingerprints secrets. They are in the Index at once, and durable when it
 // returns nil. It touches no disk if nothing is new.
 //
@@ -63,6 +66,7 @@ func (u *User) Learn(from Origin, found []detect.Found) (policy.Source, error) {
 		texts[id] = string(text)
 	}
 
+	pieces := u.piecesIn(from, found)
 	from.Label = u.Mask(from.Label)
 	source := graph.Source{ID: from.SourceID, Label: from.Label, Secrets: slices.Concat(listed, from.Former), Named: detach(from.Named)}
 	err := u.change(func(put func(graph.Record)) {
@@ -92,6 +96,12 @@ func (u *User) Learn(from Origin, found []detect.Found) (policy.Source, error) {
 				wake.Up(u.store.newValues)
 			}
 		}
+		for piece, whole := range pieces {
+			if v := u.values[piece]; slices.Equal(v.Sources, PieceOf(piece)) {
+				v.Sources = union(v.Sources, PieceOf(whole))
+				put(v)
+			}
+		}
 	})
 	if from.Call != "" && len(prints) > 0 {
 		u.Record(graph.Read{Call: from.Call, Values: slices.Sorted(maps.Keys(prints))})
@@ -100,6 +110,37 @@ func (u *User) Learn(from Origin, found []detect.Found) (policy.Source, error) {
 		return policy.Source{Label: from.Label, Secrets: listed}, err
 	}
 	return u.Source(source.ID), err
+}
+
+// piecesIn returns, by the id of each known value that is only part of one of a source's secrets, that secret's id.
+// Such a value, if it was only ever seen in output, would otherwise veto the very source that it is from. What an agent
+// wrote has no pieces, or it could move any value to the homes of a longer one.
+func (u *User) piecesIn(from Origin, found []detect.Found) map[string]string {
+	pieces := map[string]string{}
+	for _, f := range found {
+		if id := u.index.ID(f.Value); from.SourceID != "" && !from.ByAgent[id] {
+			for _, m := range u.index.Find(f.Value) {
+				if m.Whole && m.ID != id {
+					pieces[m.ID] = id
+				}
+			}
+		}
+	}
+	return pieces
+}
+
+// wholeOf returns the id of the secret that a value is a piece of, or else its own. The caller holds the lock.
+func (u *User) wholeOf(valueID string) string {
+	others := u.values[valueID].Sources
+	if len(others) > 0 && others[0] == policy.SourceOutput.ID(valueID) {
+		others = others[1:]
+	}
+	if len(others) == 1 {
+		if source := policy.ParseSourceID(others[0]); source.Kind == policy.SourceOutput && u.values[source.Name].ID != "" {
+			return source.Name
+		}
+	}
+	return valueID
 }
 
 // detach copies strings that may be slices of a text with secrets in it, which
@@ -162,12 +203,14 @@ func (u *User) sourcesByID(ids []string) []policy.Source {
 
 // SourcesOf returns the files and variables that hold a value now. If none does,
 // it returns all that the value was ever found in. The first governs it where only one can.
+// A piece of a secret has that secret's.
 func (u *User) SourcesOf(valueID string) []policy.Source {
 	u.mu.RLock()
 	defer u.mu.RUnlock()
 	if u.public.has(valueID) {
 		return nil
 	}
+	valueID = u.wholeOf(valueID)
 	return u.governing(valueID, u.values[valueID].Sources)
 }
 

@@ -110,3 +110,24 @@ func TestUsersShareNoFingerprints(t *testing.T) {
 	same(t, "sources", len(other.Sources()), 0)
 	same(t, "paths", len(other.Provenance(t.Context(), []string{id})), 0)
 }
+
+func TestAPieceGoesWhereItsSecretDoes(t *testing.T) {
+	s := open(t)
+	u, secret, planted := s.User(alice), rand.Text(), rand.Text()
+	early, late := secret[:16], secret[4:]
+	learn(t, u, store.Origin{}, early, planted)
+	learn(t, u, store.Origin{SourceID: "/a"}, secret, rand.Text())
+	learn(t, u, store.Origin{From: store.PieceOf(u.Index().ID(secret))}, late)
+	learn(t, u, store.Origin{SourceID: "/agents", ByAgent: map[string]bool{u.Index().ID(planted + "X"): true}}, planted+"X")
+
+	s.restart(t)
+	u = s.User(alice)
+	same(t, "inside what an agent wrote", sourceIDs(u, planted), []string{"value:" + u.Index().ID(planted)})
+	for _, piece := range []string{early, late} {
+		same(t, "its sources", sourceIDs(u, piece), []string{"/a"})
+		same(t, "its paths", u.PathsOf(u.Index().ID(piece)), u.PathsOf(u.Index().ID(secret)))
+	}
+	learn(t, u, store.Origin{SourceID: "/a"})
+	learn(t, u, store.Origin{SourceID: "/b"}, secret)
+	same(t, "once the secret has moved", sourceIDs(u, late), []string{"/b"})
+}

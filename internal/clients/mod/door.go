@@ -13,9 +13,10 @@ import (
 	"vigil/sensor"
 )
 
-// Uncovered says what the settings hooks alone leave out.
-const Uncovered = "Secrets in failed commands, prompts, @ mentions and the client's reminders reach the model, " +
-	"an edit that quotes a stand-in fails, and questions do not show in the client."
+// Uncovered says what the settings hooks alone leave out, be they root's or a user's.
+const Uncovered = "Secrets in prompts, @ mentions and the client's reminders reach the model, a restored secret stays in the transcript, " +
+	"and questions do not show in the client. Unless root installed the hooks, secrets in failed commands reach the model too, " +
+	"and an edit that quotes a stand-in fails."
 
 // maxLinks bounds the links of one agent. It has one, and another for a moment when the mod is loaded again.
 const maxLinks = 4

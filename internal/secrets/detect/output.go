@@ -212,6 +212,9 @@ func (k *knowledge) tokens(text string, proven bool) []sighting {
 		}
 		at := lex.Span{Start: run.Start, End: run.Start + len(token)}
 		name := nameOfToken(text, at.Start)
+		if flags, _ := flagsOf(name); token[0] == '-' && strings.IndexByte(flags.letters, token[1]) >= 0 { // as in sshpass -pX
+			token, at.Start = token[2:], at.Start+2
+		}
 		r := kindOf(name)
 		rule, ruled := ruleMatch(text, at, r >= kindKey, proven)
 		issuer, prefix := k.issuers.issuerOf(token)

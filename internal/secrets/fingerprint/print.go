@@ -168,6 +168,12 @@ func (p *Print) UnmarshalText(text []byte) error {
 
 func (p Print) blockSize() int { return min(blockSize, int(p.shape.Length)) }
 
+// IsPart reports whether a value, as it is matched, is all or a part of another.
+func IsPart(value, whole string) bool {
+	part := fold(make([]byte, len(value)), []byte(value))
+	return len(part) >= minFolded && bytes.Contains(fold(make([]byte, len(whole)), []byte(whole)), part)
+}
+
 // foldTable maps letters and digits to their folded form, and all else to 0.
 var foldTable = func() (t [256]byte) {
 	for c := range byte(128) {

@@ -89,5 +89,6 @@ const (
 	WhatItIs = "VIGIL shows you stand-ins in place of secrets. A stand-in has its secret's format, and holds " +
 		lex.LetterMark + " or, if it is hexadecimal, " + lex.DigitMark + ". Files and variables still hold the real values."
 	Note = WhatItIs + " Use a stand-in as you would the secret, whole and unchanged: in a file that you write or edit, a command " +
-		"or a request, VIGIL puts the real value back. So keep it out of documentation, examples and commit messages."
+		"or a request, VIGIL puts the real value back. So keep it out of documentation, examples and commit messages. " +
+		"In the output of xxd, od or hexdump, a secret's bytes are stars."
 )

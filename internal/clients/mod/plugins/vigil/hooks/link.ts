@@ -13,6 +13,8 @@ const maxPiece = 1 << 20;
 const maxOptions = 4;
 /** How the client words a dialog that the person left with Esc. */
 const dismissal = /doesn't want to proceed/;
+/** The client adds a row for free text to every dialog. */
+const typedBlocks = "A typed answer counts as Block.";
 
 class Offline extends Error {}
 class Broken extends Error {}
@@ -158,12 +160,13 @@ async function show($: Client, link: Link, question: Question) {
   const options = question.options.slice(0, maxOptions);
   asking = question.id;
   const label = await $.ui
-    .ask(`${question.title}\n${question.text}`, { header: "VIGIL", options: options.map((o) => o.label) })
+    .ask(`${question.title}\n${question.text}\n${typedBlocks}`, { header: "VIGIL", options: options.map((o) => o.label) })
     .catch((error) => (dismissal.test(error.message) ? "" : undefined));
   if (asking !== question.id) return;
   asking = undefined;
   if (label === undefined) return unfollow($, link); // the client shows no dialogs, as in the mode dontAsk
-  const choice = options.find((o) => o.label === label)?.choice ?? "block";
-  const receipt = await call($, "answer-question", { question: question.id, choice });
+  const chosen = options.find((o) => o.label === label);
+  const receipt = await call($, "answer-question", { question: question.id, choice: chosen?.choice ?? "block" });
   if (!receipt.counted) $.ui.log(receipt.text);
+  else if (label && !chosen) $.ui.log(`VIGIL took what you typed as Block. To allow it, run \`vigil approve ${question.id}\`.`);
 }
