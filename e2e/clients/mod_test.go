@@ -127,7 +127,7 @@ func TestPiecesDumpsAndPatches(t *testing.T) {
 	m := newModDesk(t)
 	m.Human("git init -q && git add -A && git commit -qm Start; vigil approve docs.example")
 	m.session(box.AgentOptions{Claude: true, Hooks: true, Terminal: true})
-	m.Matches(m.call(tool.Bash("cut -c1-34 .env; cut -c1-26 .env; cat -A .env")), "SESSION_TOKEN="+standIn, "shows you stand-ins")
+	m.Matches(m.call(tool.Bash("cut -c1-34 .env; cut -c1-26 .env; cat -A .env")), "SESSION_TOKEN="+standIn)
 	m.Matches(m.call(tool.Bash("grep SESSION .env | od -Ax -tx1z")), `000010( \*\*){16}  >\*{16}<`)
 	m.Matches(m.call(tool.Bash("grep SESSION .env | od -c | head -2; false")), `0000020(   \*){16}`)
 
