@@ -118,7 +118,11 @@ func person(pid int, uid uint32) hook.Caller {
 // that it has done so far is known.
 func (c *Correlator) speaker(ctx context.Context, p sensor.Process, uid uint32, isGenuine func(*call) bool) hook.Caller {
 	describe := func(a *tree.Agent, k *call) hook.Caller {
-		return hook.Caller{UID: uid, Agent: p.Agent, Cwd: a.Cwd, Env: a.Env, Genuine: isGenuine(k)}
+		caller := hook.Caller{UID: uid, Agent: p.Agent, Cwd: a.Cwd, Env: a.Env, Genuine: isGenuine(k)}
+		if a.Terms != nil {
+			caller.Brokers = a.Terms.IsShared
+		}
+		return caller
 	}
 	caller, ok := ask(ctx, c, p.Call, func(k *call) hook.Caller { return describe(k.tree.Agent, k) })
 	if ok {
