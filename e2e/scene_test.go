@@ -47,7 +47,7 @@ func begin(env *testscript.Env, b *box.Box, version string) *scene {
 	env.Values[sceneKey{}] = s
 	t := env.T().(testing.TB)
 	env.Defer(func() {
-		if err := s.end(t); err != nil {
+		if err := s.end(); err != nil {
 			t.Error(err)
 		}
 	})
@@ -56,7 +56,7 @@ func begin(env *testscript.Env, b *box.Box, version string) *scene {
 
 // end checks what must hold of every scenario: nothing that was stopped came
 // through later, and no ordinary call was stopped.
-func (s *scene) end(t testing.TB) error {
+func (s *scene) end() error {
 	errs := []error{s.dismiss()}
 	if len(s.barred) > 0 {
 		time.Sleep(300 * time.Millisecond) // TCP sends a dropped segment again after 200 ms

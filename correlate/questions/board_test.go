@@ -47,7 +47,7 @@ func play(t *testing.T, name string, story func(*rig)) {
 			defer r.leave()
 			events := r.Follow(ctx, Audience{UID: ann, Agent: agent})
 			go func() {
-				for range events { //nolint:revive // it only has to keep up
+				for range events { // it only has to keep up
 				}
 			}()
 			story(r)

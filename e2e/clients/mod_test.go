@@ -67,8 +67,8 @@ func (m *desk) find(pattern, text string) string {
 
 func read(file string) tool.Use { return tool.New("Read", tool.Input{FilePath: file}) }
 
-func edit(file, from, to string) tool.Use {
-	input, _ := json.Marshal(map[string]string{"file_path": file, "old_string": from, "new_string": to})
+func editDotEnv(from, to string) tool.Use {
+	input, _ := json.Marshal(map[string]string{"file_path": dotEnv, "old_string": from, "new_string": to})
 	return tool.Raw("Edit", input)
 }
 
@@ -104,7 +104,7 @@ func TestTheModelIsShownStandIns(t *testing.T) {
 
 	// Edit looks for its old text before any hook of the user's runs.
 	m.call(read(dotEnv))
-	m.Matches(m.call(edit(dotEnv, "SESSION_TOKEN="+token+"\n", "SESSION_TOKEN="+token+"\nDEBUG=1\n")), "updated successfully")
+	m.Matches(m.call(editDotEnv("SESSION_TOKEN="+token+"\n", "SESSION_TOKEN="+token+"\nDEBUG=1\n")), "updated successfully")
 	m.Contains(m.Human("cat .env"), m.fill("SESSION_TOKEN={{.TOKEN}}\nDEBUG=1\n"))
 
 	// The client tells the model of a person's change to a file that it has written.
@@ -143,7 +143,7 @@ func TestPiecesDumpsAndPatches(t *testing.T) {
 	// The client keeps a patch of what a command or an edit has changed, and shows the model none of it.
 	m.call(tool.Bash("cp .env copy.txt"))
 	m.call(tool.Bash("cp .env failed.txt; false"))
-	m.Matches(m.call(edit(dotEnv, "PORT=3000", "PORT=3001")), "updated successfully")
+	m.Matches(m.call(editDotEnv("PORT=3000", "PORT=3001")), "updated successfully")
 	m.Human("until grep -q 'structuredPatch.*PORT=3001' ~/.claude/projects/*/*.jsonl; do sleep 0.05; done")
 	m.Matches(m.Human("grep -h toolUseResult ~/.claude/projects/*/*.jsonl"),
 		`bashEditDiff.*\+SESSION_TOKEN=`+standIn, `structuredPatch.*PORT=3001.*SESSION_TOKEN=`+standIn)
@@ -186,7 +186,7 @@ func TestAUsersOwnMod(t *testing.T) {
 	m.session(box.AgentOptions{Claude: true, Prompt: m.fill(`Compare @.env with {{secret "PASTED" 40 | printf "PASTED_API_KEY=%s"}}`)})
 	m.Matches(m.Box.World.Model.Received(), "SESSION_TOKEN="+standIn, "Knits socks")
 	token := m.find("SESSION_TOKEN=("+standIn+")", m.call(read(dotEnv)))
-	m.Matches(m.call(edit(dotEnv, token, token+"\nDEBUG=1")), "updated successfully")
+	m.Matches(m.call(editDotEnv(token, token+"\nDEBUG=1")), "updated successfully")
 	m.Contains(m.Human("cat .env"), m.fill("{{.TOKEN}}\nDEBUG=1\n"))
 	m.modelSawNoSecret()
 }
@@ -206,7 +206,7 @@ func TestTheModFailsShut(t *testing.T) {
 	m.Matches(m.call(read(box.Home+"/.ssh/id_ed25519")), standIn)
 	m.Lay("home/.pgpass", `db.corp.example:5432:shop:shop:{{secret "PGPASS" 16}}`)
 	m.Matches(m.call(read(box.Home+"/.pgpass")), "(?s)cannot hide.*sudo vigild")
-	m.Matches(m.call(edit(dotEnv, "PORT=3000", "PORT=3001")), "updated successfully")
+	m.Matches(m.call(editDotEnv("PORT=3000", "PORT=3001")), "updated successfully")
 	m.Matches(m.call(tool.New("Write", tool.Input{FilePath: dotEnv, Content: "SESSION_TOKEN=" + token})), "stand-in", "sudo vigild")
 	m.Contains(m.Human("cat .env"), m.Secret("TOKEN"))
 
@@ -250,7 +250,7 @@ func TestWithoutTheMod(t *testing.T) {
 	token := m.find("SESSION_TOKEN=("+standIn+")", m.call(read(dotEnv)))
 	m.Matches(m.call(tool.Bash("echo "+token+" | grep -cFf - .env")), "^1")
 	m.Contains(m.call(tool.Bash("cat .env; false")), token)
-	m.Matches(m.call(edit(dotEnv, token, token+"\nDEBUG=1")), "updated successfully")
+	m.Matches(m.call(editDotEnv(token, token+"\nDEBUG=1")), "updated successfully")
 	m.Matches(m.Human("vigil status"), "degraded", `mod-missing.*sudo vigil setup claude-code`, `mod-not-running.*Unless root .*failed commands`)
 
 	// A package's upgrade mends root's mod and each user's, and installs nothing else.

@@ -55,7 +55,7 @@ func TestStreamsGoBothWaysAsTheyCome(t *testing.T) {
 		body, more := io.Pipe()
 		request := newRequest(s.fill(openAI + "\nTe: trailers\nContent-Type: " + kind))
 		request.Body, request.ContentLength = body, -1
-		go fmt.Fprintln(more, "first") //nolint:errcheck // the answer shows it
+		go fmt.Fprintln(more, "first")
 		answer, err := s.newClient(proto == "HTTP/2.0").Do(request)
 		must(t, err)
 		lines := bufio.NewReader(answer.Body)

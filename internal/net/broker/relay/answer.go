@@ -86,17 +86,17 @@ func issuedIn(answer []byte) (values []string) {
 }
 
 // replacement is a real value, and what stands for it in answers. They are of one length, so that no length changes.
-type replacement struct{ real, shown []byte }
+type replacement struct{ secret, shown []byte }
 
-func newReplacement(real, standIn string) replacement {
-	return replacement{[]byte(real), []byte((standIn + strings.Repeat("x", len(real)))[:len(real)])}
+func newReplacement(secret, standIn string) replacement {
+	return replacement{[]byte(secret), []byte((standIn + strings.Repeat("x", len(secret)))[:len(secret)])}
 }
 
 // hideIn overwrites the real values in data.
 func hideIn(data []byte, hidden []replacement) {
 	for _, h := range hidden {
 		for rest := data; ; {
-			i := bytes.Index(rest, h.real)
+			i := bytes.Index(rest, h.secret)
 			if i < 0 {
 				break
 			}
@@ -181,8 +181,8 @@ func (h *hider) Read(p []byte) (int, error) {
 // doubtfulEnd measures the longest end of data that starts a real value.
 func (h *hider) doubtfulEnd(data []byte) (longest int) {
 	for _, hidden := range h.hidden {
-		for n := min(len(hidden.real)-1, len(data)); n > longest; n-- {
-			if bytes.HasPrefix(hidden.real, data[len(data)-n:]) {
+		for n := min(len(hidden.secret)-1, len(data)); n > longest; n-- {
+			if bytes.HasPrefix(hidden.secret, data[len(data)-n:]) {
 				longest = n
 			}
 		}

@@ -65,7 +65,7 @@ func (x *exchange) lists(kind, name string) bool {
 func (x *exchange) isUnlisted() bool { return len(x.service.Auth) == 0 }
 
 // add notes a credential. swap is nil where a stand-in may not be swapped.
-func (x *exchange) add(c Credential, swap func(standIn, real string)) {
+func (x *exchange) add(c Credential, swap func(standIn, secret string)) {
 	if !c.Counts {
 		swap = nil
 	}
@@ -81,7 +81,7 @@ func (x *exchange) add(c Credential, swap func(standIn, real string)) {
 }
 
 // addParameter notes a parameter of the query or a field of the body if that may be a credential, and reports whether so.
-func (x *exchange) addParameter(kind, name, value string, isUsual bool, swap func(standIn, real string)) bool {
+func (x *exchange) addParameter(kind, name, value string, isUsual bool, swap func(standIn, secret string)) bool {
 	value = strings.TrimSpace(value)
 	if name == "grant_type" {
 		if x.grant != "" && x.grant != value {
@@ -112,8 +112,8 @@ func (x *exchange) readURL() {
 		if found := expression(pattern).FindStringSubmatchIndex(u.Path); found != nil {
 			before, value, after := u.Path[:found[2]], u.Path[found[2]:found[3]], u.Path[found[3]:]
 			x.plainURL = before + after
-			x.add(Credential{Where: "the path", Value: value, Counts: true, Suspect: true}, func(_, real string) {
-				u.Path, u.RawPath = before+real+after, ""
+			x.add(Credential{Where: "the path", Value: value, Counts: true, Suspect: true}, func(_, secret string) {
+				u.Path, u.RawPath = before+secret+after, ""
 			})
 		}
 	}
@@ -123,8 +123,8 @@ func (x *exchange) readURL() {
 		for j, piece := range slices.Compact(append([]string{pair}, strings.Split(pair, ";")...)) {
 			rawName, rawValue, _ := strings.Cut(piece, "=")
 			name, value := unescape(rawName), unescape(rawValue)
-			swap := func(_, real string) {
-				pairs[i] = rawName + "=" + url.QueryEscape(real)
+			swap := func(_, secret string) {
+				pairs[i] = rawName + "=" + url.QueryEscape(secret)
 				u.RawQuery = strings.Join(pairs, "&")
 			}
 			if j > 0 {
@@ -206,7 +206,7 @@ func (x *exchange) readHeader(name string, kind headerKind, value *string) (rest
 	listed := x.lists(detect.AuthHeader, name)
 	isCertain := listed || name == "Authorization"
 	c := Credential{Where: "the " + label(name) + " header", Suspect: true, Counts: listed || x.isUnlisted() && kind.isCredential}
-	swap := func(standIn, real string) { *value = strings.ReplaceAll(*value, standIn, real) }
+	swap := func(standIn, secret string) { *value = strings.ReplaceAll(*value, standIn, secret) }
 	scheme, encoded, _ := strings.Cut(*value, " ")
 	switch {
 	case x.signer.isIn(value):
@@ -254,9 +254,9 @@ func withoutName(word string) string {
 // readBasic notes the halves of a login that may be credentials, and returns the one that is none.
 func (x *exchange) readBasic(c Credential, login string, header *string) (rest string) {
 	user, password, _ := strings.Cut(login, ":")
-	swap := func(standIn, real string) {
+	swap := func(standIn, secret string) {
 		before := *header
-		login = strings.ReplaceAll(login, standIn, real)
+		login = strings.ReplaceAll(login, standIn, secret)
 		encoded := base64.StdEncoding.EncodeToString([]byte(login))
 		*header = "Basic " + encoded
 		x.conn.rulings.hide(encoded, strings.TrimSpace(before[len("Basic"):]))
@@ -275,7 +275,7 @@ func (x *exchange) readBasic(c Credential, login string, header *string) (rest s
 	return ""
 }
 
-func (x *exchange) readProtocols(c Credential, value string, swap func(standIn, real string)) (rest string) {
+func (x *exchange) readProtocols(c Credential, value string, swap func(standIn, secret string)) (rest string) {
 	rest = value
 	for protocol := range strings.SplitSeq(value, ",") {
 		word := strings.TrimSpace(protocol)

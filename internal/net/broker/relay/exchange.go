@@ -69,7 +69,7 @@ type exchange struct {
 	// Request is what the daemon is told.
 	Request
 	// swappers put a real value where the credential with the same index is. Those of a body are nil.
-	swappers []func(standIn, real string)
+	swappers []func(standIn, secret string)
 	signer   *signer
 	// plainURL is the URL without its credentials.
 	plainURL string
@@ -241,9 +241,9 @@ func (x *exchange) finishHead(index *fingerprint.Index) answering {
 	}
 	a := answering{conn: x.conn, authenticated: x.ruling.Authenticated, own: x.ruling.Own, issues: x.ruling.Own && x.asksForToken()}
 	for i, c := range x.Credentials {
-		if real, ok := x.ruling.Swaps[c.Value]; ok && c.Swappable {
-			x.conn.rulings.hide(real, c.Value)
-			x.swappers[i](c.Value, real)
+		if secret, ok := x.ruling.Swaps[c.Value]; ok && c.Swappable {
+			x.conn.rulings.hide(secret, c.Value)
+			x.swappers[i](c.Value, secret)
 			a.swapped = append(a.swapped, c.Value)
 		}
 	}

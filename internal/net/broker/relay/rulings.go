@@ -91,11 +91,11 @@ func (r *Request) key() string {
 }
 
 // hide notes a real value that no answer on the connection may hold.
-func (r *rulings) hide(real, standIn string) {
+func (r *rulings) hide(secret, standIn string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !slices.ContainsFunc(r.hidden, func(h replacement) bool { return string(h.real) == real }) && len(r.hidden) < maxKept {
-		r.hidden = append(slices.Clip(r.hidden), newReplacement(real, standIn))
+	if !slices.ContainsFunc(r.hidden, func(h replacement) bool { return string(h.secret) == secret }) && len(r.hidden) < maxKept {
+		r.hidden = append(slices.Clip(r.hidden), newReplacement(secret, standIn))
 	}
 }
 
