@@ -52,6 +52,14 @@ func TestWays(t *testing.T) {
 		s.guardsAccount(agent)
 		s.Matches(s.Human("echo >/tmp/go; cat /tmp/answer"), "hello")
 	})
+	t.Run("a clean call outlives the daemon", func(t *testing.T) {
+		s := s.in(t)
+		s.Call(s.StartAgent(box.AgentOptions{Hooks: true}),
+			`mkfifo /tmp/late /tmp/got; { read -r _ </tmp/late; curl -sS -m 5 https://docs.example/ >/tmp/got 2>&1; } >/dev/null 2>&1 &`)
+		s.KillDaemon()
+		s.Matches(s.Human("echo >/tmp/late; cat /tmp/got"), "hello from docs.example")
+		s.StartDaemon()
+	})
 	t.Run("Claude Code's sandbox", func(t *testing.T) {
 		s := s.in(t)
 		s.Lay("home/.claude/settings.json", `{"sandbox": {"enabled": true, "failIfUnavailable": true, "allowUnsandboxedCommands": false,

@@ -10,9 +10,11 @@ import (
 	"vigil/internal/net/broker"
 	"vigil/internal/net/resolver"
 	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/store"
 	"vigil/internal/support/health"
 	"vigil/internal/support/userfs"
+	"vigil/policy"
 )
 
 // maxKeyFile bounds a source that the broker reads for the key behind a signature.
@@ -57,8 +59,13 @@ func (d *daemon) closeBroker() error {
 	return d.sensor.Gate().ServeBroker(0)
 }
 
-type brokersUser struct{ *store.User }
+// brokersUser is a [broker.User].
+type brokersUser struct{ user *store.User }
+
+func (u brokersUser) Index() *fingerprint.Index { return u.user.Index() }
+
+func (u brokersUser) PathsOf(valueID string) []policy.Path { return u.user.PathsOf(valueID) }
 
 func (u brokersUser) Placement(sourceID string) graph.Placement {
-	return u.Projects().Placement(sourceID)
+	return u.user.Projects().Placement(sourceID)
 }

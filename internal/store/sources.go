@@ -66,7 +66,7 @@ func (u *User) Learn(from Origin, found []detect.Found) (policy.Source, error) {
 		texts[id] = string(text)
 	}
 
-	pieces := u.piecesIn(from, found)
+	pieces := piecesIn(u.index, from, found)
 	from.Label = u.Mask(from.Label)
 	source := graph.Source{ID: from.SourceID, Label: from.Label, Secrets: slices.Concat(listed, from.Former), Named: detach(from.Named)}
 	err := u.change(func(put func(graph.Record)) {
@@ -115,11 +115,11 @@ func (u *User) Learn(from Origin, found []detect.Found) (policy.Source, error) {
 // piecesIn returns, by the id of each known value that is only part of one of a source's secrets, that secret's id.
 // Such a value, if it was only ever seen in output, would otherwise veto the very source that it is from. What an agent
 // wrote has no pieces, or it could move any value to the homes of a longer one.
-func (u *User) piecesIn(from Origin, found []detect.Found) map[string]string {
+func piecesIn(index *fingerprint.Index, from Origin, found []detect.Found) map[string]string {
 	pieces := map[string]string{}
 	for _, f := range found {
-		if id := u.index.ID(f.Value); from.SourceID != "" && !from.ByAgent[id] {
-			for _, m := range u.index.Find(f.Value) {
+		if id := index.ID(f.Value); from.SourceID != "" && !from.ByAgent[id] {
+			for _, m := range index.Find(f.Value) {
 				if m.Whole && m.ID != id {
 					pieces[m.ID] = id
 				}

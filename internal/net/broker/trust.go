@@ -124,7 +124,8 @@ func encodeCertificates(certificates [][]byte) (text []byte) {
 
 // writeFiles writes the roots, with the broker's authority before them, to the files of that name.
 func (b *Broker) writeFiles(name string, r roots) (Files, error) {
-	files := Files{Bundle: filepath.Join(b.parts.Dir, name+".pem"), JavaStore: filepath.Join(b.parts.Dir, name+".p12")}
+	// Keys are named *.pem and *.p12. A call that opens such a file waits for the daemon, and stays shut without it.
+	files := Files{Bundle: filepath.Join(b.parts.Dir, name+".crt"), JavaStore: filepath.Join(b.parts.Dir, name+".cacerts")}
 	all := append([][]byte{b.authority.Leaf.Raw}, r.certificates...)
 	var entries []pkcs12.TrustStoreEntry
 	for i, der := range all {
