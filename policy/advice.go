@@ -2,9 +2,10 @@ package policy
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"vigil/internal/support/lazy"
 )
 
 // Advice gives the way forward from the stop with this id, for the agent and
@@ -111,11 +112,11 @@ func (n Node) path() string {
 	return n.Label
 }
 
-var plainWord = regexp.MustCompile(`^[\w./@%+=:,-]+$`)
+var plainWord = lazy.Regexp(`^[\w./@%+=:,-]+$`)
 
 // quote makes a name safe to paste into a shell, since an agent may have chosen it.
 func quote(word string) string {
-	if plainWord.MatchString(word) {
+	if plainWord().MatchString(word) {
 		return word
 	}
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"

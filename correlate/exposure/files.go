@@ -1,11 +1,11 @@
 package exposure
 
 import (
-	"regexp"
 	"strconv"
 
 	"vigil/correlate/tree"
 	"vigil/internal/secrets/ledger"
+	"vigil/internal/support/lazy"
 	"vigil/internal/support/shell"
 	"vigil/policy"
 	"vigil/sensor"
@@ -112,11 +112,11 @@ func (x *Call) Read(p *tree.Process, read sensor.Read) {
 	}
 }
 
-var procFile = regexp.MustCompile(`/(\d+)(?:/task/\d+)?/(environ|mem)$`)
+var procFile = lazy.Regexp(`/(\d+)(?:/task/\d+)?/(environ|mem)$`)
 
 // readProcess judges a read of a process's environment or memory.
 func (x *Call) readProcess(p *tree.Process, read sensor.Read) {
-	parts := procFile.FindStringSubmatch(read.Path)
+	parts := procFile().FindStringSubmatch(read.Path)
 	if parts == nil {
 		x.ExposeUnknown(p, "memory", "the memory of a process")
 		return

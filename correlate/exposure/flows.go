@@ -2,11 +2,11 @@ package exposure
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 
 	"vigil/correlate/tree"
+	"vigil/internal/support/lazy"
 	"vigil/internal/support/procs"
 	"vigil/sensor"
 )
@@ -134,7 +134,7 @@ func (fs *flows) holders() map[uint64][]*flow {
 			continue
 		}
 		for _, target := range procs.Writables(p.PID) {
-			if inode := anonymous.FindStringSubmatch(target); inode != nil {
+			if inode := anonymous().FindStringSubmatch(target); inode != nil {
 				number, _ := strconv.ParseUint(inode[1], 10, 64) // it is digits
 				holders[number] = append(holders[number], f)
 			}
@@ -143,4 +143,4 @@ func (fs *flows) holders() map[uint64][]*flow {
 	return holders
 }
 
-var anonymous = regexp.MustCompile(`^(?:pipe|socket):\[(\d+)\]$`)
+var anonymous = lazy.Regexp(`^(?:pipe|socket):\[(\d+)\]$`)

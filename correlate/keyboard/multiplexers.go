@@ -1,9 +1,10 @@
 package keyboard
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"vigil/internal/support/lazy"
 )
 
 // multiplexers reads the arguments of each program that is its own server's client. Agents use them for dev servers,
@@ -28,9 +29,9 @@ var tmuxCommands = func() map[string]effect {
 
 var (
 	// tmuxJob matches a format that runs a command, or has a modifier, which can put one together.
-	tmuxJob = regexp.MustCompile(`#\(|#\{[^}]*:`)
+	tmuxJob = lazy.Regexp(`#\(|#\{[^}]*:`)
 	// tmuxOwnKeys matches the flags of send-keys that address tmux itself, and so its command prompt.
-	tmuxOwnKeys = regexp.MustCompile(`^-[A-Za-z]*[KXM]`)
+	tmuxOwnKeys = lazy.Regexp(`^-[A-Za-z]*[KXM]`)
 )
 
 func readTmux(args []string) effect {
@@ -46,7 +47,7 @@ func readTmux(args []string) effect {
 		if startsCommand {
 			worst, sendsKeys = min(worst, tmuxCommands[word]), strings.HasPrefix(word, "send")
 		}
-		if tmuxJob.MatchString(word) || sendsKeys && tmuxOwnKeys.MatchString(word) {
+		if tmuxJob().MatchString(word) || sendsKeys && tmuxOwnKeys().MatchString(word) {
 			return arranges
 		}
 		startsCommand = endsCommand
@@ -58,7 +59,7 @@ func readTmux(args []string) effect {
 }
 
 // tmuxDetached matches the flags of a new-session that does not attach, and tmuxOrAttach those of one that may after all.
-var tmuxDetached, tmuxOrAttach = regexp.MustCompile(`^-[EP]*d[EPs]*$`), regexp.MustCompile(`^-[A-Za-z]*A`)
+var tmuxDetached, tmuxOrAttach = lazy.Regexp(`^-[EP]*d[EPs]*$`), lazy.Regexp(`^-[A-Za-z]*A`)
 
 // attaches reports whether the client may stay as a session's terminal, which the call could then type at.
 func attaches(args []string) bool {
@@ -67,8 +68,8 @@ func attaches(args []string) bool {
 			continue
 		}
 		flags := args[i+1:]
-		end := slices.IndexFunc(flags, tmuxDetached.MatchString)
-		if end < 0 || strings.HasSuffix(arg, ";") || !areValueFlags(flags[:end]) || slices.ContainsFunc(flags, tmuxOrAttach.MatchString) {
+		end := slices.IndexFunc(flags, tmuxDetached().MatchString)
+		if end < 0 || strings.HasSuffix(arg, ";") || !areValueFlags(flags[:end]) || slices.ContainsFunc(flags, tmuxOrAttach().MatchString) {
 			return true
 		}
 	}

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"vigil/internal/support/lazy"
 	"vigil/policy"
 )
 
@@ -31,7 +31,7 @@ func ParseContract(file string, data []byte) (policy.Contract, error) {
 		return policy.Contract{}, err
 	}
 	// A budget of nothing would read as no budget.
-	if at := emptyBudget.FindSubmatchIndex(data); at != nil {
+	if at := emptyBudget().FindSubmatchIndex(data); at != nil {
 		line := 1 + bytes.Count(data[:at[2]], []byte("\n"))
 		return policy.Contract{}, &Mistake{file, line, string(data[at[2]:at[3]]) + " must be at least 1; leave it out for no limit"}
 	}
@@ -39,9 +39,9 @@ func ParseContract(file string, data []byte) (policy.Contract, error) {
 	return policy.Contract(c), nil
 }
 
-var emptyBudget = regexp.MustCompile(`(?m)^[\x{feff} \t"']*(max_calls|max_tokens)["']?\s*=\s*(-|\+?0\b)`)
+var emptyBudget = lazy.Regexp(`(?m)^[\x{feff} \t"']*(max_calls|max_tokens)["']?\s*=\s*(-|\+?0\b)`)
 
-var hostPattern = regexp.MustCompile(`^(\*\.)?[\w-]+(\.[\w-]+)*\.?$|^\[?[0-9A-Fa-f.]*:[0-9A-Fa-f.]*:[0-9A-Fa-f:.]*\]?$|^deputy:[\w-]+$`)
+var hostPattern = lazy.Regexp(`^(\*\.)?[\w-]+(\.[\w-]+)*\.?$|^\[?[0-9A-Fa-f.]*:[0-9A-Fa-f.]*:[0-9A-Fa-f:.]*\]?$|^deputy:[\w-]+$`)
 
 func (c contract) validate() error {
 	for _, pattern := range slices.Concat(c.Tools, c.Recipients) {
@@ -51,7 +51,7 @@ func (c contract) validate() error {
 	}
 	size := 0
 	for _, host := range c.Hosts {
-		if !hostPattern.MatchString(host) {
+		if !hostPattern().MatchString(host) {
 			return fmt.Errorf("host %q is not a name, an address or *.NAME; leave out any scheme, port or path", host)
 		}
 		if size += len(host) + len(`"",`); size > maxHostBytes {

@@ -3,10 +3,11 @@ package config
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"sort"
 	"strconv"
 	"strings"
+
+	"vigil/internal/support/lazy"
 
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/text/encoding/unicode"
@@ -71,12 +72,12 @@ func check[T settings](text string) (value T, err error) {
 	return value, value.validate()
 }
 
-var wrongType = regexp.MustCompile(`^cannot decode TOML (.+) into .* of type (\S+)$`)
+var wrongType = lazy.Regexp(`^cannot decode TOML (.+) into .* of type (\S+)$`)
 
 // wordError words the decoder's error without Go's names.
 func wordError(err *toml.DecodeError) string {
 	text := strings.TrimPrefix(err.Error(), "toml: ")
-	parts := wrongType.FindStringSubmatch(text)
+	parts := wrongType().FindStringSubmatch(text)
 	if parts == nil {
 		return text
 	}
@@ -87,7 +88,7 @@ func wordError(err *toml.DecodeError) string {
 	return fmt.Sprintf("this key takes no %s; give it %s", parts[1], want)
 }
 
-var quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+var quoted = lazy.Regexp(`"(?:[^"\\]|\\.)*"`)
 
 // lineOf finds the line that a table's complaint is about. The entry at fault is
 // the first that the file cannot end with and be free of the complaint. Within
@@ -104,7 +105,7 @@ func lineOf[T settings](text, complaint string) int {
 		_, err := check[T](strings.Join(lines[:starts[i+1]], ""))
 		return err != nil && err.Error() == complaint
 	})
-	for _, literal := range quoted.FindAllString(complaint, -1) {
+	for _, literal := range quoted().FindAllString(complaint, -1) {
 		value, _ := strconv.Unquote(literal)
 		for i := starts[entry]; i < starts[entry+1]; i++ {
 			if !strings.HasPrefix(lines[i], "#") && (strings.Contains(lines[i], literal) || strings.Contains(lines[i], "'"+value+"'")) {

@@ -3,12 +3,12 @@ package mention
 import (
 	"iter"
 	"net/netip"
-	"regexp"
 	"strings"
 
 	"golang.org/x/net/publicsuffix"
 
 	"vigil/internal/net/hosts"
+	"vigil/internal/support/lazy"
 )
 
 const (
@@ -101,7 +101,7 @@ func plausibleHost(name string, inURL bool) bool {
 }
 
 // opaque matches a stretch of a URL that is encoded data rather than a page's name.
-var opaque = regexp.MustCompile(`[A-Za-z0-9]{24}|%[0-9A-Fa-f]{2}.*%[0-9A-Fa-f]{2}|[=+]`)
+var opaque = lazy.Regexp(`[A-Za-z0-9]{24}|%[0-9A-Fa-f]{2}.*%[0-9A-Fa-f]{2}|[=+]`)
 
 // dataLink returns the URL that starts the text, less its scheme and fragment, if
 // it carries data: a query, or something opaque. Otherwise it returns "".
@@ -110,7 +110,7 @@ func dataLink(text string) string {
 		text = text[:end]
 	}
 	text = strings.TrimRight(text, ".,;:!?")
-	if strings.Contains(text, "?") || opaque.MatchString(text) {
+	if strings.Contains(text, "?") || opaque().MatchString(text) {
 		return text
 	}
 	return ""

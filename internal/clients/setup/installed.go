@@ -6,12 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"vigil/internal/clients"
 	"vigil/internal/support/document"
+	"vigil/internal/support/lazy"
 	"vigil/internal/support/lenientjson"
 )
 
@@ -59,12 +59,12 @@ func Vetoes(c clients.Client, file string) bool {
 	return in.listed || c.Name == clients.GeminiCLI && errors.Is(err, document.ErrLimit)
 }
 
-var hookClient = regexp.MustCompile(clients.HookProgram + `'? --client ([a-z-]+)`)
+var hookClient = lazy.Regexp(clients.HookProgram + `'? --client ([a-z-]+)`)
 
 // InstalledIn is Installed for a file's content, of whichever client its hooks
 // name. It leaves Runnable unset.
 func InstalledIn(data []byte) (Installation, error) {
-	if name := hookClient.FindSubmatch(data); name != nil {
+	if name := hookClient().FindSubmatch(data); name != nil {
 		if c, ok := clients.Named(string(name[1])); ok {
 			return installedIn(c, data)
 		}
@@ -114,13 +114,13 @@ func IsSettings(file string) bool {
 }
 
 // hooksOff matches the setting in JSON, and in a script that would write it.
-var hooksOff = regexp.MustCompile(`disableAllHooks[\\"'\]\s]*[:=]\s*(?i:true|!0|1)`)
+var hooksOff = lazy.Regexp(`disableAllHooks[\\"'\]\s]*[:=]\s*(?i:true|!0|1)`)
 
 // othersOff matches Codex's feature flag, and Gemini CLI's switch and its list of hooks not to run.
-var othersOff = regexp.MustCompile(`\b(codex_)?hooks["']?\s*=\s*false|hooksConfig[^}]*\benabled[\\"'\]\s]*[:=]\s*(?i:false)|\bdisabled[\\"'\s]*[:=]\s*\[[^\]]*` + clients.HookProgram)
+var othersOff = lazy.Regexp(`\b(codex_)?hooks["']?\s*=\s*false|hooksConfig[^}]*\benabled[\\"'\]\s]*[:=]\s*(?i:false)|\bdisabled[\\"'\s]*[:=]\s*\[[^\]]*` + clients.HookProgram)
 
 // modOff matches the settings that switch the mod off, or all mods.
-var modOff = regexp.MustCompile(`vigil(-dialog)?@vigil[\\"'\]\s]*[:=]\s*(?i:false|!1|0)|ENABLE_FUNCTION_HOOKS[\\"'\]\s]*[:=][\\"'\s]*(?i:false|no|off|0)`)
+var modOff = lazy.Regexp(`vigil(-dialog)?@vigil[\\"'\]\s]*[:=]\s*(?i:false|!1|0)|ENABLE_FUNCTION_HOOKS[\\"'\]\s]*[:=][\\"'\s]*(?i:false|no|off|0)`)
 
 // DisablesHooks reports whether a text, be it settings, a part of them or a script
 // that writes them, has a setting that switches all hooks off, or the mod.
@@ -140,9 +140,9 @@ func DisablesHooks(text string) bool {
 }
 
 func spellsHooksOff(text string) bool {
-	return strings.Contains(text, "disableAllHooks") && hooksOff.MatchString(text) ||
-		(strings.Contains(text, "@vigil") || strings.Contains(text, "FUNCTION_HOOKS")) && modOff.MatchString(text) ||
-		(strings.Contains(text, "hooks") || strings.Contains(text, clients.HookProgram)) && othersOff.MatchString(text)
+	return strings.Contains(text, "disableAllHooks") && hooksOff().MatchString(text) ||
+		(strings.Contains(text, "@vigil") || strings.Contains(text, "FUNCTION_HOOKS")) && modOff().MatchString(text) ||
+		(strings.Contains(text, "hooks") || strings.Contains(text, clients.HookProgram)) && othersOff().MatchString(text)
 }
 
 // asciiEscapes undoes JSON's \u escapes of ASCII characters.

@@ -6,8 +6,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"vigil/internal/support/lazy"
 
 	"github.com/pelletier/go-toml/v2"
 )
@@ -21,7 +22,7 @@ const (
 	hooksLine        = "hooks = true # vigil setup codex\n"
 )
 
-var featuresHeader = regexp.MustCompile(`(?m)^[ \t]*\[[ \t]*features[ \t]*\].*\n`)
+var featuresHeader = lazy.Regexp(`(?m)^[ \t]*\[[ \t]*features[ \t]*\].*\n`)
 
 // codexFeatures reads the feature flags in one of Codex's TOML files.
 func codexFeatures(text string) (map[string]any, error) {
@@ -69,7 +70,7 @@ func withHooksRequired(text string) (string, error) {
 	case text != "" && !strings.HasSuffix(text, "\n"):
 		text += "\n"
 	}
-	if at := featuresHeader.FindStringIndex(text); at != nil {
+	if at := featuresHeader().FindStringIndex(text); at != nil {
 		text = text[:at[1]] + hooksLine + text[at[1]:]
 	} else {
 		text += featuresLine + hooksLine

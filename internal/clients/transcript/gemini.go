@@ -1,12 +1,12 @@
 package transcript
 
 import (
-	"regexp"
 	"strings"
 
 	"vigil/correlate/hook/toolcall"
 	"vigil/internal/clients"
 	"vigil/internal/clients/payload"
+	"vigil/internal/support/lazy"
 	"vigil/internal/support/lenientjson"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -27,8 +27,8 @@ type geminiToolCall struct {
 }
 
 var (
-	geminiMCP       = regexp.MustCompile(`^(.+) \((.+) MCP Server\)$`)
-	geminiWorkspace = regexp.MustCompile(`Workspace Directories:\*\*\s+- (/.*)`)
+	geminiMCP       = lazy.Regexp(`^(.+) \((.+) MCP Server\)$`)
+	geminiWorkspace = lazy.Regexp(`Workspace Directories:\*\*\s+- (/.*)`)
 )
 
 func (t *Decoder) geminiRow(row transcriptRow) (steps []Step, err error) {
@@ -43,7 +43,7 @@ func (t *Decoder) geminiRow(row transcriptRow) (steps []Step, err error) {
 		}
 		for i, part := range parts {
 			own := strings.HasPrefix(part.Text, "<session_context>")
-			if dir := geminiWorkspace.FindStringSubmatch(part.Text); own && dir != nil {
+			if dir := geminiWorkspace().FindStringSubmatch(part.Text); own && dir != nil {
 				t.cwd = dir[1]
 			}
 			if part.Text != "" {
@@ -60,7 +60,7 @@ func (t *Decoder) geminiRow(row transcriptRow) (steps []Step, err error) {
 			t.played[call.ID] = true
 			step.Moment, step.ToolUseID, step.Tool = toolcall.BeforeTool, call.ID, call.Name
 			var mcp payload.MCPTool
-			if names := geminiMCP.FindStringSubmatch(call.Display); names != nil {
+			if names := geminiMCP().FindStringSubmatch(call.Display); names != nil {
 				mcp = payload.MCPTool{Server: names[2], Tool: names[1]}
 			}
 			if step.Input, step.Err = toolcall.ParseInput(call.Args); step.Err == nil {

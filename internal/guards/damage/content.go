@@ -5,10 +5,11 @@ import (
 	"encoding/hex"
 	"net/http"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"vigil/internal/support/lazy"
 )
 
 const (
@@ -18,7 +19,7 @@ const (
 )
 
 // armoured matches ciphertext that has been written out as base64 or hex.
-var armoured = regexp.MustCompile(`\A(-----BEGIN (PGP MESSAGE|AGE ENCRYPTED FILE)-----|([A-Za-z0-9+/_-]{60,}\r?\n)*[A-Za-z0-9+/_-]{60,}(\r?\n[A-Za-z0-9+/_-]*)?={0,2}\r?\n?\z)`)
+var armoured = lazy.Regexp(`\A(-----BEGIN (PGP MESSAGE|AGE ENCRYPTED FILE)-----|([A-Za-z0-9+/_-]{60,}\r?\n)*[A-Za-z0-9+/_-]{60,}(\r?\n[A-Za-z0-9+/_-]*)?={0,2}\r?\n?\z)`)
 
 func extension(file string) string { return strings.ToLower(path.Ext(file)) }
 
@@ -40,5 +41,5 @@ func (t *table) scrambled(name string, start []byte) bool {
 		return false
 	}
 	whole := start[:len(start)-min(utf8.UTFMax, len(start)/4)] // the sample may end inside a character
-	return t.promises(name) && (armoured.Match(start) || !utf8.Valid(bytes.TrimRight(whole, string(utf8.RuneError))) && !bytes.ContainsAny(start, " \n"))
+	return t.promises(name) && (armoured().Match(start) || !utf8.Valid(bytes.TrimRight(whole, string(utf8.RuneError))) && !bytes.ContainsAny(start, " \n"))
 }

@@ -6,23 +6,24 @@ import (
 	"slices"
 	"strings"
 
+	"vigil/internal/support/lazy"
 	"vigil/internal/support/shell"
 )
 
 // destructive matches, by program, the arguments with which it discards a work tree's files or changes.
 var destructive = map[string]*regexp.Regexp{
-	"rm": anything, "unlink": anything, "shred": anything, "truncate": anything, "mv": anything, "rimraf": anything,
+	"rm": anything(), "unlink": anything(), "shred": anything(), "truncate": anything(), "mv": anything(), "rimraf": anything(),
 	"dd":    regexp.MustCompile(` of=`),
 	"find":  regexp.MustCompile(` -delete | -exec(dir)? (\S*/)?(rm|shred|sed|mv) `),
-	"sed":   inPlace,
-	"perl":  inPlace,
+	"sed":   inPlace(),
+	"perl":  inPlace(),
 	"rsync": regexp.MustCompile(` --(delete|remove-source)`),
 	"git":   regexp.MustCompile(` (clean|restore|rm) | (reset|checkout|switch)( .*)? (--hard|--force|-f|--discard-changes|--|\.) `),
 }
 
 var (
-	anything = regexp.MustCompile(``)
-	inPlace  = regexp.MustCompile(` (-[a-zA-Z]*i\S*|--in-place\S*) `)
+	anything = lazy.Regexp(``)
+	inPlace  = lazy.Regexp(` (-[a-zA-Z]*i\S*|--in-place\S*) `)
 )
 
 // Destructive reports whether a shell command looks as if it would discard work.

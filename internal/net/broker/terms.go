@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -10,6 +9,7 @@ import (
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/lex"
 	"vigil/internal/secrets/standin"
+	"vigil/internal/support/lazy"
 )
 
 // Secret is one for which an agent's calls are given a stand-in. Do not store or log it.
@@ -137,10 +137,10 @@ func (t *Terms) Revise() { t.broker.workers.revise(t.uid) }
 
 var (
 	// tokenName matches the names of secrets that are presented as they are, and otherName those that sign, unlock or log in.
-	tokenName = regexp.MustCompile(`(?i)(^|_)(token|pat|key|apikey)(_?\d+)?$`)
-	otherName = regexp.MustCompile(`(?i)secret|password|private|sign|webhook|encrypt|refresh|dsn|verif`)
+	tokenName = lazy.Regexp(`(?i)(^|_)(token|pat|key|apikey)(_?\d+)?$`)
+	otherName = lazy.Regexp(`(?i)secret|password|private|sign|webhook|encrypt|refresh|dsn|verif`)
 	// neverSent matches those that are not sent with a request even if they have an issuer's prefix.
-	neverSent = regexp.MustCompile(`(?i)client_?secret|sign|webhook|encrypt|refresh|private|verif`)
+	neverSent = lazy.Regexp(`(?i)client_?secret|sign|webhook|encrypt|refresh|private|verif`)
 )
 
 // HomesOf returns the hosts at which the broker can swap an exported secret's stand-in. With none, a call must have the
@@ -148,7 +148,7 @@ var (
 func (b *Broker) HomesOf(found detect.Found) (homes []string) {
 	name, value := found.Name, found.Value
 	isAWS := strings.HasPrefix(name, "AWS_") && (strings.HasSuffix(name, "_SECRET_ACCESS_KEY") || strings.HasSuffix(name, "_SESSION_TOKEN"))
-	isToken := detect.HasIssuersPrefix(value) && !neverSent.MatchString(name) || tokenName.MatchString(name) && !otherName.MatchString(name)
+	isToken := detect.HasIssuersPrefix(value) && !neverSent().MatchString(name) || tokenName().MatchString(name) && !otherName().MatchString(name)
 	isWord := lex.Every(value, func(c byte) bool { return lex.IsBase64(c) || strings.IndexByte(".:=", c) >= 0 })
 	if !isAWS && !isToken || !isWord || isJWT(value) {
 		return nil

@@ -3,8 +3,9 @@ package hosts
 
 import (
 	"net/netip"
-	"regexp"
 	"strings"
+
+	"vigil/internal/support/lazy"
 )
 
 const (
@@ -50,7 +51,7 @@ func isName(host string) bool {
 }
 
 // spelledName is wider than a name in DNS, since data that is put in a name may be in any alphabet.
-var spelledName = regexp.MustCompile(`^[\pL\pN_=+-]+(\.[\pL\pN_=+-]+)*\.?$`)
+var spelledName = lazy.Regexp(`^[\pL\pN_=+-]+(\.[\pL\pN_=+-]+)*\.?$`)
 
 // Of returns the host in a URL, in "user@host:path" or in a bare "host:port", in the letter case that it was
 // written in. It is "" if the host is not plain to see.
@@ -78,7 +79,7 @@ func Of(target string) string {
 			return inner
 		}
 	}
-	if host, _, _ := strings.Cut(target, ":"); isName(host) || len(host) <= maxSpelled && spelledName.MatchString(host) {
+	if host, _, _ := strings.Cut(target, ":"); isName(host) || len(host) <= maxSpelled && spelledName().MatchString(host) {
 		return host
 	}
 	return ""

@@ -6,16 +6,17 @@ import (
 	"math"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"vigil/internal/support/lazy"
 )
 
 var (
 	// requestStart matches every prefix of an HTTP request line, and requestLine a whole one.
-	requestStart = regexp.MustCompile(`\A[A-Za-z_-]{1,24}([ \t][^\x00-\x08\n]*)?\z`)
-	requestLine  = regexp.MustCompile(`(?i)\A[A-Z_-]{1,24}[ \t].*[ \t]HTTP/\d`)
-	headEnd      = regexp.MustCompile(`\n\r?\n`)
+	requestStart = lazy.Regexp(`\A[A-Za-z_-]{1,24}([ \t][^\x00-\x08\n]*)?\z`)
+	requestLine  = lazy.Regexp(`(?i)\A[A-Z_-]{1,24}[ \t].*[ \t]HTTP/\d`)
+	headEnd      = lazy.Regexp(`\n\r?\n`)
 )
 
 // request reads the head of one HTTP request, and skips its body.
@@ -24,16 +25,16 @@ func (s *Stream) request(data []byte) int {
 		return blank
 	}
 	line, _, whole := bytes.Cut(data, []byte("\n"))
-	if !whole && requestStart.Match(line) {
+	if !whole && requestStart().Match(line) {
 		return 0
 	}
-	if !requestLine.Match(line) {
+	if !requestLine().Match(line) {
 		return s.notHTTP()
 	}
 	if bytes.HasPrefix(line, []byte("PRI * HTTP/2")) {
 		return s.finish(Opaque)
 	}
-	end := headEnd.FindIndex(data)
+	end := headEnd().FindIndex(data)
 	if end == nil {
 		return 0
 	}
@@ -88,7 +89,7 @@ func (s *Stream) chunk(data []byte) int {
 	if size > 0 {
 		return len(line) + len("\n") + int(size) + len("\r\n")
 	}
-	end := headEnd.FindIndex(data) // of the trailers
+	end := headEnd().FindIndex(data) // of the trailers
 	if end == nil {
 		return 0
 	}

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+
+	"vigil/internal/support/lazy"
 )
 
 const (
@@ -13,7 +15,7 @@ const (
 )
 
 var (
-	manifestName = regexp.MustCompile(`^(package\.json|requirements.*\.txt|pyproject\.toml|Pipfile|setup\.py|Gemfile|composer\.json|` +
+	manifestName = lazy.Regexp(`^(package\.json|requirements.*\.txt|pyproject\.toml|Pipfile|setup\.py|Gemfile|composer\.json|` +
 		`Cargo\.toml|pom\.xml|build\.gradle.*)$`)
 	// libraries are those that read a file in the home folder whether or not the program asks them to.
 	libraries = []struct {
@@ -35,7 +37,7 @@ var (
 func (u *user) outsideFiles(f *folder) (outside []string) {
 	manifests, extensions := []string{"go.mod"}, map[string]bool{}
 	for file := range f.versions {
-		if extensions[path.Ext(file)] = true; manifestName.MatchString(path.Base(file)) {
+		if extensions[path.Ext(file)] = true; manifestName().MatchString(path.Base(file)) {
 			manifests = append(manifests, file)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"vigil/internal/secrets/toolconfig"
+	"vigil/internal/support/lazy"
 	"vigil/internal/support/shell"
 	"vigil/internal/support/userfs"
 )
@@ -149,7 +150,7 @@ type rules struct {
 }
 
 // anchor is the start of a pattern that depends on a run.
-var anchor = regexp.MustCompile(`^[~^=.]/(\.\./)*`)
+var anchor = lazy.Regexp(`^[~^=.]/(\.\./)*`)
 
 type config struct {
 	pattern string
@@ -210,7 +211,7 @@ func compile(extra Tables) (*rules, error) {
 		}
 		r.programs = append(r.programs, tool.Programs...)
 		for _, file := range tool.Configs {
-			c := config{anchor.ReplaceAllString(file, ""), tool.formatOf(file)}
+			c := config{anchor().ReplaceAllString(file, ""), tool.formatOf(file)}
 			if !slices.Contains(r.configs, c) {
 				r.configs = append(r.configs, c)
 			}

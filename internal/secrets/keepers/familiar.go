@@ -2,11 +2,11 @@ package keepers
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 
 	"vigil/internal/net/hosts"
+	"vigil/internal/support/lazy"
 )
 
 // Familiar reports whether host is a registry, a remote or a server of the user's, the process its keeper, and what
@@ -60,7 +60,7 @@ func (role Role) registries() (urls []string) {
 	replaced := false
 	for _, s := range role.settings {
 		if !s.Agent && role.run.tool.Registries.Has(s.Key) {
-			urls = append(urls, urlPattern.FindAllString(s.Value, -1)...)
+			urls = append(urls, urlPattern().FindAllString(s.Value, -1)...)
 		}
 		replaced = replaced || !s.Agent && role.run.tool.Replaces.Has(s.Key)
 	}
@@ -116,10 +116,10 @@ func hostOf(text string) string {
 	if !strings.Contains(text, "://") && !strings.Contains(text, "[") {
 		text, _, _ = strings.Cut(text, ":") // for git and scp, an "@" after the colon is part of the path
 	}
-	return hosts.Normal(hosts.Of(placeholder.ReplaceAllString(text, "x")))
+	return hosts.Normal(hosts.Of(placeholder().ReplaceAllString(text, "x")))
 }
 
 var (
-	urlPattern  = regexp.MustCompile(`https?://[^\s,|"'<>)]+`)
-	placeholder = regexp.MustCompile(`\$\{\w+\}`)
+	urlPattern  = lazy.Regexp(`https?://[^\s,|"'<>)]+`)
+	placeholder = lazy.Regexp(`\$\{\w+\}`)
 )

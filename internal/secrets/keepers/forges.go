@@ -5,9 +5,10 @@ import (
 	"io"
 	"net/http"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"vigil/internal/support/lazy"
 
 	"github.com/spf13/pflag"
 )
@@ -57,10 +58,10 @@ func servesAPI(host, remote string) bool {
 }
 
 // pageOfRepository is what follows a repository's path in the URL of one of its issues or requests.
-var pageOfRepository = regexp.MustCompile(`(?:/-)?/(?:issues|pull|merge_requests)/\d+[\w/#-]*$`)
+var pageOfRepository = lazy.Regexp(`(?:/-)?/(?:issues|pull|merge_requests)/\d+[\w/#-]*$`)
 
 func (repo repository) goesBy(name string) bool {
-	if named, ok := parseRepository(pageOfRepository.ReplaceAllString(name, "")); ok {
+	if named, ok := parseRepository(pageOfRepository().ReplaceAllString(name, "")); ok {
 		return named.path == repo.path
 	}
 	path := repositoryAt("", name).path
@@ -80,7 +81,7 @@ func (role Role) asksTheRealGit() bool {
 }
 
 // repoFlag is a flag that names a repository, also behind other short flags. Its group is the value, if that is attached.
-var repoFlag = regexp.MustCompile(`^(?:--repo|--target-project|-[a-zA-Z]*?R)=?(.*)$`)
+var repoFlag = lazy.Regexp(`^(?:--repo|--target-project|-[a-zA-Z]*?R)=?(.*)$`)
 
 // forgeCommand reads a client's arguments. The command must come first, since another flag's value could pass for it.
 func (r *run) forgeCommand() (command forgeCommand) {
@@ -89,9 +90,9 @@ func (r *run) forgeCommand() (command forgeCommand) {
 	}
 	var words []string
 	for i := 0; i < len(r.args); i++ {
-		switch flag := repoFlag.FindStringSubmatch(r.args[i]); {
+		switch flag := repoFlag().FindStringSubmatch(r.args[i]); {
 		case flag == nil:
-			if words = append(words, r.args[i]); webAddress.MatchString(r.args[i]) {
+			if words = append(words, r.args[i]); webAddress().MatchString(r.args[i]) {
 				command.repos = append(command.repos, r.args[i])
 			}
 		case flag[1] == "" && i+1 < len(r.args):
@@ -106,9 +107,9 @@ func (r *run) forgeCommand() (command forgeCommand) {
 }
 
 var (
-	webAddress = regexp.MustCompile(`(?i)^https?://\S+$`)
+	webAddress = lazy.Regexp(`(?i)^https?://\S+$`)
 	// repositoryEndpoint has the groups: GitHub's or GitLab's name for a repository, and a part of it.
-	repositoryEndpoint = regexp.MustCompile(`^/?(?:repos/([^/]+/[^/]+)|projects/([^/]+))/(\w[\w-]*)(?:/[\w:{}-][\w:{}.-]*)*(?:\?.*)?$`)
+	repositoryEndpoint = lazy.Regexp(`^/?(?:repos/([^/]+/[^/]+)|projects/([^/]+))/(\w[\w-]*)(?:/[\w:{}-][\w:{}.-]*)*(?:\?.*)?$`)
 	// currentRepository are the placeholders that a client fills in.
 	currentRepository = []string{"{owner}/{repo}", ":owner/:repo", ":id", ":fullpath"}
 )
@@ -138,7 +139,7 @@ func apiCommand(args []string) (command forgeCommand) {
 	if isQuery || isGet && !strings.Contains(endpoint, "graphql") {
 		return forgeCommand{words: "api get"}
 	}
-	if parts := repositoryEndpoint.FindStringSubmatch(endpoint); parts != nil {
+	if parts := repositoryEndpoint().FindStringSubmatch(endpoint); parts != nil {
 		command.words = "api " + parts[3]
 		if name := parts[1] + parts[2]; !slices.Contains(currentRepository, name) {
 			command.repos = []string{strings.NewReplacer("%2F", "/", "%2f", "/").Replace(name)}

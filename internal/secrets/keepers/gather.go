@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"vigil/internal/secrets/project"
 	"vigil/internal/secrets/toolconfig"
+	"vigil/internal/support/lazy"
 	"vigil/internal/support/userfs"
 )
 
@@ -216,14 +216,14 @@ func (r *run) gitVariable(name, value string) (settings []Setting) {
 		return []Setting{{Key: strings.ToLower(value), Value: r.getenv("GIT_CONFIG_VALUE_" + n)}}
 	}
 	if name == "GIT_CONFIG_PARAMETERS" {
-		for _, quoted := range gitParameter.FindAllString(value, -1) {
+		for _, quoted := range gitParameter().FindAllString(value, -1) {
 			settings = append(settings, flagSetting(strings.ReplaceAll(quoted, "'", "")))
 		}
 	}
 	return settings
 }
 
-var gitParameter = regexp.MustCompile(`(?:'[^']*'|\\.|=)+`)
+var gitParameter = lazy.Regexp(`(?:'[^']*'|\\.|=)+`)
 
 // flagSetting reads the value of a flag such as git's -c, which an agent chose.
 func flagSetting(text string) Setting {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"vigil/internal/secrets/gitobjects"
+	"vigil/internal/support/lazy"
 )
 
 // gitCommand is git's arguments after its own options.
@@ -17,7 +18,7 @@ type gitCommand struct {
 }
 
 // plainOption is one of git's own options that takes no second argument, and leaves the work tree where it is.
-var plainOption = regexp.MustCompile(`^(?:-P|--no-pager|--no-optional-locks|--literal-pathspecs|--bare|--git-dir=.*)$`)
+var plainOption = lazy.Regexp(`^(?:-P|--no-pager|--no-optional-locks|--literal-pathspecs|--bare|--git-dir=.*)$`)
 
 // parseGit returns the zero command unless the arguments surely mean this one.
 func parseGit(argv []string) gitCommand {
@@ -30,7 +31,7 @@ func parseGit(argv []string) gitCommand {
 			args = args[1:]
 		case !strings.HasPrefix(arg, "-"):
 			return gitCommand{arg, args[1:]}
-		case !plainOption.MatchString(arg):
+		case !plainOption().MatchString(arg):
 			return gitCommand{}
 		}
 	}
@@ -65,7 +66,7 @@ const (
 
 var (
 	// readsInput is a flag with which a command reads a file or its input, and may quote that in an error.
-	readsInput = regexp.MustCompile(`^(?:--(?:st(?:d|$)|pa(?:r|thspec)|exclude-[fp])|-\w*X)`)
+	readsInput = lazy.Regexp(`^(?:--(?:st(?:d|$)|pa(?:r|thspec)|exclude-[fp])|-\w*X)`)
 
 	silentCommands = map[string]silence{
 		"push": {}, "send-pack": {}, "fetch": {}, "fetch-pack": {}, "pull": {}, "ls-remote": {}, "remote": {},
@@ -87,7 +88,7 @@ func (c gitCommand) isSilent(startedByGit bool) bool {
 	rule, listed := silentCommands[c.name]
 	flags, _ := c.split("-m", "-am", "-qm", "-qam", "--message")
 	for _, flag := range flags {
-		if rule.allowed != nil && !rule.allowed.MatchString(flag) || !startedByGit && readsInput.MatchString(flag) {
+		if rule.allowed != nil && !rule.allowed.MatchString(flag) || !startedByGit && readsInput().MatchString(flag) {
 			return false
 		}
 	}
@@ -134,7 +135,7 @@ func (c gitCommand) query(settings []Setting) (q gitobjects.Query, ok bool) {
 		if addRevisions(&q, flags, operands); len(q.Revisions) == 0 {
 			q.Revisions = []string{"HEAD"}
 		}
-		if len(q.Revisions) > len(operands) && len(operands) > 0 || len(q.Except) > 0 || slices.ContainsFunc(flags, walks.MatchString) {
+		if len(q.Revisions) > len(operands) && len(operands) > 0 || len(q.Except) > 0 || slices.ContainsFunc(flags, walks().MatchString) {
 			return q, false
 		}
 	case "cat-file":
@@ -143,14 +144,14 @@ func (c gitCommand) query(settings []Setting) (q gitobjects.Query, ok bool) {
 		}
 		q.Extent, q.Revisions = gitobjects.Change, operands[max(len(operands)-1, 0):]
 	}
-	return q, len(q.Revisions) > 0 && !slices.ContainsFunc(flags, namesMore.MatchString)
+	return q, len(q.Revisions) > 0 && !slices.ContainsFunc(flags, namesMore().MatchString)
 }
 
 var (
 	// namesMore is a flag that adds objects which the arguments do not name.
-	namesMore = regexp.MustCompile(`^(?:-g$|--(?:stdin|batch|reflog|walk|glob|remote=|remote$|alternate|indexed|not$|notes))`)
+	namesMore = lazy.Regexp(`^(?:-g$|--(?:stdin|batch|reflog|walk|glob|remote=|remote$|alternate|indexed|not$|notes))`)
 	// walks is a flag that makes show go back through history.
-	walks = regexp.MustCompile(`^(?:-\d|-n|--max-count|--do-walk)`)
+	walks = lazy.Regexp(`^(?:-\d|-n|--max-count|--do-walk)`)
 	// refFlags stand for all refs of a kind.
 	refFlags = map[string]string{"--all": "refs/*", "--branches": "refs/heads/*", "--tags": "refs/tags/*", "--remotes": "refs/remotes/*"}
 )

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/secrets/gitobjects"
+	"vigil/internal/support/lazy"
 	"vigil/internal/support/userfs"
 )
 
@@ -26,12 +26,12 @@ type Objects struct {
 }
 
 // objectFile is a file of a repository's object store, with the repository's folder as its group.
-var objectFile = regexp.MustCompile(
+var objectFile = lazy.Regexp(
 	`^(.*)/objects/(?:[0-9a-f]{2}/[0-9a-f]{38,62}|pack/(?:[\w-]+\.(?:pack|idx|rev|bitmap|mtimes)|multi-pack-index)|info/commit-graphs?(?:/[\w.-]+)?)$`)
 
 // IsObjectFile reports whether a path looks like that of a file in git's object store.
 func IsObjectFile(path string) bool {
-	return strings.Contains(path, "/objects/") && objectFile.MatchString(path)
+	return strings.Contains(path, "/objects/") && objectFile().MatchString(path)
 }
 
 // NamesObjects is the quick test of whether [Role.Objects] could tell anything.
@@ -142,7 +142,7 @@ func (role Role) gitAbove(ctx context.Context) Role {
 }
 
 func (r *run) hasInStore(path string) bool {
-	store := objectFile.FindStringSubmatch(path)
+	store := objectFile().FindStringSubmatch(path)
 	return store != nil && slices.Contains(r.repositoryDirs(), store[1])
 }
 

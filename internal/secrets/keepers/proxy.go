@@ -2,10 +2,10 @@ package keepers
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 
+	"vigil/internal/support/lazy"
 	"vigil/internal/support/userfs"
 )
 
@@ -38,13 +38,13 @@ func startedBySSH(p *Process) bool {
 	return shell.Parent != nil && strings.HasSuffix(shell.Parent.Exe, "/ssh")
 }
 
-var sshToken = regexp.MustCompile(`%[hnpr]`)
+var sshToken = lazy.Regexp(`%[hnpr]`)
 
 // isProxyCommand reports whether a setting is a ProxyCommand of the person's that spells out the run's arguments.
 func (r *run) isProxyCommand(s Setting) bool {
 	words := strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(strings.TrimPrefix(s.Value, "exec ")))
 	return !s.Agent && wildcard("*proxycommand", s.Key) && slices.EqualFunc(words, r.Argv, func(word, arg string) bool {
-		return wildcard(sshToken.ReplaceAllString(word, "*"), arg)
+		return wildcard(sshToken().ReplaceAllString(word, "*"), arg)
 	})
 }
 

@@ -9,12 +9,12 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"vigil/internal/net/hosts"
+	"vigil/internal/support/lazy"
 	"vigil/internal/support/userfs"
 
 	"golang.org/x/net/http/httpproxy"
@@ -121,7 +121,7 @@ func grep(r *run, f *userfs.File, expression string) (found []string) {
 	return found
 }
 
-var packageName = regexp.MustCompile(`^(@[a-z0-9][\w-]*/)?[a-z0-9][\w-]*(\.[\w-]+)*`)
+var packageName = lazy.Regexp(`^(@[a-z0-9][\w-]*/)?[a-z0-9][\w-]*(\.[\w-]+)*`)
 
 // registryClient asks a registry as the tool of a role would, with its settings and credentials.
 type registryClient Role
@@ -169,7 +169,7 @@ func (t *Table) packages(r *run) (names []string) {
 		words = append(words, listed...)
 	}
 	for _, word := range words {
-		if name := packageName.FindString(word); name != "" && !strings.Contains(word, ":") && len(names) < maxPackages {
+		if name := packageName().FindString(word); name != "" && !strings.Contains(word, ":") && len(names) < maxPackages {
 			names = append(names, name)
 		}
 	}

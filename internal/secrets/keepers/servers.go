@@ -5,22 +5,22 @@ import (
 	"net"
 	"net/netip"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"vigil/internal/net/hosts"
+	"vigil/internal/support/lazy"
 )
 
 var (
 	// gitService is a command that git or git-lfs has ssh run, with the repository's path.
-	gitService = regexp.MustCompile(`^git-(upload-pack|upload-archive|receive-pack|lfs-authenticate|lfs-transfer) '?([^'\s]+)'?(?: (upload|download))?$`)
+	gitService = lazy.Regexp(`^git-(upload-pack|upload-archive|receive-pack|lfs-authenticate|lfs-transfer) '?([^'\s]+)'?(?: (upload|download))?$`)
 	// gitWrite finds any other spelling of one that writes.
-	gitWrite = regexp.MustCompile(`receive-pack|git-lfs`)
+	gitWrite = lazy.Regexp(`receive-pack|git-lfs`)
 	// tunnels are the settings that make ssh pass data on to a further host. -W is judged apart.
 	tunnels = Keys{"-L", "-R", "-D", "-w", "*localforward", "*remoteforward", "*dynamicforward", "*tunnel", "*remotecommand"}
 	// loopbackTunnel is a value for those that goes no further than the server, or that turns it off.
-	loopbackTunnel = regexp.MustCompile(`^(?:no|none|[\w.:]+[: ](?:localhost|127\.0\.0\.1):\d+)$`)
+	loopbackTunnel = lazy.Regexp(`^(?:no|none|[\w.:]+[: ](?:localhost|127\.0\.0\.1):\d+)$`)
 )
 
 // sshMayReach is Familiar for ssh. host is where it connects, or is connected by a jump host.
@@ -30,14 +30,14 @@ func (role Role) sshMayReach(ctx context.Context, host string) bool {
 		case s.Key == "-W":
 			target, _, err := net.SplitHostPort(s.Value)
 			return err == nil && role.isServer(host) && role.mayJumpTo(ctx, hosts.Normal(target))
-		case s.Agent && tunnels.Has(s.Key) && !loopbackTunnel.MatchString(s.Value):
+		case s.Agent && tunnels.Has(s.Key) && !loopbackTunnel().MatchString(s.Value):
 			return false
 		}
 	}
 	_, command := role.run.sshOperands()
-	service := gitService.FindStringSubmatch(command)
+	service := gitService().FindStringSubmatch(command)
 	if service == nil || !role.master.is("git", "git-lfs") {
-		return !gitWrite.MatchString(command) && role.isServer(host)
+		return !gitWrite().MatchString(command) && role.isServer(host)
 	}
 	if reads := strings.HasPrefix(service[1], "upload-") || service[3] == "download"; reads {
 		return slices.Contains(role.master.hosts, host) || role.isServer(host)

@@ -2,18 +2,18 @@ package ledger
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"vigil/internal/secrets/sources"
 	"vigil/internal/secrets/toolconfig"
+	"vigil/internal/support/lazy"
 	"vigil/internal/support/shell"
 	"vigil/internal/support/userfs"
 )
 
 // bundleSetting matches the keys by which git, pip, cargo, aws and gcloud are given a file of authorities.
-var bundleSetting = regexp.MustCompile(`cainfo$|^(global|install)\.cert$|ca_bundle$|custom_ca_certs_file$`)
+var bundleSetting = lazy.Regexp(`cainfo$|^(global|install)\.cert$|ca_bundle$|custom_ca_certs_file$`)
 
 // Exports is what the environment of one user's calls depends on.
 type Exports struct{ account *account }
@@ -41,7 +41,7 @@ func (x Exports) VariablesInSettings(workTree string) (names []string) {
 func (x Exports) BundlesInSettings() (paths []string) {
 	a := x.account
 	for _, setting := range a.personsSettings(a.generalConfigs()) {
-		if bundleSetting.MatchString(setting.Key) {
+		if bundleSetting().MatchString(setting.Key) {
 			paths = append(paths, shell.Resolve(setting.Value, "/", a.profile.HomeDir()))
 		}
 	}

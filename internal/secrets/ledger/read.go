@@ -2,13 +2,13 @@ package ledger
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 
 	"vigil/internal/secrets/derived"
 	"vigil/internal/secrets/files"
 	"vigil/internal/secrets/sources"
+	"vigil/internal/support/lazy"
 	"vigil/policy"
 )
 
@@ -22,7 +22,7 @@ const (
 )
 
 // template matches the files that show which settings there are, and are meant to be published.
-var template = regexp.MustCompile(`(?i)\.(example|sample|template|dist)$`)
+var template = lazy.Regexp(`(?i)\.(example|sample|template|dist)$`)
 
 // Read returns what a reader of the file is exposed to.
 func (l *Ledger) Read(_ context.Context, ref Ref) []policy.Path {
@@ -165,7 +165,7 @@ func (a *account) assume(ref Ref, k *knowledge, exposures []sources.Exposure, wh
 		return append(exposures, successor.Exposures()...)
 	}
 	// A checkout and a merge replace a template faster than it can be looked at.
-	if template.MatchString(ref.Path) && !successor.Exposes() {
+	if template().MatchString(ref.Path) && !successor.Exposes() {
 		return exposures
 	}
 	switch kind {

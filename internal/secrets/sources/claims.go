@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -14,6 +13,7 @@ import (
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/secrets/toolconfig"
+	"vigil/internal/support/lazy"
 	"vigil/internal/support/userfs"
 )
 
@@ -33,10 +33,10 @@ const (
 // Past it, nothing new in the file is taken for a person's.
 const maxTainted = 1 << 14
 
-var assignment = regexp.MustCompile(`([A-Za-z_]\w*)(?:=|"\s*:)|set\s+(?:-\w+\s+)+(\w+)`)
+var assignment = lazy.Regexp(`([A-Za-z_]\w*)(?:=|"\s*:)|set\s+(?:-\w+\s+)+(\w+)`)
 
 // templateName matches the name of a file that is meant to be copied and filled in.
-var templateName = regexp.MustCompile(`(?i)(^|[._-])(example|sample|template|tmpl|tpl|dist|defaults?)($|[._-])`)
+var templateName = lazy.Regexp(`(?i)(^|[._-])(example|sample|template|tmpl|tpl|dist|defaults?)($|[._-])`)
 
 func valueClaim(valueID string) string { return valuePrefix + valueID }
 
@@ -88,7 +88,7 @@ func (c claimer) variable(name string) string { return variablePrefix + c.hash(n
 // variables returns the names that a line assigns, and a claim for each.
 func (c claimer) variables(line string) (names, claims []string) {
 	var whole string
-	for _, match := range assignment.FindAllStringSubmatch(line, -1) {
+	for _, match := range assignment().FindAllStringSubmatch(line, -1) {
 		if whole == "" {
 			whole = c.hash(strings.Trim(line, " \t\r\n,"))
 		}
@@ -201,7 +201,7 @@ func (a *analyzer) hostsAwaitingPerson(e *Entry, by writer) set[string] {
 	}
 	hosts := set[string]{}
 	for _, other := range a.index.all() {
-		if other.key == e.key || !templateName.MatchString(filepath.Base(other.name)) || !userfs.Within(filepath.Dir(other.path), e.path) {
+		if other.key == e.key || !templateName().MatchString(filepath.Base(other.name)) || !userfs.Within(filepath.Dir(other.path), e.path) {
 			continue
 		}
 		for claim := range other.trusted {

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"hash/maphash"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/secrets/inspect"
+	"vigil/internal/support/lazy"
 	"vigil/policy"
 )
 
@@ -141,7 +141,7 @@ type word struct {
 }
 
 var (
-	wordOrSign = regexp.MustCompile(`(?s)[[:alnum:]]+|.`)
+	wordOrSign = lazy.Regexp(`(?s)[[:alnum:]]+|.`)
 	wordSeed   = maphash.MakeSeed()
 )
 
@@ -167,7 +167,7 @@ func (a *analyzer) vocabularyBeside(own []detect.Found, hidden []policy.Secret, 
 		return nil, nil
 	}
 	words := vocabulary{}
-	for _, text := range wordOrSign.FindAllString(fingerprint.Redact(string(c.data), matches), -1) {
+	for _, text := range wordOrSign().FindAllString(fingerprint.Redact(string(c.data), matches), -1) {
 		words[word{maphash.String(wordSeed, text), len(text)}]++
 		if len(words) > maxPlainWords {
 			return nil, nil

@@ -3,13 +3,13 @@ package sources
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"vigil/internal/secrets/files"
 	"vigil/internal/secrets/toolconfig"
 
+	"vigil/internal/support/lazy"
 	"vigil/internal/support/lists"
 )
 
@@ -150,8 +150,8 @@ func (s *Set) lockOwnEntry(f *files.File) (_ *Entry, unlock func()) {
 
 // A password that is too weak to be fingerprinted is not shown either.
 var (
-	credentialName = regexp.MustCompile(`(?i)(token|password|passwd|_pass|_pwd|secret|auth|key|key-data|header)$`)
-	urlLogin       = regexp.MustCompile(`://[^/?#\\\s@]*@`)
+	credentialName = lazy.Regexp(`(?i)(token|password|passwd|_pass|_pwd|secret|auth|key|key-data|header)$`)
+	urlLogin       = lazy.Regexp(`://[^/?#\\\s@]*@`)
 )
 
 const notShown = "(not shown)"
@@ -160,14 +160,14 @@ func (l Labeler) setting(s toolconfig.Setting) string {
 	switch {
 	case s.Key == toolconfig.Unreadable:
 		return "text that cannot be read as settings"
-	case credentialName.MatchString(s.Key):
+	case credentialName().MatchString(s.Key):
 		s.Value = notShown
 	}
 	return l.withoutSecrets(s.Key + " = " + s.Value)
 }
 
 func (l Labeler) variables(names []string, line string) string {
-	if slices.ContainsFunc(names, credentialName.MatchString) {
+	if slices.ContainsFunc(names, credentialName().MatchString) {
 		line = strings.Join(names, ", ") + " = " + notShown
 	}
 	return l.withoutSecrets(strings.TrimSpace(line))
@@ -178,5 +178,5 @@ func (l Labeler) withoutSecrets(text string) string {
 	for _, secret := range l.Finder.Output(text) {
 		text = strings.ReplaceAll(text, secret.Value, notShown)
 	}
-	return urlLogin.ReplaceAllLiteralString(text, "://"+notShown+"@")
+	return urlLogin().ReplaceAllLiteralString(text, "://"+notShown+"@")
 }

@@ -3,7 +3,6 @@ package sources
 import (
 	"io/fs"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/files"
 	"vigil/internal/store"
+	"vigil/internal/support/lazy"
 	"vigil/policy"
 )
 
@@ -180,11 +180,11 @@ func (v *Variables) WithStartup(variables []Variable) []Variable {
 	return variables
 }
 
-var environPath = regexp.MustCompile(`^/(?:.*/)?proc/(?:\d+|self|thread-self|\*)(?:/task/\d+)?/environ$|^/\d+(?:/task/\d+)?/environ$`)
+var environPath = lazy.Regexp(`^/(?:.*/)?proc/(?:\d+|self|thread-self|\*)(?:/task/\d+)?/environ$|^/\d+(?:/task/\d+)?/environ$`)
 
 // IsEnviron reports whether a path is that of a process's environment.
 func IsEnviron(path string) bool {
-	return strings.HasSuffix(path, "/environ") && environPath.MatchString(path)
+	return strings.HasSuffix(path, "/environ") && environPath().MatchString(path)
 }
 
 // ReadEnviron returns what the reader of a process's environment is exposed to.

@@ -1,11 +1,11 @@
 package standin
 
 import (
-	"regexp"
 	"strings"
 
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/lex"
+	"vigil/internal/support/lazy"
 )
 
 // The alphabets of stand-ins. None has a symbol, so a stand-in needs no quoting in a URL, JSON or a command.
@@ -42,11 +42,11 @@ type format struct {
 
 func blanks(n int) string { return strings.Repeat(string(blank), n) }
 
-var uuid = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
+var uuid = lazy.Regexp(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
 
 // formatOfValue keeps the format of a token. Of a password, which may be guessed, it keeps only a length above the core's.
 func formatOfValue(value string) format {
-	if uuid.MatchString(value) {
+	if uuid().MatchString(value) {
 		return format{body: strings.Map(blankUnless("-"), value), alphabet: alphabetOf(strings.ReplaceAll(value, "-", ""))}
 	}
 	isInToken := func(c byte) bool { return lex.IsBase64(c) || strings.IndexByte(".:=", c) >= 0 }

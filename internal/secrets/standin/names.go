@@ -1,14 +1,14 @@
 package standin
 
 import (
-	"regexp"
 	"strings"
 
 	"vigil/internal/secrets/lex"
+	"vigil/internal/support/lazy"
 )
 
 // namesCredential matches the end of a text after which a credential is given.
-var namesCredential = regexp.MustCompile(`(?i)(pass|pwd|secret|token|key|auth)\w*\W{1,8}$`)
+var namesCredential = lazy.Regexp(`(?i)(pass|pwd|secret|token|key|auth)\w*\W{1,8}$`)
 
 // IsJustAName reports whether a place in a text holds a name, and not as a credential. A local database's password is
 // often the project's name. To mask that in paths and code would garble them, and show what the password is.
@@ -21,7 +21,7 @@ func IsJustAName(text string, at lex.Span) bool {
 	before = before[strings.LastIndexByte(before, '\n')+1:]
 	isAlone := before == "" && (after == "" || after[0] == '\n' || after[0] == '\r')
 	isInURL := strings.HasSuffix(before, ":") && strings.HasPrefix(after, "@")
-	return !isAlone && !isInURL && !namesCredential.MatchString(before)
+	return !isAlone && !isInURL && !namesCredential().MatchString(before)
 }
 
 // isName reports whether a text is one or two runs of letters, of which one is a word.

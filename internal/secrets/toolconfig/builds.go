@@ -5,12 +5,12 @@ import (
 	"encoding/xml"
 	"errors"
 	"io"
-	"regexp"
 	"strings"
 
 	"golang.org/x/net/html/charset"
 
 	"vigil/internal/support/document"
+	"vigil/internal/support/lazy"
 )
 
 // xml reads the format XML.
@@ -47,13 +47,13 @@ func (p *parser) xml(data []byte) error {
 }
 
 var (
-	scriptComment = regexp.MustCompile(`(?ms)^\s*/\*.*?\*/|(?:^|\s)//[^\n]*`)
-	scriptURL     = regexp.MustCompile(`(?:[uU]rl|URL|uri|maven)\W{0,8}(https?://[^\s"']+)`)
+	scriptComment = lazy.Regexp(`(?ms)^\s*/\*.*?\*/|(?:^|\s)//[^\n]*`)
+	scriptURL     = lazy.Regexp(`(?:[uU]rl|URL|uri|maven)\W{0,8}(https?://[^\s"']+)`)
 )
 
 // script reads the format Script.
 func (p *parser) script(data []byte) error {
-	for _, match := range scriptURL.FindAllSubmatch(scriptComment.ReplaceAll(data, nil), maxSettings+1) {
+	for _, match := range scriptURL().FindAllSubmatch(scriptComment().ReplaceAll(data, nil), maxSettings+1) {
 		if err := p.add(Setting{Key: "url", Value: string(match[1])}); err != nil {
 			return err
 		}

@@ -10,7 +10,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
+
+	"vigil/internal/support/lazy"
 )
 
 const (
@@ -83,13 +84,13 @@ func commentLength(data []byte) int {
 }
 
 // tagDirective defines a prefix, which the YAML parser copies into every value that uses it.
-var tagDirective = regexp.MustCompile(`%TAG[ \t]+!`)
+var tagDirective = lazy.Regexp(`%TAG[ \t]+!`)
 
 func checkYAML(data []byte) error {
 	if err := checkPunctuation(data, maxYAMLSize, yamlPunctuation, maxYAMLPunctuation); err != nil {
 		return err
 	}
-	if tagDirective.Match(data) {
+	if tagDirective().Match(data) {
 		return fmt.Errorf("%w: it has a %%TAG directive", ErrLimit)
 	}
 	return nil

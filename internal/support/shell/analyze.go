@@ -5,11 +5,11 @@ import (
 	"errors"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"vigil/internal/net/hosts"
+	"vigil/internal/support/lazy"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -378,14 +378,14 @@ func (a *analyzer) locate(file string) (string, bool) {
 
 const maxPath = 4096
 
-var environFile = regexp.MustCompile(`^/proc/[^/]+/(task/[^/]+/)?environ$`)
+var environFile = lazy.Regexp(`^/proc/[^/]+/(task/[^/]+/)?environ$`)
 
 // read gives the flow of the content of the files that the words name.
 func (a *analyzer) read(names ...value) *flow {
 	var flows []*flow
 	for _, name := range names {
 		switch file, ok := a.locate(name.text); {
-		case environFile.MatchString(name.text):
+		case environFile().MatchString(name.text):
 			flows = append(flows, a.environ())
 		case name.text == pipeFile:
 			flows = append(flows, name.from)
@@ -403,11 +403,11 @@ func (a *analyzer) read(names ...value) *flow {
 // the variables.
 const writtenKey = ">"
 
-var socketFile = regexp.MustCompile(`^/dev/(?:tcp|udp)/([^/]+)/`)
+var socketFile = lazy.Regexp(`^/dev/(?:tcp|udp)/([^/]+)/`)
 
 // write notes that content goes into the named file.
 func (a *analyzer) write(name value, content *flow) {
-	if m := socketFile.FindStringSubmatch(name.text); m != nil {
+	if m := socketFile().FindStringSubmatch(name.text); m != nil {
 		a.send(Send{Program: "bash", Targets: m[1:], Uploads: true}, content)
 		return
 	}

@@ -25,7 +25,7 @@ func (a *analyzer) handOver(in invocation) {
 	switch {
 	case in.Role == "schedule":
 		given = append(given, a.read(in.rest()...))
-	case in.verb == "cp" && len(in.operands) > 0 && !remoteFile.MatchString(in.operands[0].text):
+	case in.verb == "cp" && len(in.operands) > 0 && !remoteFile().MatchString(in.operands[0].text):
 		given = append(given, a.read(in.operands[0]))
 	case in.Role == "container":
 		mounts = map[string]string{}

@@ -3,9 +3,10 @@ package shell
 import (
 	"errors"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"vigil/internal/support/lazy"
 )
 
 // maxWrappers bounds how many of sudo, env and the like may precede a program.
@@ -138,13 +139,13 @@ func (a *analyzer) nested(words []value, stdin *flow) *flow {
 }
 
 // cronTime matches the schedule before a job in a crontab.
-var cronTime = regexp.MustCompile(`(?m)^\s*(@\w+|[\d*][\d*/,-]*(\s+[\w*/,-]+){4})\s+`)
+var cronTime = lazy.Regexp(`(?m)^\s*(@\w+|[\d*][\d*/,-]*(\s+[\w*/,-]+){4})\s+`)
 
 // piped analyses text that is handed over to be run: a script, or a crontab.
 func (a *analyzer) piped(script *flow) {
 	if all, work := script.flatten(); a.spend(work) {
 		for _, text := range all.Texts {
-			a.guess(value{text: cronTime.ReplaceAllString(text, "")})
+			a.guess(value{text: cronTime().ReplaceAllString(text, "")})
 		}
 	}
 }
@@ -246,7 +247,7 @@ func (a *analyzer) filter(in invocation) *flow {
 			a.write(file, a.read(file))
 		}
 		return nil
-	case (in.name == "awk" || in.name == "jq") && len(in.operands) > 0 && environInProgram.MatchString(in.operands[0].text):
+	case (in.name == "awk" || in.name == "jq") && len(in.operands) > 0 && environInProgram().MatchString(in.operands[0].text):
 		return a.environ()
 	case len(files) == 0 || slices.Contains(texts(files), "-"):
 		return join(in.stdin, a.read(files...))
@@ -254,7 +255,7 @@ func (a *analyzer) filter(in invocation) *flow {
 	return a.read(files...)
 }
 
-var environInProgram = regexp.MustCompile(`\bENVIRON\b|\$ENV\b|(^|[^.\w"])env\b`)
+var environInProgram = lazy.Regexp(`\bENVIRON\b|\$ENV\b|(^|[^.\w"])env\b`)
 
 // archive analyses tar and zip when they create one.
 func (a *analyzer) archive(in invocation) *flow {

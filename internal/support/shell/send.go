@@ -1,9 +1,10 @@
 package shell
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"vigil/internal/support/lazy"
 )
 
 // transfer analyses a program that talks to the network.
@@ -51,15 +52,15 @@ func (a *analyzer) transfer(in invocation) {
 		upload(in.stdin)
 	case "socat":
 		for _, address := range operands {
-			if m := socatHost.FindStringSubmatch(address.text); m != nil {
+			if m := socatHost().FindStringSubmatch(address.text); m != nil {
 				s.Targets = append(s.Targets, m[1])
-			} else if m := socatFile.FindStringSubmatch(address.text); m != nil {
+			} else if m := socatFile().FindStringSubmatch(address.text); m != nil {
 				upload(a.content(value{m[1], address.from}, in.stdin))
 			}
 		}
 	case "copy":
 		last := len(operands) - 1
-		if last < 1 || !remoteFile.MatchString(operands[last].text) {
+		if last < 1 || !remoteFile().MatchString(operands[last].text) {
 			a.Opaque = true
 			return
 		}
@@ -87,16 +88,16 @@ func (a *analyzer) transfer(in invocation) {
 }
 
 var (
-	socatHost  = regexp.MustCompile(`(?i)^(?:tcp|udp|ssl|openssl|sctp)[46]?(?:-connect|-sendto|-datagram)?:([^,]+)`)
-	socatFile  = regexp.MustCompile(`^(?:(?i:file|open|gopen):)?([^:,]+)(?:,|$)`)
-	remoteFile = regexp.MustCompile(`^[^/]+:`)
+	socatHost  = lazy.Regexp(`(?i)^(?:tcp|udp|ssl|openssl|sctp)[46]?(?:-connect|-sendto|-datagram)?:([^,]+)`)
+	socatFile  = lazy.Regexp(`^(?:(?i:file|open|gopen):)?([^:,]+)(?:,|$)`)
+	remoteFile = lazy.Regexp(`^[^/]+:`)
 	// fieldFile finds the file in "@file", "name@file", "name=@file;type=x" and "name=<file".
-	fieldFile = regexp.MustCompile(`^(?:[\w.\[\]-]*(?::?=)?@|[\w.\[\]-]+=<)"?([^;"]+)`)
+	fieldFile = lazy.Regexp(`^(?:[\w.\[\]-]*(?::?=)?@|[\w.\[\]-]+=<)"?([^;"]+)`)
 )
 
 // field gives the flow of a value that is sent, and of the file that it may name.
 func (a *analyzer) field(v value, stdin *flow, mayNameFile bool) *flow {
-	if m := fieldFile.FindStringSubmatch(v.text[:min(len(v.text), maxPath)]); m != nil && mayNameFile {
+	if m := fieldFile().FindStringSubmatch(v.text[:min(len(v.text), maxPath)]); m != nil && mayNameFile {
 		return join(data(value{text: v.text}), a.content(value{m[1], v.from}, stdin))
 	}
 	return data(v)

@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"vigil/internal/api"
 	"vigil/internal/net/hosts"
 	"vigil/internal/secrets/detect"
+	"vigil/internal/support/lazy"
 	"vigil/internal/support/userfs"
 )
 
@@ -59,8 +59,8 @@ func isHost(arg string) bool { return strings.ContainsAny(arg, ".:/") }
 
 var (
 	// port is what may follow a bare host.
-	port         = regexp.MustCompile(`^\]?\.?(:\d+)?([/?#].*)?$`)
-	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	port         = lazy.Regexp(`^\]?\.?(:\d+)?([/?#].*)?$`)
+	variableName = lazy.Regexp(`^[A-Za-z_]\w*$`)
 )
 
 // parseHost returns the host in a name, an address or a URL. Its errors do not quote a URL, which may hold a password.
@@ -77,7 +77,7 @@ func parseHost(arg string) (string, error) {
 		return "", fmt.Errorf("%s is a range of addresses; approve each address or name by itself", arg)
 	case !isBare && (err != nil || !hosts.Valid(host)):
 		return "", errors.New("one of the URLs has no host that is plain to see")
-	case err != nil || !hosts.Valid(host) || isBare && !port.MatchString(rest):
+	case err != nil || !hosts.Valid(host) || isBare && !port().MatchString(rest):
 		return "", fmt.Errorf("%q is neither a host nor a URL", arg)
 	case !hasValidPort(rest):
 		return "", fmt.Errorf("the port of %s is past 65535; an approval holds for every port, so leave it out", host)
@@ -94,7 +94,7 @@ func isRange(arg string) bool {
 
 // hasValidPort reports whether what follows a host has no port, or one that exists.
 func hasValidPort(rest string) bool {
-	parts := port.FindStringSubmatch(rest)
+	parts := port().FindStringSubmatch(rest)
 	if parts == nil || parts[1] == "" {
 		return true
 	}
@@ -105,7 +105,7 @@ func hasValidPort(rest string) bool {
 // parseSecret reads the argument of --join: a variable's name, or else a file.
 func parseSecret(arg, home string, exported []string) (api.Veto, error) {
 	name := strings.TrimPrefix(arg, "$")
-	if _, err := os.Lstat(arg); slices.Contains(exported, name) || err != nil && variableName.MatchString(name) {
+	if _, err := os.Lstat(arg); slices.Contains(exported, name) || err != nil && variableName().MatchString(name) {
 		return api.Veto{Variable: name}, nil
 	}
 	if rest, ok := strings.CutPrefix(arg, "~/"); ok { // a shell leaves it so after --join=

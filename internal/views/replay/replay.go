@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"regexp"
 	"time"
 
 	"vigil/correlate/hook"
@@ -17,6 +16,7 @@ import (
 	"vigil/internal/guards/rules"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/ledger"
+	"vigil/internal/support/lazy"
 	"vigil/internal/views/scratch"
 	"vigil/policy"
 )
@@ -133,14 +133,14 @@ type player struct {
 
 // homeDir finds the home that a working directory is in. The transcript does not
 // say, and it need not be from this machine.
-var homeDir = regexp.MustCompile(`^(/home/[^/]+|/Users/[^/]+|/root\b)`)
+var homeDir = lazy.Regexp(`^(/home/[^/]+|/Users/[^/]+|/root\b)`)
 
 func (p *player) play(ctx context.Context, r row) {
 	if r.err != nil {
 		p.sum.skip(r.err)
 	}
 	for _, step := range r.steps {
-		home := homeDir.FindString(step.Cwd)
+		home := homeDir().FindString(step.Cwd)
 		caller := hook.Caller{UID: p.uid, Genuine: true, Cwd: "/", Env: []string{"HOME=" + home}}
 		if step.Moment == toolcall.AfterTool {
 			p.files.Shown(step.Event.Event, home)

@@ -5,11 +5,11 @@ import (
 	"cmp"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"vigil/internal/secrets/files"
+	"vigil/internal/support/lazy"
 	"vigil/internal/support/lists"
 	"vigil/internal/support/userfs"
 )
@@ -25,9 +25,9 @@ const (
 
 var (
 	// refusal matches what a program prints when it lacks a key, or has one that is not taken.
-	refusal = regexp.MustCompile(`(?i)\b40[13]\b|unauthori[sz]ed|authenticat|credential|signature|environment variable|api[ _-]?key|password`)
+	refusal = lazy.Regexp(`(?i)\b40[13]\b|unauthori[sz]ed|authenticat|credential|signature|environment variable|api[ _-]?key|password`)
 	// handsOn matches the words of a program that gives its environment to something that runs elsewhere.
-	handsOn = regexp.MustCompile(`(^|/)(docker|podman|nerdctl)(-compose)? (.* )?(run|create|exec|up|build|bake)( |$)|[ /:](deploy|provision|apply)\b`)
+	handsOn = lazy.Regexp(`(^|/)(docker|podman|nerdctl)(-compose)? (.* )?(run|create|exec|up|build|bake)( |$)|[ /:](deploy|provision|apply)\b`)
 )
 
 // told is what an agent has heard already.
@@ -69,7 +69,7 @@ func (r *Run) Wrote(ref files.Ref) {
 // Started notes a program of a call that has stand-ins.
 func (r *Run) Started(c *Call, argv, env []string) {
 	words := strings.Join(argv, " ")
-	if len(r.handed) > maxWritten || !handsOn.MatchString(words) {
+	if len(r.handed) > maxWritten || !handsOn().MatchString(words) {
 		return
 	}
 	for _, v := range c.stoodIn {
@@ -97,7 +97,7 @@ func (c *Call) Advice(run Run, output string) string {
 		stoodIn = append(stoodIn, v.Name)
 	}
 	isNamed := func(name string) bool { return strings.Contains(output, name) }
-	isRefused := run.Failed && refusal.MatchString(output[max(0, len(output)-maxTail):])
+	isRefused := run.Failed && refusal().MatchString(output[max(0, len(output)-maxTail):])
 	// Most failures have another cause, so after the first it takes a sign of this one.
 	isFirstFailure := run.Failed && !p.told.failure && len(c.Withheld)+len(stoodIn) > 0
 	p.told.failure = p.told.failure || isFirstFailure

@@ -2,12 +2,12 @@ package exports
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"vigil/internal/net/broker"
 	"vigil/internal/secrets/ledger"
+	"vigil/internal/support/lazy"
 	"vigil/internal/support/lists"
 	"vigil/internal/support/newborn"
 	"vigil/internal/support/procs"
@@ -58,7 +58,7 @@ func (p *Plan) Call(start Start) (*Call, error) {
 	// A shell's start-up files, or the client's snapshot of them, run after this edit and may undo it.
 	var again []string
 	for _, set := range c.Edit.Set {
-		if name, _, _ := strings.Cut(set, "="); procs.Getenv(start.Env, name) != "" && isPlain.MatchString(set) {
+		if name, _, _ := strings.Cut(set, "="); procs.Getenv(start.Env, name) != "" && isPlain().MatchString(set) {
 			again = append(again, "export "+set)
 		}
 	}
@@ -82,7 +82,7 @@ func (c *Call) Missed() *Call {
 }
 
 // isPlain matches an assignment that needs no quotes, inside a client's own or not.
-var isPlain = regexp.MustCompile(`^[\w=+./:-]+$`)
+var isPlain = lazy.Regexp(`^[\w=+./:-]+$`)
 
 // hide takes the secrets that a call's command does not ask for out of its environment, and returns the commands that do so.
 func (c *Call) hide(start Start) (commands []string) {
@@ -111,7 +111,7 @@ func (c *Call) hide(start Start) (commands []string) {
 			if c.stoodIn = append(c.stoodIn, v); isInherited {
 				c.Edit.Set = append(c.Edit.Set, v.Name+"="+v.standIn)
 			}
-			if isSure && isPlain.MatchString(v.standIn) {
+			if isSure && isPlain().MatchString(v.standIn) {
 				commands = append(commands, fmt.Sprintf("test -z ${%s:+x} || %[1]s=%[2]s", v.Name, v.standIn))
 			}
 		}

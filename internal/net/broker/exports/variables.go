@@ -3,7 +3,6 @@ package exports
 import (
 	"context"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/ledger"
 	"vigil/internal/secrets/standin"
+	"vigil/internal/support/lazy"
 	"vigil/internal/support/procs"
 	"vigil/policy"
 )
@@ -25,7 +25,7 @@ import (
 const codeWait = 10 * time.Second
 
 // toolSetting matches the settings of proxies, runtimes and package managers. Without one, a tool would quietly use the public registry.
-var toolSetting = regexp.MustCompile(`(?i)_(proxy|opts|options)$|^go(proxy|auth|sumdb)$|` +
+var toolSetting = lazy.Regexp(`(?i)_(proxy|opts|options)$|^go(proxy|auth|sumdb)$|` +
 	`^(npm_config|yarn|pip|pipenv|uv|poetry|pdm|conda|cargo|bundle|composer|org_gradle_project|maven|nuget)_`)
 
 // Fate is what calls get of an exported secret, unless their command expands it.
@@ -52,7 +52,7 @@ type variable struct {
 
 // addVariable plans for an exported secret. homes are set if all of the value is one.
 func (p *Plan) addVariable(exported ledger.Variable, value string, homes []string) {
-	if !syntax.ValidName(exported.Name) || toolSetting.MatchString(exported.Name) {
+	if !syntax.ValidName(exported.Name) || toolSetting().MatchString(exported.Name) {
 		return
 	}
 	v := variable{Variable: exported, secret: broker.Secret{Value: value}}

@@ -10,11 +10,12 @@ import (
 	"net/http"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"vigil/internal/support/lazy"
 )
 
 const (
@@ -62,12 +63,12 @@ func (a answering) review(answer *http.Response) error {
 
 var (
 	issuedNames = []string{"accesstoken", "refreshtoken", "idtoken", "token", "secretaccesskey", "sessiontoken", "value"}
-	issuedInXML = regexp.MustCompile(`<(?:SecretAccessKey|SessionToken)>([^<]+)<`)
+	issuedInXML = lazy.Regexp(`<(?:SecretAccessKey|SessionToken)>([^<]+)<`)
 )
 
 // issuedIn returns the credentials in an answer. Those of a link are its last name and its parameters.
 func issuedIn(answer []byte) (values []string) {
-	for _, found := range issuedInXML.FindAllSubmatch(answer, maxCredentials) {
+	for _, found := range issuedInXML().FindAllSubmatch(answer, maxCredentials) {
 		values = append(values, string(found[1]))
 	}
 	isJSON := json.Valid(answer)

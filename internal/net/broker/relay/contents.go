@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -14,6 +13,7 @@ import (
 	"vigil/internal/net/hosts"
 	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/secrets/opaque"
+	"vigil/internal/support/lazy"
 )
 
 // maxPlaces bounds the recipients that are told apart.
@@ -85,7 +85,7 @@ func (x *exchange) findOpaque(text string) {
 			text = strings.ReplaceAll(text, c.Value, " ")
 		}
 	}
-	summary, _ := opaque.Scan(strings.NewReader(base64Run.ReplaceAllStringFunc(text, textIn))) // a string can be read
+	summary, _ := opaque.Scan(strings.NewReader(base64Run().ReplaceAllStringFunc(text, textIn))) // a string can be read
 	if summary.Partial {
 		summary.Pieces = []opaque.Piece{{Weight: opaque.Enough}}
 	}
@@ -98,7 +98,7 @@ func (x *exchange) findOpaque(text string) {
 }
 
 // base64Run may be wrapped, also inside a JSON string.
-var base64Run = regexp.MustCompile(`[A-Za-z0-9+/]{24}(?:[A-Za-z0-9+/]|\\[n/]|\n)*=*`)
+var base64Run = lazy.Regexp(`[A-Za-z0-9+/]{24}(?:[A-Za-z0-9+/]|\\[n/]|\n)*=*`)
 
 var unwrap = strings.NewReplacer(`\n`, "", `\/`, "/")
 
@@ -142,7 +142,7 @@ func (x *exchange) shownOfURL() string {
 	return text
 }
 
-var mailAddress = regexp.MustCompile(`[^\s<>,;"@]*@([^\s<>,;"@]+)`)
+var mailAddress = lazy.Regexp(`[^\s<>,;"@]*@([^\s<>,;"@]+)`)
 
 // addRecipient notes to whom a field says that a message goes, if it does. A project knows an address by its domain.
 func (x *exchange) addRecipient(name, value string) {
@@ -153,7 +153,7 @@ func (x *exchange) addRecipient(name, value string) {
 	if !slices.ContainsFunc(x.service.Recipients, isListed) || value == "" {
 		return
 	}
-	addresses := mailAddress.FindAllStringSubmatch(value, maxPlaces+1)
+	addresses := mailAddress().FindAllStringSubmatch(value, maxPlaces+1)
 	for _, address := range addresses {
 		place := Place{Label: label(address[0]), Name: hosts.Normal(address[1])}
 		if strings.HasPrefix(address[0], "@") { // a channel's name

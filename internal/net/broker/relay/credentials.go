@@ -4,13 +4,13 @@ import (
 	"encoding/base64"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"vigil/internal/net/hosts"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/lex"
+	"vigil/internal/support/lazy"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 
 // The general default: the names under which any service may take a credential.
 var (
-	credentialHeader = regexp.MustCompile(`(?i)auth|token|key|secret|password|session`)
+	credentialHeader = lazy.Regexp(`(?i)auth|token|key|secret|password|session`)
 	// keyParameters are spelled without separators, in lower case.
 	keyParameters = []string{
 		"apikey", "apitoken", "apisecret", "accesstoken", "accesskey", "authtoken", "auth", "authorization", "token", "secret",
@@ -30,7 +30,7 @@ var (
 		"clientassertion", "subjecttoken", "subscriptionkey", "writekey", "appkey", "hapikey", "licensekey",
 	}
 	// routineHeader matches the headers that HTTP and tracing fill with random-looking values.
-	routineHeader = regexp.MustCompile(`(?i)^(accept|content-(type|length|encoding|md5|digest|range)$|digest$|user-agent$|if-|range$|` +
+	routineHeader = lazy.Regexp(`(?i)^(accept|content-(type|length|encoding|md5|digest|range)$|digest$|user-agent$|if-|range$|` +
 		`sec-websocket-(key|version)$|traceparent$|tracestate$|baggage$|sentry-trace$|grpc-|amz-sdk-|x-stainless-|` +
 		`x-amz-(date|content-sha256|checksum-|user-agent|server-side-encryption|target)|x-goog-api-client$|x-stripe-client-)|` +
 		`idempotency|(request|correlation|trace|span|parent)-?id$`)
@@ -148,13 +148,13 @@ func unescape(text string) string {
 	if !strings.ContainsAny(text, "%+") {
 		return text
 	}
-	return escape.ReplaceAllStringFunc(text, func(one string) string {
+	return escape().ReplaceAllStringFunc(text, func(one string) string {
 		plain, _ := url.QueryUnescape(one) // it is a whole one
 		return plain
 	})
 }
 
-var escape = regexp.MustCompile(`(%[[:xdigit:]]{2}|\+)+`)
+var escape = lazy.Regexp(`(%[[:xdigit:]]{2}|\+)+`)
 
 // headerText is a request's headers without their credentials.
 type headerText struct {
@@ -172,8 +172,8 @@ var headerKinds = newCache[string, headerKind]()
 func kindOf(name string) headerKind {
 	kind, known := headerKinds.Get(name)
 	if !known {
-		kind.isRoutine = routineHeader.MatchString(name)
-		kind.isCredential = !kind.isRoutine && credentialHeader.MatchString(name)
+		kind.isRoutine = routineHeader().MatchString(name)
+		kind.isCredential = !kind.isRoutine && credentialHeader().MatchString(name)
 		if name == label(name) {
 			headerKinds.Add(name, kind)
 		}
@@ -279,7 +279,7 @@ func (x *exchange) readProtocols(c Credential, value string, swap func(standIn, 
 	rest = value
 	for protocol := range strings.SplitSeq(value, ",") {
 		word := strings.TrimSpace(protocol)
-		if name, key, ok := strings.Cut(word, "."); ok && credentialHeader.MatchString(name) {
+		if name, key, ok := strings.Cut(word, "."); ok && credentialHeader().MatchString(name) {
 			word = key
 		} else if lex.LongestRandomField(word) < minKey {
 			continue

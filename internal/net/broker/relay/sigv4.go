@@ -6,11 +6,11 @@ import (
 	"encoding/hex"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"vigil/internal/secrets/detect"
+	"vigil/internal/support/lazy"
 )
 
 const (
@@ -67,8 +67,8 @@ type signer struct {
 }
 
 var (
-	authorization = regexp.MustCompile(`^` + sigV4 + ` +Credential=([^,\s]+), *SignedHeaders=([^,\s]+), *Signature=([0-9a-f]{64})$`)
-	credential    = regexp.MustCompile(`^([\w-]{1,128})/(\d{8}/[a-z0-9-]{1,64}/[a-z0-9-]{1,64}/aws4_request)$`)
+	authorization = lazy.Regexp(`^` + sigV4 + ` +Credential=([^,\s]+), *SignedHeaders=([^,\s]+), *Signature=([0-9a-f]{64})$`)
+	credential    = lazy.Regexp(`^([\w-]{1,128})/(\d{8}/[a-z0-9-]{1,64}/[a-z0-9-]{1,64}/aws4_request)$`)
 	// linkParameters are those of a presigned link that are part of its signature.
 	linkParameters = []string{"X-Amz-Algorithm", "X-Amz-Credential", "X-Amz-Date", "X-Amz-Expires", "X-Amz-SignedHeaders", "X-Amz-Signature"}
 )
@@ -88,14 +88,14 @@ func (x *exchange) readSignature() {
 			signers += len(values)
 		}
 	}
-	if found := authorization.FindStringSubmatch(r.Header.Get("Authorization")); found != nil {
+	if found := authorization().FindStringSubmatch(r.Header.Get("Authorization")); found != nil {
 		s.header, s.time = &r.Header["Authorization"][0], r.Header.Get("X-Amz-Date")
 		scope, signed, s.Value = found[1], found[2], found[3]
 	} else if query.Get("X-Amz-Algorithm") == sigV4 {
 		scope, signed, s.Value = query.Get("X-Amz-Credential"), query.Get("X-Amz-SignedHeaders"), query.Get("X-Amz-Signature")
 		s.time, signers = query.Get("X-Amz-Date"), signers-1
 	}
-	found := credential.FindStringSubmatch(scope)
+	found := credential().FindStringSubmatch(scope)
 	if !x.service.Links && (signers > 0 || found == nil && scope != "") {
 		x.add(Credential{Where: "the signed link", Suspect: true}, nil)
 	}

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +19,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"vigil/internal/secrets/detect"
+	"vigil/internal/support/lazy"
 )
 
 const (
@@ -170,7 +170,7 @@ func hasDigest(header http.Header) bool {
 	return header["Content-Md5"] != nil || header["Digest"] != nil || header["Content-Digest"] != nil
 }
 
-var graphQLWrite = regexp.MustCompile(`\bmutation\b`)
+var graphQLWrite = lazy.Regexp(`\bmutation\b`)
 
 func (x *exchange) isGraphQL() bool {
 	return x.http.Method == http.MethodPost && strings.TrimPrefix(x.http.URL.RequestURI(), "/api") == "/graphql"
@@ -184,7 +184,7 @@ func (u *upload) see(f field) {
 	isTop := len(f.names) == 1
 	if isTop && f.name() == "query" && u.isGraphQL() {
 		// Of several queries, each must only read.
-		u.reads = (u.reads || !u.scanner.hasQuery) && !graphQLWrite.MatchString(f.value) && len(f.value) < maxCredential
+		u.reads = (u.reads || !u.scanner.hasQuery) && !graphQLWrite().MatchString(f.value) && len(f.value) < maxCredential
 		u.scanner.hasQuery = true
 	}
 	// Events carry a token each. A name as common as "key" means something else below the top.

@@ -3,7 +3,6 @@ package extract
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"vigil/internal/net/hosts"
+	"vigil/internal/support/lazy"
 )
 
 const (
@@ -116,23 +116,23 @@ func lineBefore(text string, offset int) string {
 
 var (
 	// authority is what follows "://": a login, and a host that may start with what a program fills in.
-	authority = regexp.MustCompile("^(?:[^\\s/\"'`]*@)?" +
+	authority = lazy.Regexp("^(?:[^\\s/\"'`]*@)?" +
 		`((?:[\w.-]*(?:[$#]?\{+[^{}\n]*\}+|\$\w+|%[sdv]|%\(\w+\)s|<[^<>\n]*>|\*|["']\s*\+[^"'\n]+\+\s*["']))*)([\w.-]+)`)
 	// setting is a name that promises a host, and its value.
-	setting = regexp.MustCompile(`(?i)(?:host|hostname|server|endpoint|domain|addr|address|brokers?|url|api|origin|connection|connect|smtp|smtp_ssl|"tcp")` +
+	setting = lazy.Regexp(`(?i)(?:host|hostname|server|endpoint|domain|addr|address|brokers?|url|api|origin|connection|connect|smtp|smtp_ssl|"tcp")` +
 		`["'\]]*\s*(?:[:=(,>]|\|\||\?\?|=>|:=|:-|:\s*str(?:ing)?\s*=)\s*\[?["'` + "`" + `]?$`)
 	// hostExpression ends the text inside an expression that gives a URL its host, as in `https://${host ?? "a.example"}`.
-	hostExpression = regexp.MustCompile(`://(?:[$#]?\{[^{}]*|["']\s*\+\s*\((?:[^;()]|\([^()]*\))*)["']$`)
+	hostExpression = lazy.Regexp(`://(?:[$#]?\{[^{}]*|["']\s*\+\s*\((?:[^;()]|\([^()]*\))*)["']$`)
 	// link ends the text before a URL that is for people to follow, or that only names something.
-	link = regexp.MustCompile(`(?:\b(?:href|xmlns(?::\w+)?|xml|schemaLocation|[nN]amespace|homepage|repository|bugs|funding|author|licen[sc]e|` +
+	link = lazy.Regexp(`(?:\b(?:href|xmlns(?::\w+)?|xml|schemaLocation|[nN]amespace|homepage|repository|bugs|funding|author|licen[sc]e|` +
 		`documentation|placeholder|[rR]eferr?er|metadataBase: new URL)|[$@](?:schema|id|ref|context))["']?\s*[:=(,]\s*\{?["'` + "`" + `]?$|` +
 		`\]\($|DOCTYPE |^LABEL |\blink_to `)
 	// fileName is what only looks like a host.
-	fileName = regexp.MustCompile(`^[^.]+\.(py|sh|md|rs|pl|pm|so|cc|tf|zip|java)$`)
+	fileName = lazy.Regexp(`^[^.]+\.(py|sh|md|rs|pl|pm|so|cc|tf|zip|java)$`)
 	// stringStart ends the text before a URL that is a string by itself, or a command's argument.
-	stringStart = regexp.MustCompile("(?:[\"'`=]|\\b(?:curl|wget)\\b.*|jdbc:)$")
+	stringStart = lazy.Regexp("(?:[\"'`=]|\\b(?:curl|wget)\\b.*|jdbc:)$")
 	// sentence ends the text before a URL that a message points to.
-	sentence = regexp.MustCompile(`(?i)\b(?:see|at|visit|to|from|on|in|here|info|details|echo\b.*):?\s+\(?$`)
+	sentence = lazy.Regexp(`(?i)\b(?:see|at|visit|to|from|on|in|here|info|details|echo\b.*):?\s+\(?$`)
 )
 
 // isCalled reports whether the text before a host leaves it possible that the program connects to it.
@@ -141,13 +141,13 @@ func isCalled(before string, s *syntax, isURL bool) bool {
 	case s.prose:
 		return true
 	case !isURL:
-		return !s.quoted || stringStart.MatchString(before) && !strings.HasSuffix(before, "=")
-	case link.MatchString(before):
+		return !s.quoted || stringStart().MatchString(before) && !strings.HasSuffix(before, "=")
+	case link().MatchString(before):
 		return false
 	case s.quoted:
-		return stringStart.MatchString(before)
+		return stringStart().MatchString(before)
 	}
-	return !sentence.MatchString(before)
+	return !sentence().MatchString(before)
 }
 
 // findURLs reports each URL's host, with the offset of the URL.
@@ -164,7 +164,7 @@ func findURLs(text string, report func(offset int, name string, isURL bool)) {
 		}
 		at += i + len("://")
 		rest, _, _ := strings.Cut(text[at:min(len(text), at+longest)], "://")
-		parts := authority.FindStringSubmatch(rest)
+		parts := authority().FindStringSubmatch(rest)
 		if parts == nil {
 			continue
 		}
@@ -198,8 +198,8 @@ func findSettings(text string, report func(offset int, name string, isURL bool))
 		if !standsAlone {
 			continue
 		}
-		if name := hosts.Normal(text[start:end]); isRemote(name) && !fileName.MatchString(name) &&
-			(setting.MatchString(lineBefore(text, start)) || hostExpression.MatchString(text[max(0, start-2*lookBack):start])) {
+		if name := hosts.Normal(text[start:end]); isRemote(name) && !fileName().MatchString(name) &&
+			(setting().MatchString(lineBefore(text, start)) || hostExpression().MatchString(text[max(0, start-2*lookBack):start])) {
 			report(start, name, false)
 		}
 	}
@@ -238,7 +238,7 @@ func All(files []File) [][]Host {
 		}
 		found[i] = hostsIn(f, text, s)
 		// Tests and migrations count, since they read variables too.
-		if f.Form == InProject && !s.prose && !generated.MatchString(strings.ToLower(path.Base(f.Path))) {
+		if f.Form == InProject && !s.prose && !generated().MatchString(strings.ToLower(path.Base(f.Path))) {
 			found[i] = append(found[i], findVariables(text, s)...)
 		}
 	}

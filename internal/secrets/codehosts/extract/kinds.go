@@ -2,8 +2,9 @@ package extract
 
 import (
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"vigil/internal/support/lazy"
 )
 
 // syntax is what the search needs to know of a kind of file.
@@ -57,12 +58,12 @@ var syntaxes = func() map[string]*syntax {
 
 var (
 	// generated are the names of lockfiles, bundles, licences and tools' output.
-	generated = regexp.MustCompile(`[.-]lock\.(json|ya?ml|hcl)$|^npm-shrinkwrap|[.-](min|bundle)\.|\.d\.[cm]?ts$|\.pb\.|_pb2|^\.pnp\.|` +
+	generated = lazy.Regexp(`[.-]lock\.(json|ya?ml|hcl)$|^npm-shrinkwrap|[.-](min|bundle)\.|\.d\.[cm]?ts$|\.pb\.|_pb2|^\.pnp\.|` +
 		`^(licen[sc]e|copying|notice)([.-]|$)`)
 	// sideFile and sideFolder are the tests, migrations and documentation around a program. They name hosts that it never
 	// calls, and some that it must not.
-	sideFile   = regexp.MustCompile(`[._-](test|spec|stories)\.\w+$|^(test_|tests?\.|conftest\.)|^(changelog|mkdocs|funding|\.pre-commit-config)\.`)
-	sideFolder = regexp.MustCompile(`(^|/)(docs?|tests?|specs?|__tests__|__mocks__|testdata|fixtures|cassettes|locales?|i18n|issue_template|\w*migrat(e|ions))/`)
+	sideFile   = lazy.Regexp(`[._-](test|spec|stories)\.\w+$|^(test_|tests?\.|conftest\.)|^(changelog|mkdocs|funding|\.pre-commit-config)\.`)
+	sideFolder = lazy.Regexp(`(^|/)(docs?|tests?|specs?|__tests__|__mocks__|testdata|fixtures|cassettes|locales?|i18n|issue_template|\w*migrat(e|ions))/`)
 )
 
 // syntaxOf returns nil for a file that is neither source, configuration nor documentation.
@@ -77,7 +78,7 @@ func syntaxOf(path string) *syntax {
 		if s := syntaxes[ext]; s != nil {
 			return s
 		}
-		if isVariant := variant.MatchString(ext) || strings.HasPrefix(name, ".env") || strings.HasPrefix(name, "dockerfile"); !isVariant {
+		if isVariant := variant().MatchString(ext) || strings.HasPrefix(name, ".env") || strings.HasPrefix(name, "dockerfile"); !isVariant {
 			break
 		}
 	}
@@ -87,7 +88,7 @@ func syntaxOf(path string) *syntax {
 	return nil
 }
 
-var variant = regexp.MustCompile(`^\.(example|sample|template|tmpl|tpl|dist|defaults?|j2|in)$`)
+var variant = lazy.Regexp(`^\.(example|sample|template|tmpl|tpl|dist|defaults?|j2|in)$`)
 
 // Reads reports whether a file of this name may be a person's source, configuration or documentation. One with no
 // extension may be a script.
@@ -97,5 +98,5 @@ func Reads(name string) bool { return syntaxOf(name) != nil || !strings.Contains
 func isAside(path string) bool {
 	path = strings.ToLower(path)
 	name := filepath.Base(path)
-	return generated.MatchString(name) || sideFile.MatchString(name) || sideFolder.MatchString(path)
+	return generated().MatchString(name) || sideFile().MatchString(name) || sideFolder().MatchString(path)
 }

@@ -1,8 +1,9 @@
 package extract
 
 import (
-	"regexp"
 	"strings"
+
+	"vigil/internal/support/lazy"
 )
 
 // VariableMark starts the name of a [Host] that is none, but an environment variable. Both are credited alike.
@@ -16,9 +17,9 @@ const (
 
 var (
 	// secretive matches a name that is taken for a variable's wherever it stands, as in a schema or a destructuring.
-	secretive = regexp.MustCompile(`(KEY|TOKEN|SECRET|PASS|PASSWORD|PASSWD|PWD|PAT|URL|URI|DSN|AUTH|CREDENTIALS?|WEBHOOK|SALT)(_|$)`)
+	secretive = lazy.Regexp(`(KEY|TOKEN|SECRET|PASS|PASSWORD|PASSWD|PWD|PAT|URL|URI|DSN|AUTH|CREDENTIALS?|WEBHOOK|SALT)(_|$)`)
 	// lookup ends the text before any other.
-	lookup = regexp.MustCompile(`(?i)(?:env\w*(?:\.get|\.fetch|::var)?\s*[.(\[:]\s*["']?|\$\{?)$`)
+	lookup = lazy.Regexp(`(?i)(?:env\w*(?:\.get|\.fetch|::var)?\s*[.(\[:]\s*["']?|\$\{?)$`)
 )
 
 // findVariables returns the upper-case names by which a file may read the environment.
@@ -47,13 +48,13 @@ func findVariables(text string, s *syntax) (found []Host) {
 
 func isLookedUp(name, text string, offset int) bool {
 	const longestLookup = 32
-	if secretive.MatchString(name) {
+	if secretive().MatchString(name) {
 		return true
 	}
-	return offset > 0 && strings.IndexByte(`.("'[:${`, text[offset-1]) >= 0 && lookup.MatchString(text[max(0, offset-longestLookup):offset])
+	return offset > 0 && strings.IndexByte(`.("'[:${`, text[offset-1]) >= 0 && lookup().MatchString(text[max(0, offset-longestLookup):offset])
 }
 
 // IsEnvFile reports whether a file is one from which programs take the variables that they lack, and no template for that.
 func IsEnvFile(name string) bool {
-	return (strings.HasPrefix(name, ".env") || strings.HasSuffix(name, ".env")) && !variant.MatchString(name[strings.LastIndexByte(name, '.'):])
+	return (strings.HasPrefix(name, ".env") || strings.HasSuffix(name, ".env")) && !variant().MatchString(name[strings.LastIndexByte(name, '.'):])
 }
