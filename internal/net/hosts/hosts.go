@@ -3,9 +3,9 @@ package hosts
 
 import (
 	"net/netip"
+	"regexp"
 	"strings"
-
-	"vigil/internal/support/lazy"
+	"sync"
 )
 
 const (
@@ -51,7 +51,7 @@ func isName(host string) bool {
 }
 
 // spelledName is wider than a name in DNS, since data that is put in a name may be in any alphabet.
-var spelledName = lazy.Regexp(`^[\pL\pN_=+-]+(\.[\pL\pN_=+-]+)*\.?$`)
+var spelledName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_=+-]+(\.[\pL\pN_=+-]+)*\.?$`) })
 
 // Of returns the host in a URL, in "user@host:path" or in a bare "host:port", in the letter case that it was
 // written in. It is "" if the host is not plain to see.

@@ -2,9 +2,8 @@ package hosts
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
-
-	"vigil/internal/support/lazy"
 
 	"golang.org/x/net/publicsuffix"
 )
@@ -17,7 +16,7 @@ const (
 )
 
 // region is the shape of a cloud region's label, such as "eu-west-1".
-var region = lazy.Regexp(`^[a-z]{2}(-[a-z]+)+-[0-9]+$`)
+var region = regexp.MustCompile(`^[a-z]{2}(-[a-z]+)+-[0-9]+$`)
 
 // Match reports whether a pattern that allows hosts covers this one. A pattern is a name, an address,
 // "*.example.com" for the subdomains of a name at any depth, "sts.*.example.com", where the star stands for
@@ -60,7 +59,7 @@ func labelFits(want, label string) bool {
 	case anyLabel:
 		return label != ""
 	case anyRegion:
-		return region().MatchString(label)
+		return region.MatchString(label)
 	}
 	return want == label
 }
