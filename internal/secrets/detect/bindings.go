@@ -289,7 +289,18 @@ func isScheme(word string) bool {
 
 // add adds the secrets that no parser has found, each with the hosts that stand with it.
 func (x binder) add(text string, found []binding) {
+	if len(found) == 0 {
+		return
+	}
+	keys := privateKeys(text)
 	for _, b := range found {
+		for len(keys) > 0 && keys[0].at.End <= b.at {
+			keys = keys[1:]
+		}
+		// One line of a key may end like a name, and the next then passes for its value.
+		if len(keys) > 0 && keys[0].at.Start <= b.at && strings.Contains(keys[0].Value, b.value) {
+			continue
+		}
 		if _, seen := x.r.index[b.value]; seen || x.isPartOfOne(b.value) {
 			continue
 		}

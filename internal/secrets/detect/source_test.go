@@ -218,6 +218,21 @@ func TestPrivateKeys(t *testing.T) {
 	}
 }
 
+func TestALineOfAKeyIsNoName(t *testing.T) {
+	m, f := secretstest.NewMaker(), secretstest.NewFinder()
+	lines := strings.Split(secretstest.NewKeys()["pkcs8 rsa"].PEM, "\n")
+	for _, name := range []string{"/TikPSK2ih", "/aToken", "+Secret"} {
+		lines[2], lines[3] = m.Token(64-len(name))+name, m.Token(64)
+		body := strings.Join(lines[1:len(lines)-2], "")
+		text := []byte(strings.Join(lines, " "))
+		for how, got := range map[string][]detect.Found{"Source": f.Source(".env", text).Secrets, "File": f.File("notes", text)} {
+			if !slices.Equal(values(got), []string{body}) {
+				t.Errorf("%s after %s: %q", how, name, values(got))
+			}
+		}
+	}
+}
+
 func TestEnviron(t *testing.T) {
 	m, f := secretstest.NewMaker(), secretstest.NewFinder()
 	ordinary := []string{
