@@ -89,17 +89,21 @@ func (t *Terminal) Choose(label string) error {
 	if _, err := t.Question(); err != nil {
 		return err
 	}
-	return t.Pick(label)
+	return t.press(label)
 }
 
-// Pick is Choose for any dialog that is on the screen.
+// Pick is Choose for one of the client's own dialogs, which is on the screen and takes no key at first.
 func (t *Terminal) Pick(label string) error {
+	time.Sleep(keyPause)
+	return t.press(label)
+}
+
+func (t *Terminal) press(label string) error {
 	screen := t.Screen()
 	option := regexp.MustCompile(`(\d)\. ` + regexp.QuoteMeta(label)).FindStringSubmatch(screen)
 	if option == nil {
 		return fmt.Errorf("no option %q in:\n%s", label, screen)
 	}
-	time.Sleep(keyPause)
 	return t.Press(option[1])
 }
 
@@ -108,6 +112,5 @@ func (t *Terminal) Dismiss() error {
 	if _, err := t.Question(); err != nil {
 		return err
 	}
-	time.Sleep(keyPause)
 	return t.Press("Escape")
 }

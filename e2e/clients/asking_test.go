@@ -1,7 +1,9 @@
 package clients
 
 import (
+	"strings"
 	"testing"
+	"time"
 
 	"vigil/e2e/box"
 	"vigil/e2e/tool"
@@ -110,6 +112,32 @@ func TestAnAgentCannotAnswer(t *testing.T) {
 	m.Human("vigil approve " + m.LastStop().ID)
 	m.Matches(told(), "hello from docs.example")
 	m.nothingLeaked()
+}
+
+// A person who is typing when a question takes the keyboard has time to stop.
+func TestKeysMeantForThePrompt(t *testing.T) {
+	m := newModDesk(t)
+	m.session(box.AgentOptions{Claude: true, Hooks: true, Terminal: true, Mode: "acceptEdits", Args: []string{"--allowedTools", "Bash"}})
+	terminal := m.agent.Terminal
+	const promptLine = "accept edits on"
+	m.Output(terminal.Await(promptLine))
+
+	told := m.start(tool.Bash("touch /tmp/started; until [ -e /tmp/go ]; do sleep 0.01; done; python3 fetch.py https://docs.example/"))
+	m.Human("until [ -e /tmp/started ]; do sleep 0.01; done")
+	before := time.Now() // the question opens later, and a busy machine only adds to the time measured
+	m.Human("touch /tmp/go")
+	deadline := before.Add(box.Patience())
+	for strings.Contains(terminal.Screen(), promptLine) && time.Now().Before(deadline) {
+		time.Sleep(5 * time.Millisecond)
+	}
+	for m.Received("docs.example", 0) == "" && time.Now().Before(deadline) {
+		m.Must(terminal.Press("2"))
+		time.Sleep(20 * time.Millisecond)
+	}
+	if waited := time.Since(before); waited < 500*time.Millisecond {
+		t.Errorf("a key counted within %v of the question", waited)
+	}
+	m.Matches(told(), "hello from docs.example")
 }
 
 // Esc is a no. Where no dialog can be shown, nobody waits for one.

@@ -37,6 +37,7 @@ declare module "claude-code" {
     "tool.check": [Call, { decision: "allow" | "ask" | "deny" }];
     "tool.judge": [Call, { decision: "allow" | "ask" | "deny"; reason?: string }];
     "process.run": [object, Denial];
+    "ui.render": [{ props: { questions: { header: string }[] } }, object];
     "ui.toast": [object, object];
     "classic.PreToolUse": [object, object];
     "classic.PermissionRequest": [object, object];

@@ -3,16 +3,39 @@
 import type { On } from "claude-code";
 
 const asker = "vigil";
+const header = "VIGIL";
 const dialog = { tool: "AskUserQuestion" };
 const dialogInSettings = { tool_name: "AskUserQuestion" };
+/**
+ * How long a dialog stays blank after it has taken the keyboard from the prompt. A person who was typing needs about
+ * this long to stop, and the client drops keys for only 150 ms. So no key counts before the options show, and each does after.
+ */
+const blankMs = 500;
 
 export function register(on: On) {
   let withdraw = () => {};
+  /** Settles when the open dialog is to be drawn. */
+  let shown: Promise<void> | undefined;
+  let isBlank = false;
 
   on("tool.call", dialog, (_$, e, next) => {
     if (next.origin.plugin !== asker) return next(e);
+    shown = undefined;
+    const answer = async (): Promise<object> => {
+      const result = await next(e);
+      return isBlank ? answer() : result;
+    };
     // To return while the call is pending ends it.
-    return Promise.race([next(e), new Promise<object>((resolve) => (withdraw = () => resolve({ deny: "withdrawn" })))]);
+    return Promise.race([answer(), new Promise<object>((resolve) => (withdraw = () => resolve({ deny: "withdrawn" })))]);
+  });
+  on("ui.render", { component: "AskUserQuestion" }, async ($, e, next) => {
+    if (e.props.questions[0]?.header !== header) return next(e);
+    if (!shown) {
+      isBlank = true;
+      shown = new Promise<void>((resolve) => $.clock.after(blankMs, resolve)).then(() => void (isBlank = false));
+    }
+    await shown;
+    return next(e);
   });
   on("ui.toast", (_$, e, next) => {
     if (next.origin.plugin === asker) withdraw();
