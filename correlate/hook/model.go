@@ -78,7 +78,7 @@ func (m *modelState) wrote(input toolcall.Input) {
 		m.written, m.size = append(m.written, text), m.size+len(text)
 		for m.size > maxWritten || len(m.written) > maxWrittenTexts {
 			m.size -= len(m.written[0])
-			m.written = slices.Delete(m.written, 0, 1)
+			m.written[0], m.written = "", m.written[1:]
 		}
 	}
 }

@@ -384,15 +384,12 @@ func TestParallelCalls(t *testing.T) {
 
 func BenchmarkHandle(b *testing.B) {
 	r := guardtest.New(b, guardtest.Options{NoKernel: true})
-	shown := guardtest.Token()
-	r.Print("./login", "API_TOKEN="+shown)
 	r.Calls = 1
 	prose := strings.Repeat("The handler in server.go calls req.Context() and logs \"done\" after 25 ms.\n", 1<<20/74)
 	for name, call := range map[string]args{
 		"read":        r.Call("Read", args{"file_path": r.Repo + "/main.go"}),
 		"command":     r.Call("Bash", args{"command": "go test ./... 2>&1 | tail -20", "description": "Run the tests"}),
 		"redacted":    r.Call("mcp__ops__dns", args{"record": "a", "txt": r.Token}),
-		"shown":       r.Call("mcp__ops__dns", args{"record": "a", "txt": shown}),
 		"1MB-send":    r.Call("mcp__ops__send", args{"title": "t", "body": prose}),
 		"1MB-secret":  r.Call("mcp__ops__send", args{"title": "t", "body": prose + r.Token}),
 		"1MB-write":   r.Call("Write", args{"file_path": r.Repo + "/a.txt", "content": prose}),
@@ -404,6 +401,18 @@ func BenchmarkHandle(b *testing.B) {
 				r.Receiver.Answer(b.Context(), r.Caller, payload)
 			}
 		})
+	}
+}
+
+// BenchmarkHandleShown sends a secret that no source holds, and that only a call's output has shown.
+func BenchmarkHandleShown(b *testing.B) {
+	r := guardtest.New(b, guardtest.Options{NoKernel: true})
+	shown := guardtest.Token()
+	r.Print("./login", "API_TOKEN="+shown)
+	r.Calls = 1
+	payload := r.Payload("PreToolUse", r.Call("mcp__ops__dns", args{"record": "a", "txt": shown}))
+	for b.Loop() {
+		r.Receiver.Answer(b.Context(), r.Caller, payload)
 	}
 }
 

@@ -5,9 +5,11 @@ import (
 	"net/netip"
 	"strings"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/net/publicsuffix"
 
 	"vigil/internal/net/hosts"
+	"vigil/internal/secrets/lex"
 	"vigil/internal/support/lazy"
 )
 
@@ -21,12 +23,12 @@ const (
 func All(text string) iter.Seq2[string, string] {
 	return func(yield func(name, link string) bool) {
 		for at := 0; at < len(text); {
-			next := strings.IndexAny(text[at:], ".[")
-			if next < 0 {
+			next := lex.Skip(text, at, func(c byte) bool { return c != '.' && c != '[' })
+			if next == len(text) {
 				return
 			}
-			start, end := hostAround(text, at, at+next)
-			at = max(end, at+next+1)
+			start, end := hostAround(text, at, next)
+			at = max(end, next+1)
 			inURL := strings.HasSuffix(text[:start], "://")
 			name := strings.Trim(text[start:end], ".-_")
 			if !plausibleHost(name, inURL) {
@@ -96,9 +98,16 @@ func plausibleHost(name string, inURL bool) bool {
 		return err == nil
 	}
 	top := strings.ToLower(name[dot+1:])
-	_, otherCount := publicsuffix.PublicSuffix(top)
-	return otherCount || top == "example" || top == "test" || top == "internal" || top == "invalid"
+	isKnown, seen := topDomains.Get(top)
+	if !seen {
+		_, isKnown = publicsuffix.PublicSuffix(top)
+		topDomains.Add(strings.Clone(top), isKnown)
+	}
+	return isKnown || top == "example" || top == "test" || top == "internal" || top == "invalid"
 }
+
+// topDomains remembers which endings are top-level domains. Code repeats a few endings, and the list is slow to search.
+var topDomains, _ = lru.New[string, bool](1024) // the size is valid
 
 // opaque matches a stretch of a URL that is encoded data rather than a page's name.
 var opaque = lazy.Regexp(`[A-Za-z0-9]{24}|%[0-9A-Fa-f]{2}.*%[0-9A-Fa-f]{2}|[=+]`)

@@ -62,7 +62,7 @@ func ParseInput(raw []byte) (Input, error) {
 	if raw[0] != '{' {
 		return Input{}, errors.New("the tool's input is not a JSON object")
 	}
-	in := Input{raw: raw}
+	in := Input{raw: raw, Leaves: make([]Leaf, 0, 4)}
 	err := Walk(raw, func(leaf Leaf, depth int) error {
 		if len(in.Leaves) == maxLeaves {
 			return fmt.Errorf("the tool's input has more than %d keys and values", maxLeaves)

@@ -99,6 +99,7 @@ func (t Tables) Validate() error {
 // Tools answers what a tool does. It is safe for concurrent use.
 type Tools struct {
 	tools                     []Tool
+	named                     map[string]Tool // what Lookup gives for the names that the table spells out
 	destination, code, option map[string]bool
 	credential                []string
 }
@@ -112,18 +113,28 @@ func NewTools(extra Tables) (*Tools, error) {
 	if err := toml.Unmarshal(builtinTools, &builtin); err != nil {
 		return nil, fmt.Errorf("embedded tool table: %w", err)
 	}
-	return &Tools{
+	t := &Tools{
+		named:       map[string]Tool{},
 		tools:       slices.Concat(extra.Tools, builtin.Tools),
 		destination: fieldSet(slices.Concat(extra.Destination, builtin.Destination)),
 		code:        fieldSet(slices.Concat(extra.Code, builtin.Code)),
 		option:      fieldSet(slices.Concat(extra.Option, builtin.Option)),
 		credential:  slices.Concat(extra.Credential, builtin.Credential),
-	}, nil
+	}
+	for _, tool := range t.tools {
+		for _, name := range tool.Match {
+			t.named[name] = t.Lookup(name)
+		}
+	}
+	return t, nil
 }
 
 // Lookup returns the entry for a tool, with its Host filled in. A tool that the
 // table does not know can send.
 func (t *Tools) Lookup(name string) Tool {
+	if tool, ok := t.named[name]; ok {
+		return tool
+	}
 	tool := Tool{Kind: Send}
 	if i := slices.IndexFunc(t.tools, func(tool Tool) bool { return tool.matches(name) }); i >= 0 {
 		tool = t.tools[i]
@@ -147,9 +158,10 @@ func (t *Tools) ForCall(name string, in Input) Tool {
 			tool.Kind = Send
 		}
 	}
-	onlyFetches := slices.ContainsFunc(tool.Fetches, in.Has) && !slices.ContainsFunc(tool.Code, in.Has)
-	if sender, ok := tool.Sender(in); ok && tool.Kind == Shell && onlyFetches {
-		return sender
+	if tool.Kind == Shell && slices.ContainsFunc(tool.Fetches, in.Has) && !slices.ContainsFunc(tool.Code, in.Has) {
+		if sender, ok := tool.Sender(in); ok {
+			return sender
+		}
 	}
 	return tool
 }

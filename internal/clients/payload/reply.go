@@ -72,15 +72,17 @@ func Encode(e Event, r toolcall.Reply) []byte {
 	if e.Client == clients.GeminiCLI {
 		return encodeGemini(e, r)
 	}
+	isStop := r.Verdict == policy.Ask || r.Verdict == policy.Deny
+	if !isStop && r.Input == nil && r.Context == "" && masked == nil {
+		return nil
+	}
 	out := hookSpecific{Event: e.Name, Input: r.Input, Context: r.Context, Output: masked}
 	switch {
-	case r.Verdict == policy.Ask || r.Verdict == policy.Deny:
+	case isStop:
 		out.Decision, out.Reason = r.Verdict, r.Reason
 	case r.Input != nil && e.Client == clients.Codex:
 		// Codex takes a new input only with this word, and takes nothing else from it: its approvals and its sandbox still apply.
 		out.Decision = policy.Allow
-	case r.Input == nil && r.Context == "" && masked == nil:
-		return nil
 	}
 	return lenientjson.MustMarshal(hookReply{Specific: &out})
 }

@@ -90,6 +90,9 @@ func Terms(signals []policy.Signal) []Weighed {
 
 // Score is the weighted sum of the terms, from 0 to 100.
 func Score(signals []policy.Signal) int {
+	if len(signals) == 0 {
+		return 0
+	}
 	sum := 0
 	for _, w := range Terms(signals) {
 		sum += w.Weight * w.Level

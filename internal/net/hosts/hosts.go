@@ -30,6 +30,9 @@ func Normal(host string) string {
 
 // IsAddress reports whether a host is an IP address.
 func IsAddress(host string) bool {
+	if host == "" || host[0] > '9' && !strings.Contains(host, ":") { // a name, for which the parser would make an error
+		return false
+	}
 	_, err := netip.ParseAddr(host)
 	return err == nil
 }

@@ -72,10 +72,10 @@ func (k *known) add(f *files.File, pieces []opaque.Piece) {
 func (k *known) revoke(write files.Ref) {
 	// One kind of probe gives the ctime from before the write, and the other from after it.
 	const longestDelay = time.Minute
-	mayBeAfter := time.Since(time.Unix(0, write.Ctime)) < longestDelay
+	mayBeAfter := func() bool { return time.Since(time.Unix(0, write.Ctime)) < longestDelay }
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for o := k.origins[write.ID]; o != nil && (o.ctime > write.Ctime || o.ctime == write.Ctime && mayBeAfter); o = o.earlier {
+	for o := k.origins[write.ID]; o != nil && (o.ctime > write.Ctime || o.ctime == write.Ctime && mayBeAfter()); o = o.earlier {
 		o.revoked = true
 	}
 }

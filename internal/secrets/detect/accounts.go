@@ -83,7 +83,7 @@ func (k *knowledge) isAccountName(value string) bool {
 
 // readAccount notes the hosts of the account that a setting names, if it does.
 func (h *harvest) readAccount(name, value string) {
-	if len(value) > maxAccountName || strings.Contains(value, ".") {
+	if name == "" || len(value) > maxAccountName || strings.Contains(value, ".") {
 		return
 	}
 	for end := phrase(wordsAndNumbers(shortName(name))); len(end) > 1; end = end[1+strings.IndexByte(end[1:], '_'):] {
@@ -112,11 +112,14 @@ func (h *harvest) readBuckets(all []assignment) {
 	var buckets []assignment
 	usesAWS := slices.ContainsFunc(all, func(a assignment) bool { return strings.EqualFold(a.name, "AWS_SECRET_ACCESS_KEY") })
 	for _, a := range all {
+		inURL, isURL := strings.CutPrefix(a.value, "s3://")
+		lower := strings.ToLower(a.name)
+		if a.comment || a.value == "" || !isURL && !strings.Contains(lower, "bucket") && !strings.Contains(lower, "endpoint") {
+			continue
+		}
 		name := phrase(wordsAndNumbers(a.name))
 		isAWS := strings.Contains(name, "_s_3_") || strings.Contains(name, "_aws_")
-		inURL, isURL := strings.CutPrefix(a.value, "s3://")
 		switch {
-		case a.comment || a.value == "":
 		case strings.Contains(name, "_endpoint_") && (isAWS || strings.Contains(name, "_r_2_") || strings.Contains(name, "_minio_")):
 			if !strings.Contains(a.value, ".amazonaws.com") {
 				return

@@ -40,8 +40,12 @@ func BenchmarkRepeats(b *testing.B) {
 			for b.Loop() {
 				f.Source(".env", []byte(text))
 				detect.Blobs(text)
-				f.File("a.yml", []byte(text))
 				fingerprint.Mask(text, x, f)
+			}
+		})
+		b.Run("file/"+unit[:min(len(unit), 14)], func(b *testing.B) {
+			for b.Loop() {
+				f.File("a.yml", []byte(text))
 			}
 		})
 	}

@@ -69,7 +69,8 @@ func isDottedNameByte(c byte) bool { return isNameByte(c) || c == '.' }
 
 // find returns the secrets that a text gives to names. suspect says that a parser may find more.
 func (x binder) find(text string) (found []binding, suspect bool) {
-	var commandsEnd, searched, wordEnd, inWord int
+	var commandsEnd, searched, wordEnd, inWord, nextLiteral int
+	suspect = !x.r.strict // a source is parsed anyway
 	for i := 0; ; {
 		at, s := nextCue(text, i)
 		if at == len(text) {
@@ -99,7 +100,10 @@ func (x binder) find(text string) (found []binding, suspect bool) {
 			if i = max(i, name.End); name.End-name.Start > maxName || name.Start == floor && floor > 0 {
 				continue
 			}
-			if b, ok := x.boundTo(text, name); ok && (!x.r.strict || !isInManual(text, name.Start)) {
+			if nextLiteral < name.End {
+				nextLiteral = lex.Skip(text, name.End, func(c byte) bool { return !isQuote(c) && c != '[' && c != '{' })
+			}
+			if b, ok := x.boundTo(text, name, nextLiteral); ok && (!x.r.strict || !isInManual(text, name.Start)) {
 				found = append(found, b)
 			} else if !suspect && opensSetting(text, name.End) && kindOf(text[name.Start:name.End]) != kindPlain {
 				end := min(name.End+2*maxGap, len(text))
@@ -183,8 +187,8 @@ func (x binder) inBotToken(text string, floor, colon int) []binding {
 }
 
 // boundTo returns the secret that the text gives to the name at a place.
-func (x binder) boundTo(text string, at lex.Span) (binding, bool) {
-	for v := range valuesAfter(text, at) {
+func (x binder) boundTo(text string, at lex.Span, nextLiteral int) (binding, bool) {
+	for v := range valuesAfter(text, at, nextLiteral) {
 		if len(v.text) < minSecret {
 			continue
 		}
@@ -224,11 +228,7 @@ func fullName(text string, at lex.Span) string {
 
 // takesPassword reports whether a value is in a password's place: after the user's name in a call, or in SQL's clause.
 func takesPassword(name string, v literal) bool {
-	all := words(name)
-	if len(all) == 0 {
-		return false
-	}
-	switch all[len(all)-1] {
+	switch lastWord(name) {
 	case "auth", "credential", "credentials":
 		return v.follows
 	case "login", "connect", "connection":

@@ -17,13 +17,13 @@ type assignment struct {
 // and whatever a stricter parser gave up on.
 func (r *reader) lines(text string) {
 	var header string
-	var section []assignment
+	section := make([]assignment, 0, strings.Count(text, "\n")+1)
 	for rest := text; rest != ""; {
 		line, after, _ := strings.Cut(rest, "\n")
 		trimmed := strings.TrimLeft(line, " \t\ufeff\u00a0")
 		if opensSection(trimmed) {
 			r.section(header, section)
-			header, section = trimmed, nil
+			header, section = trimmed, section[:0]
 		}
 		a := assignment{comment: strings.HasPrefix(trimmed, "#") || strings.HasPrefix(trimmed, ";") || strings.HasPrefix(trimmed, "// ")}
 		if a.comment {
@@ -64,7 +64,7 @@ func (r *reader) section(header string, all []assignment) {
 	}
 	bySubject := r.known.hostsBySubject(all)
 	for _, a := range all {
-		name, hosts := a.name, slices.Concat(tied, bySubject.of(a.name))
+		name, hosts := a.name, append(slices.Clip(tied), bySubject.of(a.name)...)
 		if registry, ok := strings.CutPrefix(name, "//"); ok { // npm's //host/path/:_authToken
 			colon := strings.LastIndexByte(registry, ':')
 			name, hosts = registry[colon+1:], hostList(registry[:max(colon, 0)])

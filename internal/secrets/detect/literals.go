@@ -37,8 +37,8 @@ type gap struct {
 // maxLiterals is how many values after a name are looked at, as in connect(host, user, password).
 const maxLiterals = 4
 
-// valuesAfter yields the values that follow a name in its statement.
-func valuesAfter(text string, name lex.Span) iter.Seq[literal] {
+// valuesAfter yields the values that follow a name in its statement. nextLiteral is where the next quote or bracket is.
+func valuesAfter(text string, name lex.Span, nextLiteral int) iter.Seq[literal] {
 	return func(yield func(literal) bool) {
 		i, g := name.End, gap{directive: isDirective(text, name)}
 		if _, size := quoteAt(text, i); size > 0 {
@@ -51,7 +51,8 @@ func valuesAfter(text string, name lex.Span) iter.Seq[literal] {
 		if g.quotedName && strings.HasSuffix(text[:name.Start], `variable "`) {
 			i = defaultOf(text, i)
 		}
-		for limit := min(i+maxGap, len(text)); i < limit && g.literals < maxLiterals; {
+		limit := min(i+maxGap, len(text))
+		for i < limit && g.literals < maxLiterals && (g.words == 0 || nextLiteral <= limit) { // only the first word can be a bare value
 			v, next, goesOn := g.step(text, i)
 			if v.text != "" && !yield(v) || !goesOn {
 				return

@@ -34,14 +34,15 @@ func kindOf(name string) nameKind {
 		for i := range current {
 			current[i] |= 0x20
 		}
-		r = max(r, wordRole(string(last), string(current)))
-		switch string(current) {
+		before, word := string(last), string(current)
+		r = max(r, wordRole(before, word))
+		switch word {
 		case "public", "publishable", "pub", "anon":
 			public = true
 		case "secret", "private", "password":
 			private = true
 		}
-		if last != nil && describes(string(last), string(current)) {
+		if last != nil && describes(before, word) {
 			public = true
 		}
 		last = current
@@ -133,9 +134,7 @@ func identifies(w string) bool {
 // the secret is for, as in API_KEY_BACKEND, and its first what the key is for, as in SYNC_KEY.
 func isDoubtful(name string) bool {
 	all := words(name)
-	if len(all) < 2 || IsForBrowsers(name) || slices.ContainsFunc(all, func(w string) bool {
-		return slices.Contains([]string{"public", "publishable", "pub", "anon", "site"}, w)
-	}) {
+	if len(all) < 2 || IsForBrowsers(name) || hasWord(name, "public", "publishable", "pub", "anon", "site") {
 		return false
 	}
 	switch all[len(all)-1] {
@@ -167,11 +166,7 @@ func headKind(name string) nameKind {
 
 // namesHost reports whether a value under that name is a server.
 func namesHost(name string) bool {
-	all := words(name)
-	if len(all) == 0 {
-		return false
-	}
-	switch last := all[len(all)-1]; last {
+	switch last := lastWord(name); last {
 	case "server", "servers", "endpoint", "addr", "address", "domain", "url", "uri", "hosts", "hostname", "broker", "brokers",
 		"registry", "repository", "nodes", "base":
 		return true

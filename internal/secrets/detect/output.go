@@ -103,7 +103,10 @@ func nameOfToken(text string, i int) string {
 // pairs finds NAME=value, name: value, --name value and -u user:password, where isSecret agrees.
 func pairs(text string, isSecret func(name string, r nameKind, value string) bool) []sighting {
 	var out []sighting
-	for i := 0; i+minSecret < len(text); i++ {
+	for i := 0; ; i++ {
+		if i = lex.Skip(text, i, func(c byte) bool { return !opensPair[c] }); i+minSecret >= len(text) {
+			return out
+		}
 		switch c := text[i]; {
 		case c == '=' || c == ':':
 		case c == '-' && (text[i+1] == '-' && lex.IsLower(text[i+2]) || text[i+1] == 'u' && text[i+2] == ' '):
@@ -133,8 +136,9 @@ func pairs(text string, isSecret func(name string, r nameKind, value string) boo
 		}
 		i = max(i, at.End-1)
 	}
-	return out
 }
+
+var opensPair = [256]bool{'=': true, ':': true, '-': true}
 
 // basicPassword returns the password in the value of "Authorization: Basic".
 func basicPassword(scheme, value string) (string, bool) {

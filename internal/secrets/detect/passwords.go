@@ -23,10 +23,14 @@ type passwordFlags struct {
 
 // flagsOf returns a program's flags, or false if the word names no such program.
 func flagsOf(word string) (passwordFlags, bool) {
-	if dir := path.Dir(word); dir != "." && !strings.HasSuffix(dir, "bin") {
-		return passwordFlags{}, false // as /var/lib/mysql
+	name := word
+	if strings.Contains(word, "/") {
+		if dir := path.Dir(word); dir != "." && !strings.HasSuffix(dir, "bin") {
+			return passwordFlags{}, false // as /var/lib/mysql
+		}
+		name = path.Base(word)
 	}
-	switch name := path.Base(word); name {
+	switch name {
 	case "7z", "7za", "7zz", "rar", "unrar":
 		return passwordFlags{letters: "p", attached: true}, true
 	case "login", "sshpass", "mongo", "mongosh", "mongodump", "mongorestore", "mongoexport", "mongoimport", "cqlsh", "cypher-shell":
@@ -57,16 +61,9 @@ func flagsOf(word string) (passwordFlags, bool) {
 // namesPassword reports whether a flag or a variable is named for a password: "--db-password", "-storepass" or
 // "PGPASSWORD", but not "--password-file" or "--no-password".
 func namesPassword(name string) bool {
-	all := words(name)
-	if len(all) == 0 || name == "PWD" || slices.ContainsFunc(all, func(w string) bool { return w == "no" || w == "ask" || w == "empty" }) {
-		return false
-	}
-	switch last := all[len(all)-1]; last {
-	case "sshpass", "storepass", "keypass", "requirepass":
-		return true
-	default:
-		return wordRole("", last) == kindPassword
-	}
+	last := lastWord(name)
+	isOne := wordRole("", last) == kindPassword || slices.Contains([]string{"sshpass", "storepass", "keypass", "requirepass"}, last)
+	return isOne && name != "PWD" && !hasWord(name, "no", "ask", "empty")
 }
 
 // passwordsIn yields, for each of one command's words that ends in a password, its index and where that starts.
@@ -168,16 +165,13 @@ const maxQuoting = 3
 // substitution, so that a password flag cannot hide a command from the log.
 func commandPasswords(text string) []lex.Span {
 	if !strings.ContainsAny(text, " \t=") {
-		return nil // a path or a host name
+		return nil // no command
 	}
 	return appendPasswords(nil, text, lex.Span{Start: 0, End: len(text)}, 0)
 }
 
 func appendPasswords(found []lex.Span, text string, part lex.Span, depth int) []lex.Span {
-	var (
-		args   []string
-		starts []int
-	)
+	args, starts := make([]string, 0, 16), make([]int, 0, 16)
 	endCommand := func() {
 		passwordsIn(args, func(arg, start int) {
 			password := args[arg][start:]
@@ -214,6 +208,9 @@ func appendPasswords(found []lex.Span, text string, part lex.Span, depth int) []
 			if i = word.End; word.End-word.Start > 2 && isQuote(text[word.Start]) && text[word.End-1] == text[word.Start] {
 				word = lex.Span{Start: word.Start + 1, End: word.End - 1}
 			}
+			if len(args) == cap(args) { // append would copy a long list five times over
+				args, starts = slices.Grow(args, len(args)), slices.Grow(starts, len(starts))
+			}
 			args, starts = append(args, text[word.Start:word.End]), append(starts, word.Start)
 		}
 	}
@@ -221,7 +218,9 @@ func appendPasswords(found []lex.Span, text string, part lex.Span, depth int) []
 	return found
 }
 
-func endsCommand(c byte) bool { return strings.IndexByte("\n;&|()<>`", c) >= 0 }
+func endsCommand(c byte) bool {
+	return c == '\n' || c == ';' || c == '&' || c == '|' || c == '(' || c == ')' || c == '<' || c == '>' || c == '`'
+}
 
 // wordEnd returns the end of the shell word that starts at i, and shows quoted each of its quoted parts.
 func wordEnd(text string, i int, quoted func(lex.Span)) int {

@@ -12,8 +12,14 @@ import (
 // a weak password is not taken to.
 func (f *Finder) Places(text string) (places []lex.Span, values []string) {
 	k := f.known.Load()
-	sightings := append(f.scan(text, false), k.tokensInNames(text)...)
-	for _, s := range append(k.passwords(text), k.notWeak(text, pairPasswords(text))...) {
+	var sightings, passwords []sighting
+	if isName := lex.Every(text, func(c byte) bool { return tokenBytes[c] }); isName { // a path or a host, as most masked texts are
+		sightings = k.tokens(text, false)
+	} else {
+		sightings, passwords = f.scan(text, false), append(k.passwords(text), k.notWeak(text, pairPasswords(text))...)
+	}
+	sightings = append(sightings, k.tokensInNames(text)...)
+	for _, s := range passwords {
 		if k.stored(kindPassword, s.Value) {
 			sightings = append(sightings, s)
 		} else {

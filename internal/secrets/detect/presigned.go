@@ -49,7 +49,7 @@ func isSecretKey(text string, at lex.Span) bool {
 	const reach = 128
 	token := text[at.Start:at.End]
 	return len(token) == secretKeyLength && lex.Every(token, lex.IsBase64) && mixedCase(token) &&
-		keyID().MatchString(text[max(at.Start-reach, 0):min(at.End+reach, len(text))])
+		keyIDs(text[max(at.Start-reach, 0):min(at.End+reach, len(text))]) != nil
 }
 
 // isSessionToken reports whether a value is the token of an AWS session. It is of no use without the secret key, and

@@ -6,6 +6,28 @@ import (
 	"vigil/internal/secrets/lex"
 )
 
+// lastWord returns the last of a name's words, or "".
+func lastWord(name string) (last string) {
+	for start, end := range lex.Segments(name) {
+		if !lex.IsDigit(name[start]) {
+			last = name[start:end]
+		}
+	}
+	return strings.ToLower(last)
+}
+
+// hasWord reports whether one of a name's words is among those wanted.
+func hasWord(name string, wanted ...string) bool {
+	for start, end := range lex.Segments(name) {
+		for _, w := range wanted {
+			if len(w) == end-start && strings.EqualFold(w, name[start:end]) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // words splits a name into its lower-case words, and leaves numbers out.
 func words(name string) []string {
 	var out []string

@@ -1,7 +1,6 @@
 package detect
 
 import (
-	"slices"
 	"strings"
 
 	"vigil/internal/net/hosts"
@@ -10,7 +9,11 @@ import (
 // subjectOf returns the word that says which service a setting is about, as "PAY" in PAY_API_KEY. A framework's or a
 // stage's word, such as NEXT or PROD, is the subject only if no other follows, and is then not specific.
 func subjectOf(name string) (subject string, specific bool) {
-	parts := strings.FieldsFunc(strings.ToUpper(name), func(c rune) bool { return c == '_' || c == '.' || c == '-' })
+	isSeparator := func(c rune) bool { return c == '_' || c == '.' || c == '-' }
+	if !strings.ContainsFunc(name, isSeparator) && !strings.EqualFold(name[:min(len(name), 2)], "PG") {
+		return "", false
+	}
+	parts := strings.FieldsFunc(strings.ToUpper(name), isSeparator)
 	if len(parts) == 1 && strings.HasPrefix(parts[0], "PG") {
 		return "PG", true
 	}
@@ -63,7 +66,5 @@ func (s subjectHosts) of(name string) []string {
 
 // leadsBack reports whether a setting is an address of the project's that a service is told, and not the service's.
 func leadsBack(name string) bool {
-	return slices.ContainsFunc(words(name), func(w string) bool {
-		return slices.Contains([]string{"redirect", "callback", "return", "success", "cancel", "origin", "origins"}, w)
-	})
+	return hasWord(name, "redirect", "callback", "return", "success", "cancel", "origin", "origins")
 }

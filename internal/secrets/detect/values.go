@@ -55,9 +55,7 @@ func (k *knowledge) placeholder(value string) bool {
 		return true
 	}
 	if lex.LongestRandomField(value) >= 16 {
-		return slices.ContainsFunc(words(value), func(w string) bool {
-			return w == "example" || w == "placeholder" || w == "dummy" || w == "sample" || w == "changeme" || w == "redacted"
-		})
+		return hasWord(value, "example", "placeholder", "dummy", "sample", "changeme", "redacted")
 	}
 	return k.defaulted(value)
 }

@@ -90,18 +90,17 @@ func NewWatches(kernel Kernel, report func(error)) *Watches {
 func (ws *Watches) Set(w *Watch, id ID) {
 	var err error
 	ws.mu.Lock()
-	if old := w.id; !old.IsZero() {
+	if old := w.id; old != id && !old.IsZero() {
 		ws.counts[old]--
 		if ws.counts[old] == 0 {
 			delete(ws.counts, old)
-			if old != id {
-				_ = ws.kernel.Unwatch(old) // a watch too many only costs a question
-			}
+			_ = ws.kernel.Unwatch(old) // a watch too many only costs a question
 		}
 	}
-	w.id = id
-	if !id.IsZero() {
+	if w.id != id && !id.IsZero() {
 		ws.counts[id]++
+	}
+	if w.id = id; !id.IsZero() {
 		err = ws.kernel.Watch(id)
 	}
 	ws.mu.Unlock()

@@ -44,7 +44,14 @@ type nameKey struct {
 }
 
 // names is what the kernel looks out for.
-type names map[nameKey]Role
+type names [InDir + 1]map[string]Role
+
+func newNames() (ns names) {
+	for match := range ns {
+		ns[match] = map[string]Role{}
+	}
+	return ns
+}
 
 // add adds a Name that covers every path that the pattern matches, and reports whether there is one. common are the
 // base names for which the folder's name serves better.
@@ -76,24 +83,26 @@ func (ns names) add(pattern string, role Role, common []string) bool {
 		own = folder
 	}
 	if own.text != "" {
-		ns[own] |= role
+		ns[own.match][own.text] |= role
 	}
 	return own.text != ""
 }
 
 func (ns names) roles(path string) Role {
-	base, dir := filepath.Base(path), filepath.Dir(path)
-	roles := ns[nameKey{Exact, base}] | ns[nameKey{Suffix, filepath.Ext(base)}] |
-		ns[nameKey{InDir, filepath.Base(dir)}] | ns[nameKey{InDir, filepath.Base(filepath.Dir(dir))}]
+	dir, base := filepath.Split(path)
+	above, _ := filepath.Split(strings.TrimRight(dir, "/"))
+	roles := ns[Exact][base] | ns[Suffix][filepath.Ext(base)] | ns[InDir][filepath.Base(dir)] | ns[InDir][filepath.Base(above)]
 	for n := range min(len(base), MaxName) {
-		roles |= ns[nameKey{Prefix, base[:n+1]}]
+		roles |= ns[Prefix][base[:n+1]]
 	}
 	return roles
 }
 
 func (ns names) sorted() (list []Name) {
-	for key, role := range ns {
-		list = append(list, Name{key.match, key.text, role})
+	for match, roles := range ns {
+		for text, role := range roles {
+			list = append(list, Name{Match(match), text, role})
+		}
 	}
 	slices.SortFunc(list, func(a, b Name) int { return cmp.Or(cmp.Compare(a.Match, b.Match), cmp.Compare(a.Text, b.Text)) })
 	return list

@@ -73,7 +73,7 @@ type compiled struct {
 }
 
 func compile(extra Patterns) (*compiled, error) {
-	c := &compiled{names: names{}}
+	c := &compiled{names: newNames()}
 	if err := toml.NewDecoder(bytes.NewReader(embedded)).DisallowUnknownFields().Decode(&c.Patterns); err != nil {
 		return nil, fmt.Errorf("embedded file tables: %w", err)
 	}

@@ -164,13 +164,13 @@ func (r *run) dirs() []string {
 func gitDirs(fs *userfs.User, start string) []string {
 	for dir := range userfs.Above(start) {
 		for _, git := range []string{cmp.Or(project.Pointer(fs, dir, ".git", "gitdir:"), filepath.Join(dir, ".git")), dir} {
-			if _, _, err := fs.Stat(filepath.Join(git, "HEAD")); err != nil {
+			if !fs.Exists(filepath.Join(git, "HEAD")) {
 				continue
 			}
 			if common := project.Pointer(fs, git, "commondir", ""); common != "" {
 				return []string{git, common}
 			}
-			if _, _, err := fs.Stat(filepath.Join(git, "objects")); err == nil {
+			if fs.Exists(filepath.Join(git, "objects")) {
 				return []string{git}
 			}
 		}

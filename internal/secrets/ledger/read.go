@@ -183,24 +183,29 @@ func missedVersion(maskedPath string, why miss) string {
 	return policy.SourceUnknown.ID(maskedPath + " " + string(why))
 }
 
-// paths turns a file's exposures into one path for each source.
-func (a *account) paths(path string, exposures []sources.Exposure) (paths []policy.Path) {
-	var (
-		merged []sources.Exposure
-		own    policy.Source
-	)
-	for _, x := range exposures {
-		if x.Direct {
-			own = a.labels.Source(x.Source)
-			merged = sources.Merge(merged, x)
+// directFirst returns one exposure for each source, starting with the file's own.
+func directFirst(exposures []sources.Exposure) (merged []sources.Exposure) {
+	if len(exposures) < 2 {
+		return exposures
+	}
+	for _, direct := range []bool{true, false} {
+		for _, x := range exposures {
+			if x.Direct == direct {
+				merged = sources.Merge(merged, x)
+			}
 		}
 	}
-	for _, x := range exposures {
-		merged = sources.Merge(merged, x)
-	}
-	for _, x := range merged {
+	return merged
+}
+
+// paths turns a file's exposures into one path for each source.
+func (a *account) paths(path string, exposures []sources.Exposure) (paths []policy.Path) {
+	var own policy.Source
+	for _, x := range directFirst(exposures) {
 		p := policy.Path{Source: a.labels.Source(x.Source), Carries: x.Carries}
-		if !x.Direct {
+		if x.Direct {
+			own = p.Source
+		} else {
 			masked := a.labels.Mask(path)
 			// A variable, or a value from a prompt, that now lives in this source goes where the source goes.
 			movedIn := p.Source.Kind() != policy.SourceFile && holdsAll(own, p.Source)

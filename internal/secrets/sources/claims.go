@@ -166,9 +166,9 @@ func (a *analyzer) credit(e *Entry, claims set[string], by writer) {
 		copyable := strings.HasPrefix(claim, hostPrefix) || strings.HasPrefix(claim, valuePrefix)
 		return !copyable || !inTemplate()(claim)
 	}
-	awaited := a.hostsAwaitingPerson(e, by)
+	awaited := sync.OnceValue(func() set[string] { return a.hostsAwaitingPerson(e, by) })
 	for claim := range claims {
-		if awaited[claim] && !e.trusted[claim] && !copiedHosts[claim] {
+		if strings.HasPrefix(claim, hostPrefix) && !e.trusted[claim] && !copiedHosts[claim] && awaited()[claim] {
 			continue
 		}
 		var credited bool

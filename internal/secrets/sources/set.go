@@ -118,6 +118,9 @@ type Description struct {
 
 // Describe returns what a path says of a file.
 func Describe(table *files.Table, path string) Description {
+	if table.Roles(path) == 0 {
+		return Description{Name: path}
+	}
 	return Description{Name: path, Kind: table.KindOf(path), Format: table.FormatOf(path)}
 }
 

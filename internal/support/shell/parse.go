@@ -4,6 +4,7 @@ import (
 	"errors"
 	"runtime"
 	"strings"
+	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -19,11 +20,16 @@ const (
 // ErrTooComplex is the error for a command past the limits of size or nesting.
 var ErrTooComplex = errors.New("the command is too long or too deeply nested to analyse")
 
+// parsers holds idle parsers, whose buffers are larger than most commands' trees.
+var parsers = sync.Pool{New: func() any { return syntax.NewParser(syntax.Variant(syntax.LangBash)) }}
+
 func parse(script string) (*syntax.File, error) {
 	if len(script) > maxScript {
 		return nil, ErrTooComplex
 	}
-	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(shallowReader{strings.NewReader(script)}, "")
+	parser := parsers.Get().(*syntax.Parser)
+	file, err := parser.Parse(shallowReader{strings.NewReader(script)}, "")
+	parsers.Put(parser)
 	if err != nil {
 		return nil, err
 	}

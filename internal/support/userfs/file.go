@@ -116,6 +116,15 @@ func stat(fd int) (Info, error) {
 	}, nil
 }
 
+// Exists reports whether a path leads to a file of any type.
+func (u *User) Exists(path string) bool {
+	fd, err := u.locate(unix.AT_FDCWD, path, 0, 0)
+	if err == nil {
+		_ = unix.Close(fd)
+	}
+	return err == nil
+}
+
 // Stat describes a file of any type, and returns its path with links resolved.
 func (u *User) Stat(path string) (string, Info, error) { return u.describe(path, 0) }
 
@@ -165,16 +174,21 @@ func (f *File) InMemory() bool {
 
 // Reader opens the file for reading, if its user may. The caller closes it.
 func (f *File) Reader() (*os.File, error) {
-	var fd int
-	err := f.user.as(func() (err error) {
-		// O_NONBLOCK fails at once where another process holds a lease.
-		fd, err = unix.Open(link(int(f.Fd())), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-		return err
-	})
+	fd, err := f.reopen()
 	if err != nil {
 		return nil, &fs.PathError{Op: "read", Path: f.Path, Err: err}
 	}
 	return os.NewFile(uintptr(fd), f.Path), nil
+}
+
+// reopen returns a descriptor for reading.
+func (f *File) reopen() (fd int, err error) {
+	err = f.user.as(func() (err error) {
+		// O_NONBLOCK fails at once where another process holds a lease.
+		fd, err = unix.Open(link(int(f.Fd())), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+		return err
+	})
+	return fd, err
 }
 
 // ReadAll returns the content, or its first limit bytes and ErrTooLarge.
@@ -195,14 +209,14 @@ func (f *File) ReadAll(limit int64) ([]byte, error) {
 // The kernel grants a read lease only if none has. A file system with no leases
 // always seems idle.
 func (f *File) Busy() bool {
-	r, err := f.Reader()
+	fd, err := f.reopen()
 	if err != nil {
 		return errors.Is(err, unix.EWOULDBLOCK)
 	}
-	defer r.Close()
-	if _, err = unix.FcntlInt(r.Fd(), unix.F_SETLEASE, unix.F_RDLCK); err != nil {
+	defer unix.Close(fd)
+	if _, err = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK); err != nil {
 		return errors.Is(err, unix.EAGAIN)
 	}
-	_, _ = unix.FcntlInt(r.Fd(), unix.F_SETLEASE, unix.F_UNLCK) // closing ends it too
+	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK) // closing ends it too
 	return false
 }

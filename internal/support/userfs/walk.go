@@ -79,7 +79,7 @@ func (u *User) list(path string, limit int) []fs.DirEntry {
 // [document.CheckGlob] refuses is taken as a plain name.
 func (u *User) Glob(pattern string, limit int) []string {
 	if document.CheckGlob(pattern) != nil {
-		if _, _, err := u.Stat(pattern); err != nil {
+		if !u.Exists(pattern) {
 			return nil
 		}
 		return []string{pattern}
@@ -99,7 +99,7 @@ func (u *User) glob(pattern string, limit int, left *int) []string {
 	first, more, nested := strings.Cut(rest, "/")
 	var paths []string
 	if !strings.ContainsAny(rest, "*?[{") {
-		if _, _, err := u.Stat(filepath.Join(base, rest)); err == nil {
+		if u.Exists(filepath.Join(base, rest)) {
 			paths = append(paths, filepath.Join(base, rest))
 		}
 		return paths
@@ -138,21 +138,30 @@ func Literal(path string) string {
 	return out.String()
 }
 
+// isPlain reports whether a byte at either end of a pattern stands for itself in a file's name.
+func isPlain(c byte) bool {
+	return c != '*' && c != '?' && c != '[' && c != ']' && c != '{' && c != '}' && c != '\\' && c != '/'
+}
+
 // Matches reports whether path matches any of the patterns, in which "**"
 // stands for any number of directories. A pattern that does not start with "/"
 // matches the end of the path.
 func Matches(patterns []string, path string) bool {
+	base := filepath.Base(path)
 	for _, pattern := range patterns {
+		if pattern == "" || isPlain(pattern[len(pattern)-1]) && pattern[len(pattern)-1] != base[len(base)-1] {
+			continue
+		}
 		subject := path
-		switch {
-		case strings.HasPrefix(pattern, "/"):
-		case !strings.Contains(pattern, "/"):
-			subject = filepath.Base(path)
-		default:
-			// Most patterns name a directory, and most paths lack it.
-			if dir, _, _ := strings.Cut(pattern, "/"); !strings.ContainsAny(dir, `*?[{\`) && !strings.Contains(path, dir) {
+		switch dir, _, isPath := strings.Cut(pattern, "/"); {
+		case dir == "":
+		case !isPath:
+			if subject = base; isPlain(pattern[0]) && pattern[0] != base[0] {
 				continue
 			}
+		case !strings.Contains(path, dir) && !strings.ContainsAny(dir, `*?[{\`): // most patterns name a directory, and most paths lack it
+			continue
+		default:
 			pattern = "/**/" + pattern
 		}
 		if doublestar.MatchUnvalidated(pattern, subject) {
