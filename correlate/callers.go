@@ -110,8 +110,7 @@ func (c *Correlator) Adapter(ctx context.Context, pid int, uid uint32) (caller h
 }
 
 func person(pid int, uid uint32) hook.Caller {
-	image := procs.Inspect(pid)
-	return hook.Caller{UID: uid, Genuine: true, Cwd: image.Cwd, Env: image.Env}
+	return hook.Caller{UID: uid, Genuine: true, Cwd: procs.Cwd(pid), Env: procs.Environ(pid)}
 }
 
 // speaker describes the agent above a process. isGenuine is given the process's call, or nil, once all

@@ -7,6 +7,11 @@
 // With --mod it stays, as the link between Claude Code's mod and the daemon.
 //
 // It reads no environment variable: a repository's settings can set those.
+//
+// It needs no share of a container's CPUs, and looking that up would cost a twentieth of its start.
+//
+//go:debug containermaxprocs=0
+//go:debug updatemaxprocs=0
 package main
 
 import (

@@ -23,6 +23,17 @@ const (
 	Past
 )
 
+// StaysHere reports whether a host, in its normal spelling, is this machine when it is reached so.
+func (r Route) StaysHere(ctx context.Context, host string) bool {
+	switch r {
+	case ByName:
+		return hosts.IsOwn(host)
+	case Past:
+		return hosts.IsLoopback(host)
+	}
+	return hosts.LeadsHere(ctx, host)
+}
+
 // Describer describes the destinations of one call.
 type Describer struct {
 	// Class says who can read what a host is sent.
@@ -34,14 +45,7 @@ type Describer struct {
 // Named describes a host of which only the name, or the address as text, is known.
 func (d Describer) Named(ctx context.Context, host string, route Route) policy.Destination {
 	to := d.Connected(host, netip.AddrPort{})
-	switch route {
-	case Direct:
-		to.Local = hosts.LeadsHere(ctx, to.Host)
-	case ByName:
-		to.Local = hosts.IsOwn(to.Host)
-	case Past:
-		to.Local = hosts.IsLoopback(to.Host)
-	}
+	to.Local = route.StaysHere(ctx, to.Host)
 	return to
 }
 

@@ -104,14 +104,17 @@ func (e *Event) node() policy.Node {
 // destination describes a host as a call spelled it. That may be with a secret in
 // it, so it is masked before its case is folded.
 func (e *Event) destination(ctx context.Context, host string) policy.Destination {
-	route := destination.Direct
-	if e.Past {
-		route = destination.Past
-	}
 	isRemote := func(host string) bool {
 		return e.remote != nil && e.remote(e.Caller.UID, cmp.Or(e.Caller.Cwd, e.Cwd), host)
 	}
-	return destination.Describer{Class: e.finder.Class, Remote: isRemote}.Named(ctx, e.Mask(host), route)
+	return destination.Describer{Class: e.finder.Class, Remote: isRemote}.Named(ctx, e.Mask(host), e.route())
+}
+
+func (e *Event) route() destination.Route {
+	if e.Past {
+		return destination.Past
+	}
+	return destination.Direct
 }
 
 // trace asks the graph for the provenance of the values matched. With no match

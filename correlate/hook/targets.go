@@ -28,11 +28,10 @@ func (p *Proposal) Targets(ctx context.Context, recipients bool) (targets []Targ
 		if len(seen) > maxDestinations {
 			target = Target{Host: "so many destinations", Recipient: "so many destinations"}
 		} else if target.Host != "" {
-			to := p.destination(ctx, target.Host)
-			if to.Local && target.Recipient == "" {
+			target.Host = hosts.Normal(p.Mask(target.Host))
+			if target.Recipient == "" && p.route().StaysHere(ctx, target.Host) {
 				return
 			}
-			target.Host = to.Host
 		}
 		target.Recipient = strings.ToLower(p.Mask(target.Recipient))
 		targets = append(targets, target)

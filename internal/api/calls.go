@@ -46,6 +46,8 @@ type Event struct {
 	Text   string `json:"text,omitzero"`
 	Typed  bool   `json:"typed,omitzero"`
 	Failed bool   `json:"failed,omitzero"`
+	// Shown are the texts that the adapter is about to show the model, if it wants to know whether they need [MaskKnown].
+	Shown []string `json:"shown,omitzero"`
 }
 
 // Reply answers an [Event]. The zero Reply lets a call run as it is.
@@ -60,4 +62,6 @@ type Reply struct {
 	Context string `json:"context,omitzero"`
 	// Decision is the id of the decision, if one was recorded.
 	Decision string `json:"decision,omitzero"`
+	// ShownIsClean says that the event had Shown texts, and that [MaskKnown] would leave them as they are.
+	ShownIsClean bool `json:"shown_is_clean,omitzero"`
 }

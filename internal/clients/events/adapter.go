@@ -30,7 +30,7 @@ func (r *Receiver) Judge(ctx context.Context, peer api.Peer, e api.Event) (api.R
 	}
 	caller, hooked := r.Adapter(ctx, peer)
 	if hooked && e.Hooked {
-		return api.Reply{}, nil
+		return api.Reply{ShownIsClean: r.isClean(ctx, caller, e)}, nil
 	}
 	if unreadable != nil && event.Moment == toolcall.BeforeTool {
 		decision := r.Engine.Refuse(caller, event, unreadable)
@@ -42,6 +42,7 @@ func (r *Receiver) Judge(ctx context.Context, peer api.Peer, e api.Event) (api.R
 	r.Projects.At(ctx, caller.UID, caller.Cwd)
 	judged, decision := r.judge(ctx, caller, event)
 	reply := api.Reply{Verdict: judged.Verdict, Reason: judged.Reason, Input: string(judged.Input), Context: judged.Context}
+	reply.ShownIsClean = r.isClean(ctx, caller, e) // after the event, whose secrets are known now
 	if decision != nil {
 		reply.Decision = decision.ID
 	}

@@ -51,6 +51,16 @@ func (r *Receiver) maskKnown(ctx context.Context, peer api.Peer, m api.Masking) 
 	return masked, err
 }
 
+// isClean reports whether an adapter's event has texts for the model, none of which needs a stand-in.
+func (r *Receiver) isClean(ctx context.Context, caller hook.Caller, e api.Event) bool {
+	if len(e.Shown) == 0 {
+		return false
+	}
+	m := api.Masking{Conversation: api.Conversation{Client: e.Client, Session: e.Session}, Texts: e.Shown, NoNote: true}
+	masked, err := r.mask(ctx, caller, m, true)
+	return err == nil && masked.Texts == nil
+}
+
 func (r *Receiver) mask(ctx context.Context, caller hook.Caller, m api.Masking, reported bool) (masked api.Masked, _ error) {
 	event, err := eventIn(m.Conversation)
 	if err != nil {

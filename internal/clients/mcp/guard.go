@@ -218,40 +218,43 @@ func (r *relay) judgeSample(ctx context.Context, result json.RawMessage) (json.R
 	return result, nil
 }
 
-// returned records the answer to a call, and returns what VIGIL has to tell the model.
-func (r *relay) returned(ctx context.Context, c *call, response *jsonrpc.Response) (note string) {
+// returned is record for the answer to a call.
+func (r *relay) returned(ctx context.Context, c *call, response *jsonrpc.Response, shown []string) (note string, isClean bool) {
 	if c.method == methodComplete || c.method == methodSubscribe {
-		return "" // the model sees neither
+		return "", false // the model sees neither
 	}
 	result := objectOf(response.Result)
 	if result.text("resultType") == inputRequired {
 		r.rounds.Add(c.key, round{event: c.event, reply: c.reply}) // it has its verdict already
-		return ""
+		return "", false
 	}
 	event := *c.event
 	event.Input, event.Failed = cmp.Or(c.reply.Input, event.Input), string(result["isError"]) == "true"
-	return strings.TrimSpace(c.reply.Context + "\n" + r.record(ctx, event, response))
+	note, isClean = r.record(ctx, event, response, shown)
+	return strings.TrimSpace(c.reply.Context + "\n" + note), isClean
 }
 
 // record has the secrets in an answer fingerprinted before the model sees it. It
-// returns the daemon's note for the model.
-func (r *relay) record(ctx context.Context, e api.Event, response *jsonrpc.Response) (note string) {
-	shown := response.Result
+// returns the daemon's note for the model, and whether the texts to be shown need no stand-in.
+func (r *relay) record(ctx context.Context, e api.Event, response *jsonrpc.Response, shown []string) (note string, isClean bool) {
+	answer := response.Result
 	if response.Error != nil {
-		shown, e.Failed = encode(response.Error), true
+		answer, e.Failed = encode(response.Error), true
 	}
 	if e.Moment = api.AfterTool; len(e.Input) > pieceSize {
 		e.Input = ""
 	}
-	for text := textOf(shown); ; text = text[pieceSize:] {
-		e.Text = text[:min(len(text), pieceSize+pieceOverlap)]
+	for text := textOf(answer); ; text = text[pieceSize:] {
+		if e.Text = text[:min(len(text), pieceSize+pieceOverlap)]; len(e.Text) == len(text) {
+			e.Shown = shown
+		}
 		reply, err := api.Judge.Do(ctx, r.Daemon, e)
 		if err != nil {
 			r.notef("the result of %s is not recorded: %v", e.Tool, err)
-			return note
+			return note, false
 		}
 		if note += reply.Context; len(e.Text) == len(text) {
-			return note
+			return note, reply.ShownIsClean
 		}
 	}
 }

@@ -29,7 +29,7 @@ func (r *relay) withStandIns(ctx context.Context, raw json.RawMessage, canTell b
 		size  int
 	)
 	for i, leaf := range value.Leaves {
-		if leaf.Kind != toolcall.Number && len(leaf.Text) >= minHeld && !isMedia(leaf) {
+		if mayHoldSecret(leaf) {
 			batch, size = append(batch, i), size+len(leaf.Text)
 		}
 		if isLast := i == len(value.Leaves)-1; len(batch) == 0 || size < pieceSize && !isLast {
@@ -55,6 +55,29 @@ func (r *relay) withStandIns(ctx context.Context, raw json.RawMessage, canTell b
 	return replaced(value, raw, changed), note, nil
 }
 
+func mayHoldSecret(leaf toolcall.Leaf) bool {
+	return leaf.Kind != toolcall.Number && len(leaf.Text) >= minHeld && !isMedia(leaf)
+}
+
+// shortTexts returns the texts that withStandIns would ask about, if the result is short. They go with its record, which
+// saves most calls a request.
+func shortTexts(response *jsonrpc.Response) (texts []string) {
+	const short = 16 << 10
+	if response.Error != nil || len(response.Result) > short {
+		return nil
+	}
+	value, err := leavesOf(response.Result)
+	if err != nil {
+		return nil
+	}
+	for _, leaf := range value.Leaves {
+		if mayHoldSecret(leaf) {
+			texts = append(texts, leaf.Text)
+		}
+	}
+	return texts
+}
+
 // show turns a server's answer to a request into what the model may see. The secrets in it are learned first, but for
 // the server's own credentials, which must not come to belong wherever the answer says. Those that the daemon does not
 // know are left with a marker.
@@ -63,15 +86,21 @@ func (r *relay) show(ctx context.Context, f *flight, response *jsonrpc.Response)
 	if err := r.Held.maskResponse(&recorded); err != nil {
 		return err
 	}
-	var note string
+	var (
+		note    string
+		isClean bool
+	)
 	if c := f.call.Load(); c != nil {
-		note = r.returned(ctx, c, &recorded)
+		note, isClean = r.returned(ctx, c, &recorded, shortTexts(response))
 	} else {
-		r.record(ctx, r.event(f.method, nil), &recorded)
+		_, isClean = r.record(ctx, r.event(f.method, nil), &recorded, shortTexts(response))
 	}
 
 	hasContent := f.method == methodCallTool && objectOf(response.Result)["content"] != nil
 	err := mapResponse(response, func(raw json.RawMessage) (json.RawMessage, error) {
+		if isClean {
+			return r.Held.maskJSON(raw)
+		}
 		raw, told, err := r.withStandIns(ctx, raw, hasContent)
 		if err != nil {
 			return nil, err

@@ -11,14 +11,14 @@ import (
 )
 
 // destructive matches, by program, the arguments with which it discards a work tree's files or changes.
-var destructive = map[string]*regexp.Regexp{
-	"rm": anything(), "unlink": anything(), "shred": anything(), "truncate": anything(), "mv": anything(), "rimraf": anything(),
-	"dd":    regexp.MustCompile(` of=`),
-	"find":  regexp.MustCompile(` -delete | -exec(dir)? (\S*/)?(rm|shred|sed|mv) `),
-	"sed":   inPlace(),
-	"perl":  inPlace(),
-	"rsync": regexp.MustCompile(` --(delete|remove-source)`),
-	"git":   regexp.MustCompile(` (clean|restore|rm) | (reset|checkout|switch)( .*)? (--hard|--force|-f|--discard-changes|--|\.) `),
+var destructive = map[string]func() *regexp.Regexp{
+	"rm": anything, "unlink": anything, "shred": anything, "truncate": anything, "mv": anything, "rimraf": anything,
+	"dd":    lazy.Regexp(` of=`),
+	"find":  lazy.Regexp(` -delete | -exec(dir)? (\S*/)?(rm|shred|sed|mv) `),
+	"sed":   inPlace,
+	"perl":  inPlace,
+	"rsync": lazy.Regexp(` --(delete|remove-source)`),
+	"git":   lazy.Regexp(` (clean|restore|rm) | (reset|checkout|switch)( .*)? (--hard|--force|-f|--discard-changes|--|\.) `),
 }
 
 var (
@@ -33,6 +33,6 @@ func Destructive(command shell.Analysis) bool {
 			return false
 		}
 		pattern := destructive[path.Base(words[0])]
-		return pattern != nil && pattern.MatchString(" "+strings.Join(words[1:], " ")+" ")
+		return pattern != nil && pattern().MatchString(" "+strings.Join(words[1:], " ")+" ")
 	})
 }

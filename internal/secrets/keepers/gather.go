@@ -139,6 +139,9 @@ func (r *run) interpreterNames() []string {
 // onPersonsPath returns the file of a program in a folder that the person had on their PATH, or "".
 func (r *run) onPersonsPath(name string) string {
 	for _, entry := range filepath.SplitList(r.getenv("PATH")) {
+		if !r.user.FS.Exists(filepath.Join(entry, name)) {
+			continue
+		}
 		if dir, _, err := r.user.FS.Stat(entry); err == nil && r.user.OnPath(dir) {
 			if program, _, err := r.user.FS.Stat(filepath.Join(dir, name)); err == nil {
 				return program

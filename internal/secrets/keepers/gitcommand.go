@@ -51,10 +51,10 @@ func (c gitCommand) split(valued ...string) (flags, operands []string) {
 }
 
 // silence says with which flags a command shows nothing of any object but names and hashes. All must be allowed, and one required.
-type silence struct{ allowed, required *regexp.Regexp }
+type silence struct{ allowed, required func() *regexp.Regexp }
 
-func flagPattern(alternatives string) *regexp.Regexp {
-	return regexp.MustCompile(`(?s)^(?:` + alternatives + `)$`)
+func flagPattern(alternatives string) func() *regexp.Regexp {
+	return lazy.Regexp(`(?s)^(?:` + alternatives + `)$`)
 }
 
 const (
@@ -88,11 +88,11 @@ func (c gitCommand) isSilent(startedByGit bool) bool {
 	rule, listed := silentCommands[c.name]
 	flags, _ := c.split("-m", "-am", "-qm", "-qam", "--message")
 	for _, flag := range flags {
-		if rule.allowed != nil && !rule.allowed.MatchString(flag) || !startedByGit && readsInput().MatchString(flag) {
+		if rule.allowed != nil && !rule.allowed().MatchString(flag) || !startedByGit && readsInput().MatchString(flag) {
 			return false
 		}
 	}
-	return listed && (rule.required == nil || slices.ContainsFunc(flags, rule.required.MatchString))
+	return listed && (rule.required == nil || slices.ContainsFunc(flags, rule.required().MatchString))
 }
 
 // messagesOnly is a flag with which log shows no file's content.
@@ -102,7 +102,7 @@ var messagesOnly = flagPattern(walkFlags + `|--(?:oneline|graph|decorate.*|forma
 func (c gitCommand) showsNoFiles() bool {
 	flags, _ := c.split()
 	return c.name == "index-pack" || c.name == "unpack-objects" ||
-		c.name == "log" && !slices.ContainsFunc(flags, func(flag string) bool { return !messagesOnly.MatchString(flag) })
+		c.name == "log" && !slices.ContainsFunc(flags, func(flag string) bool { return !messagesOnly().MatchString(flag) })
 }
 
 // hasFlag reports whether one of the flags is the long one, or a start of it, which git takes for the whole.

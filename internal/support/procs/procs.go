@@ -34,6 +34,16 @@ func Inspect(pid int) (image Image) {
 	return image
 }
 
+// Environ returns the environment that a process started with.
+func Environ(pid int) []string {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return nil
+	}
+	env, _ := process.Environ()
+	return env
+}
+
 // Exe returns the path of a process's program, also if that has been replaced since.
 func Exe(pid int) string {
 	path, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
