@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -19,7 +20,7 @@ import (
 // A struct is a map keyed by its field names, with a lower-case start. Embedded
 // fields and those tagged `graph:"inline"` are spread into it. A property cannot
 // hold a map, so under `graph:"tuples"` each struct is a list of its fields in
-// order. An empty string and a zero time are null, and times are microseconds.
+// order. Outside a list, an empty string and a zero struct are null. Times are microseconds.
 
 // Every byte survives a string literal but NUL, which travels behind \x01.
 var (
@@ -44,16 +45,39 @@ func withParams(query string, params any) string {
 }
 
 func eachField(v reflect.Value, visit func(name string, v reflect.Value, tuples bool)) {
-	t := v.Type()
+	for _, p := range propertiesOf(v.Type()) {
+		visit(p.name, v.FieldByIndex(p.index), p.tuples)
+	}
+}
+
+// property is a struct's field as the graph has it.
+type property struct {
+	name   string
+	index  []int
+	tuples bool
+}
+
+// knownProperties holds the result of propertiesOf for each type.
+var knownProperties sync.Map
+
+func propertiesOf(t reflect.Type) (all []property) {
+	if known, ok := knownProperties.Load(t); ok {
+		return known.([]property)
+	}
 	for i := range t.NumField() {
 		switch f := t.Field(i); {
 		case f.Tag.Get("graph") == "-":
 		case f.Anonymous || f.Tag.Get("graph") == "inline":
-			eachField(v.Field(i), visit)
+			for _, inner := range propertiesOf(f.Type) {
+				inner.index = append([]int{i}, inner.index...)
+				all = append(all, inner)
+			}
 		default:
-			visit(propertyName(f.Name), v.Field(i), f.Tag.Get("graph") == "tuples")
+			all = append(all, property{propertyName(f.Name), f.Index, f.Tag.Get("graph") == "tuples"})
 		}
 	}
+	knownProperties.Store(t, all)
+	return all
 }
 
 // propertyName lowers the leading capitals: ToolUseID is toolUseID, and PID is pid.
@@ -134,7 +158,8 @@ func encodeStruct(out *strings.Builder, v reflect.Value, tuples bool) {
 		if !tuples {
 			out.WriteString(name + ":")
 		}
-		encode(out, field, tuples || tagged)
+		isEmptyStruct := field.Kind() == reflect.Struct && field.IsZero()
+		encode(out, field, tuples || tagged && !isEmptyStruct)
 	})
 	out.WriteByte(end)
 }
@@ -178,7 +203,10 @@ func decode(to reflect.Value, from any) error {
 			return text.UnmarshalText([]byte(x))
 		}
 		if to.Kind() == reflect.String {
-			to.SetString(unquoter.Replace(x))
+			if strings.Contains(x, "\x01") { // the replacer would copy any text
+				x = unquoter.Replace(x)
+			}
+			to.SetString(x)
 			return nil
 		}
 	case int64:

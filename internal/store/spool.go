@@ -189,11 +189,10 @@ func allSpooled(entries []graph.Entry) []spooled {
 }
 
 func frame(facts []spooled) ([]byte, error) {
-	buffer := bytes.NewBuffer(make([]byte, frameHeader))
-	if err := gob.NewEncoder(buffer).Encode(facts); err != nil {
+	data, err := appendGob(make([]byte, frameHeader), facts)
+	if err != nil {
 		return nil, err
 	}
-	data := buffer.Bytes()
 	binary.BigEndian.PutUint32(data, uint32(len(data)))
 	binary.BigEndian.PutUint32(data[8:], graph.Format)
 	binary.BigEndian.PutUint32(data[4:], crc32.ChecksumIEEE(data[8:]))

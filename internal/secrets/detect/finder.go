@@ -2,6 +2,7 @@
 package detect
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -50,11 +51,15 @@ func (f *Finder) SetTables(extra Tables) error {
 	if err := extra.Validate(); err != nil {
 		return err
 	}
-	f.known.Store(learn(extra))
+	if reflect.ValueOf(extra).IsZero() {
+		f.known.Store(embeddedKnowledge())
+	} else {
+		f.known.Store(learn(extra))
+	}
 	return nil
 }
 
-// Extra returns the extra tables in force, which the caller must not change. The pointer is the same until SetTables.
+// Extra returns the extra tables in force, which the caller must not change. The pointer changes when they do.
 func (f *Finder) Extra() *Tables { return f.known.Load().extra }
 
 // Public reports whether anyone can publish at the host.

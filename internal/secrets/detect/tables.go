@@ -86,6 +86,9 @@ var embeddedTables = sync.OnceValue(func() (all Tables) {
 
 var builtin = sync.OnceValue(func() *knowledge { return learn(Tables{}) })
 
+// embeddedKnowledge is shared by all finders that have no extra tables.
+var embeddedKnowledge = sync.OnceValue(func() *knowledge { return learn(Tables{}) })
+
 // learn indexes the embedded tables and valid extra ones.
 func learn(extra Tables) *knowledge {
 	own := embeddedTables()

@@ -176,9 +176,12 @@ func TestABombIsBoundedByTheSearchItself(t *testing.T) {
 func TestAJobPastALimitFailsAlone(t *testing.T) {
 	t.Run("memory", func(t *testing.T) {
 		r := newRig(t)
+		usual := r.limits.memory
 		r.limits.memory = 32 << 20
 		_, err := r.Search(r.uid, r.index, r.bomb())
 		r.failed(err, errDied)
+		// Go's heap starts anywhere in an arena of 64 MiB, so under that limit any job may lack room for the next arena.
+		r.limits.memory = usual
 		r.finds()
 	})
 	t.Run("time", func(t *testing.T) {
