@@ -11,10 +11,11 @@ import (
 	"vigil/internal/daemon"
 	"vigil/internal/net/broker/relay"
 	"vigil/internal/secrets/inspect"
+	"vigil/internal/secrets/inspect/local"
 )
 
 func main() {
-	inspect.ServeIfWorker()
+	inspect.ServeIfWorker(local.New)
 	relay.ServeIfWorker()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	context.AfterFunc(ctx, stop)                            // a second signal ends it at once

@@ -23,7 +23,7 @@ import (
 	"vigil/internal/net/resolver"
 	"vigil/internal/secrets/authorship"
 	"vigil/internal/secrets/fingerprint"
-	"vigil/internal/secrets/inspect"
+	"vigil/internal/secrets/inspect/local"
 	"vigil/internal/secrets/keepers"
 	"vigil/internal/support/userfs"
 	"vigil/policy"
@@ -90,7 +90,7 @@ func (r *Rig) must(err error) {
 }
 
 func (r *Rig) start() {
-	tools := keepers.NewTable(new(keepers.Catalog), inspect.InProcess(nil), func(uid uint32) keepers.User {
+	tools := keepers.NewTable(new(keepers.Catalog), local.New(nil), func(uid uint32) keepers.User {
 		onPath := func(string) bool { return true }
 		return keepers.User{FS: userfs.New(uid), Home: r.UserHome, Projects: []string{Project}, OnPath: onPath, Authors: person{}}
 	})

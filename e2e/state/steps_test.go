@@ -13,12 +13,13 @@ import (
 	"vigil/e2e/boxtest"
 	"vigil/e2e/tool"
 	"vigil/internal/secrets/inspect"
+	"vigil/internal/secrets/inspect/local"
 )
 
 const stateDir = "/var/lib/vigil"
 
 func TestMain(m *testing.M) {
-	inspect.ServeIfWorker()
+	inspect.ServeIfWorker(local.New)
 	if filepath.Base(os.Args[0]) == "vigild" {
 		runWithClock()
 	}

@@ -27,6 +27,7 @@ import (
 	"vigil/internal/guards/risk"
 	"vigil/internal/guards/tamper"
 	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/inspect/local"
 	"vigil/internal/secrets/ledger"
 	"vigil/internal/store"
 	"vigil/policy"
@@ -130,7 +131,7 @@ func New(t testing.TB, opts Options) *Rig {
 	t.Cleanup(func() { Must(t, mem.Close()) })
 	finder, err := detect.NewFinder(detect.Tables{Public: []string{"paste.example"}})
 	Must(t, err)
-	files, err := ledger.Open(ledger.Parts{Store: mem, Finder: finder}, ledger.Tables{})
+	files, err := ledger.Open(ledger.Parts{Store: mem, Finder: finder, Inspector: local.New(finder)}, ledger.Tables{})
 	Must(t, err)
 
 	r := &Rig{TB: t, Store: mem, Kernel: &Kernel{}, Home: t.TempDir(), Mode: "default", Token: Token(), Exported: Token()}

@@ -16,6 +16,7 @@ import (
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/secrets/inspect"
+	"vigil/internal/secrets/inspect/local"
 	"vigil/internal/support/shell"
 	"vigil/internal/support/userfs"
 )
@@ -47,7 +48,7 @@ func newProject(t testing.TB, script string) project {
 	}
 	known := fingerprint.NewIndex([]byte(rand.Text()))
 	store, err := Open(t.TempDir(), t.TempDir(), Secrets{
-		Finder: finder, Inspector: inspect.InProcess(finder),
+		Finder: finder, Inspector: local.New(finder),
 		Index: func(uint32) *fingerprint.Index { return known }, Marked: func(context.Context, uint32, string) bool { return false },
 	})
 	if err != nil {

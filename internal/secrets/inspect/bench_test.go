@@ -3,6 +3,7 @@ package inspect
 import (
 	"testing"
 
+	"vigil/internal/secrets/inspect/local"
 	"vigil/internal/secrets/secretstest"
 )
 
@@ -31,7 +32,7 @@ func BenchmarkInspect(b *testing.B) {
 				}
 			}
 		}
-		b.Run(job.name+"/in process", warm(InProcess(r.finder)))
+		b.Run(job.name+"/in process", warm(local.New(r.finder)))
 		b.Run(job.name+"/worker", warm(r.Pool))
 		b.Run(job.name+"/new worker", func(b *testing.B) {
 			for b.Loop() {

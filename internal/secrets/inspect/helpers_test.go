@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/inspect/local"
 	"vigil/internal/secrets/secretstest"
 	"vigil/internal/support/unprivileged"
 )
@@ -24,7 +25,7 @@ const tryFlag = "--try-confined"
 const stranger = 61015
 
 func TestMain(m *testing.M) {
-	ServeIfWorker()
+	ServeIfWorker(local.New)
 	if os.Args[len(os.Args)-1] == tryFlag {
 		confined := unprivileged.Confine(unprivileged.Confinement{Name: workerName, UID: os.Geteuid(), GID: os.Getegid(), Memory: defaultLimits.memory})
 		_, network := unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0)

@@ -1,7 +1,7 @@
 // Package inspect parses, decompresses and searches the content of users' files.
 //
 // That content may be hostile, so the daemon has a worker do it: a process that runs as the file's user, with limits
-// on memory and time. [InProcess] does the same work in the calling process, for programs that are not privileged.
+// on memory and time. The package local has the work itself.
 package inspect
 
 import (
@@ -58,7 +58,7 @@ type Inspector interface {
 	// Grep returns the last group of the first few different matches of a pattern in a file, which may be a large
 	// program. A match must be short.
 	Grep(uid uint32, pattern *regexp.Regexp, file *os.File) ([]string, error)
-	// Objects is [gitobjects.Search]: the ids of the known secrets among some objects of a repository.
+	// Objects gives the ids of the known secrets among some objects of a repository.
 	Objects(uid uint32, index *fingerprint.Index, socket *os.File, q gitobjects.Query) ([]string, error)
 	// Tracks reports whether git's index lists a path, which is relative to the work tree.
 	Tracks(uid uint32, gitIndex *os.File, path string) (bool, error)

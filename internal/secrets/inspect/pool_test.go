@@ -18,6 +18,7 @@ import (
 
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/inspect/local"
 	"vigil/internal/secrets/secretstest"
 	"vigil/internal/secrets/toolconfig"
 	"vigil/internal/support/userfs"
@@ -27,7 +28,7 @@ func TestAWorkerAnswersAsTheProcessItselfDoes(t *testing.T) {
 	r := newRig(t)
 	text := []byte("[db \"Main\"]\nurl=postgres://app:" + r.maker.Token(20) + "@db.example/shop\nTOKEN=" + r.secret + "\n\xff")
 	key := []byte(secretstest.NewKeys()["pkcs1"].PEM)
-	packed, plain := r.file(secretstest.Gzipped(string(text))), r.file(strings.Repeat(" ", grepPiece-20)+string(text))
+	packed, plain := r.file(secretstest.Gzipped(string(text))), r.file(strings.Repeat(" ", local.GrepPiece-20)+string(text))
 	for name, call := range map[string]func(Inspector) (any, error){
 		"Source":      func(i Inspector) (any, error) { return i.Source(r.uid, ".env", text) },
 		"Issued":      func(i Inspector) (any, error) { return i.Issued(r.uid, slices.Concat(text, key)) },
@@ -39,7 +40,7 @@ func TestAWorkerAnswersAsTheProcessItselfDoes(t *testing.T) {
 		"SearchBytes": func(i Inspector) (any, error) { return i.SearchBytes(r.uid, r.index, text) },
 		"Grep":        func(i Inspector) (any, error) { return i.Grep(r.uid, regexp.MustCompile(`url=(\w+):`), plain) },
 	} {
-		want := secretstest.Must(call(InProcess(r.finder)))
+		want := secretstest.Must(call(local.New(r.finder)))
 		if got, err := call(r.Pool); err != nil || !reflect.DeepEqual(got, want) || reflect.ValueOf(got).IsZero() {
 			t.Errorf("%s gave %+v, %v; want %+v", name, got, err, want)
 		}

@@ -2,8 +2,6 @@ package inspect
 
 import (
 	"regexp"
-
-	"vigil/internal/secrets/release"
 )
 
 // Releases is the part of [Inspector] that reads the archives in which tools are published.
@@ -12,14 +10,6 @@ type Releases interface {
 	ListRelease(uid uint32, archive []byte) ([]string, error)
 	// GrepRelease is [release.Grep].
 	GrepRelease(uid uint32, pattern *regexp.Regexp, archive []byte) ([]string, error)
-}
-
-func (inProcess) ListRelease(_ uint32, archive []byte) ([]string, error) {
-	return release.List(archive)
-}
-
-func (inProcess) GrepRelease(_ uint32, pattern *regexp.Regexp, archive []byte) ([]string, error) {
-	return release.Grep(archive, pattern)
 }
 
 // ListRelease implements [Inspector].

@@ -24,18 +24,26 @@ const (
 	workerFlag = "--inspect-worker"
 )
 
+// Worker is what does the jobs, as the package local does.
+type Worker interface {
+	Inspector
+	JavaAuthorities(uid uint32, store []byte, password string) ([]string, error)
+}
+
 // ServeIfWorker does not return if this process was started as a worker. A program that makes a [Pool] calls it first
 // of all, in main or TestMain.
-func ServeIfWorker() {
+func ServeIfWorker[W Worker](newWorker func(*detect.Finder) W) {
 	if !slices.Equal(os.Args, []string{workerName, workerFlag}) {
 		return
 	}
-	_ = serve(os.Stdin) // it ends only when the socket has failed, and so there is nobody to tell
+	s := &server{newWorker: func(f *detect.Finder) Worker { return newWorker(f) }}
+	s.Worker = newWorker(nil) // until a job brings tables
+	_ = s.serve(os.Stdin)     // it ends only when the socket has failed, and so there is nobody to tell
 	os.Exit(1)
 }
 
 // serve confines the process, and then does the jobs that come in on the socket.
-func serve(socket *os.File) error {
+func (s *server) serve(socket *os.File) error {
 	conn, err := unixConn(socket)
 	if err != nil {
 		return err
@@ -53,7 +61,6 @@ func serve(socket *os.File) error {
 	// The socket is read also during a job, so that a worker ends with its daemon.
 	jobs := make(chan received)
 	go func() {
-		var s server
 		for job := range jobs {
 			a, err := s.do(job)
 			if job.file != nil {
@@ -120,23 +127,26 @@ func receive(conn *net.UnixConn, in *gob.Decoder) (job received, err error) {
 
 // server is what a worker keeps from one job to the next.
 type server struct {
-	inProcess
-	index *fingerprint.Index
+	Worker
+	newWorker func(*detect.Finder) Worker
+	index     *fingerprint.Index
 }
 
 // do returns an error only if the worker is of no further use.
 func (s *server) do(job received) (a answer, err error) {
 	if job.Tables != nil {
-		if s.finder, err = detect.NewFinder(*job.Tables); err != nil {
+		finder, err := detect.NewFinder(*job.Tables)
+		if err != nil {
 			return a, err
 		}
+		s.Worker = s.newWorker(finder)
 	}
 	if job.Index != nil {
 		if s.index, err = job.Index.Apply(s.index); err != nil {
 			return a, err
 		}
 	}
-	const self = 0 // inProcess has no use for the uid
+	const self = 0 // a Worker has no use for the uid
 	switch job.Op {
 	case opSource:
 		a.Content, err = s.Source(self, job.Name, job.Data)
@@ -149,7 +159,7 @@ func (s *server) do(job received) (a answer, err error) {
 	case opHosts:
 		a.Hosts = extract.All(job.Files)
 	case opJavaAuthorities:
-		a.Strings, err = javaAuthorities(job.Data, job.Name)
+		a.Strings, err = s.JavaAuthorities(self, job.Data, job.Name)
 	case opHolds:
 		a.Holds, err = s.Holds(self, job.Name, job.Data)
 	case opSettings:

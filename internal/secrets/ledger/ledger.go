@@ -67,7 +67,7 @@ func (t Tables) Validate() error { return cmp.Or(t.Files.Validate(), t.Keepers.V
 type Parts struct {
 	Store  *store.Store
 	Finder *detect.Finder
-	// Inspector looks into users' files. If it is nil the calling process does, which must then have no privileges.
+	// Inspector looks into users' files.
 	Inspector inspect.Inspector
 	// With a nil Kernel and Authors, no file counts as written by an agent unless the ledger is told so.
 	Kernel  Kernel
@@ -101,9 +101,6 @@ var (
 func Open(parts Parts, extra Tables) (*Ledger, error) {
 	if parts.Kernel == nil {
 		parts.Kernel = files.NoKernel{}
-	}
-	if parts.Inspector == nil {
-		parts.Inspector = inspect.InProcess(parts.Finder)
 	}
 	l := &Ledger{parts: parts, work: make(chan struct{}, 1), accounts: map[uint32]*account{}}
 	l.watches = files.NewWatches(parts.Kernel, func(err error) { l.failures.Record(opWatch, err) })

@@ -16,11 +16,12 @@ import (
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/fingerprint"
 	"vigil/internal/secrets/inspect"
+	"vigil/internal/secrets/inspect/local"
 	"vigil/internal/secrets/toolconfig"
 )
 
 func TestMain(m *testing.M) {
-	inspect.ServeIfWorker()
+	inspect.ServeIfWorker(local.New)
 	os.Exit(m.Run())
 }
 
@@ -38,7 +39,7 @@ type faultyWorker struct {
 func withFaultyWorker(t *testing.T) (*world, *faultyWorker) {
 	t.Helper()
 	w := newWorld(t)
-	worker := &faultyWorker{Inspector: inspect.InProcess(w.finder)}
+	worker := &faultyWorker{Inspector: local.New(w.finder)}
 	w.inspector = worker
 	w.reboot()
 	w.enrol()

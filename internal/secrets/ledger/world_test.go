@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/binary"
@@ -20,6 +21,7 @@ import (
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/files"
 	"vigil/internal/secrets/inspect"
+	"vigil/internal/secrets/inspect/local"
 	"vigil/internal/store"
 	"vigil/policy"
 )
@@ -107,7 +109,7 @@ func newWorld(t testing.TB) *world {
 func (w *world) start(mem *store.Store) {
 	var err error
 	w.kernel = &kernel{boot: boots.Add(1), noGen: w.kernel != nil && w.kernel.noGen, written: map[ID]bool{}, watched: map[ID]bool{}, harmless: map[ID]int64{}}
-	w.Ledger, err = Open(Parts{Store: mem, Finder: w.finder, Inspector: w.inspector, Kernel: w.kernel, Authors: w.authors}, Tables{})
+	w.Ledger, err = Open(Parts{Store: mem, Finder: w.finder, Inspector: cmp.Or[inspect.Inspector](w.inspector, local.New(w.finder)), Kernel: w.kernel, Authors: w.authors}, Tables{})
 	w.must(err)
 	w.must(w.Restore(w.ctx))
 }

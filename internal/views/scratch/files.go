@@ -7,6 +7,7 @@ import (
 
 	"vigil/correlate/hook/toolcall"
 	"vigil/internal/secrets/detect"
+	"vigil/internal/secrets/files"
 	"vigil/internal/secrets/ledger"
 	"vigil/internal/store"
 	"vigil/internal/support/shell"
@@ -29,11 +30,12 @@ func newFiles(s *store.Store, o Options) (*Files, error) {
 	if err != nil {
 		return nil, err
 	}
-	today, err := ledger.Open(ledger.Parts{Store: s, Finder: o.Finder}, o.Ledger) // only for its table of names
-	if err != nil {
+	names := new(files.Table)
+	if err := names.Set(o.Ledger.Files, o.Ledger.Keepers); err != nil {
 		return nil, err
 	}
-	return &Files{user: s.User(o.UID), finder: o.Finder, tools: tools, named: today.Named, derived: map[string][]policy.Path{}}, nil
+	named := func(path string) bool { return names.KindOf(path).IsSecretByName() }
+	return &Files{user: s.User(o.UID), finder: o.Finder, tools: tools, named: named, derived: map[string][]policy.Path{}}, nil
 }
 
 // Shown learns a source whose content a call has just shown. home is the user's $HOME.

@@ -1,7 +1,5 @@
-// Package gitobjects finds the known secrets among the objects that a git command sends or prints.
-//
-// The daemon [Serve]s a repository's files, and a worker does the [Search]. git itself is never run.
-package gitobjects
+// Package search is the worker's half of [gitobjects]: it reads the objects of a repository that the daemon serves.
+package search
 
 import (
 	"errors"
@@ -24,48 +22,17 @@ import (
 	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
 
 	"vigil/internal/secrets/fingerprint"
+	"vigil/internal/secrets/gitobjects"
 )
-
-// Extent says which objects a commit stands for.
-type Extent uint8
-
-// The extents.
-const (
-	// History is the commit and its ancestors, each with the files that it brought.
-	History Extent = iota
-	// Change is the commit, with both versions of the files that it changed.
-	Change
-	// Snapshot is the commit, with all its files.
-	Snapshot
-)
-
-// Query names objects of a repository.
-type Query struct {
-	// GitDir has the HEAD, and CommonDir the objects. They differ in a linked work tree.
-	GitDir, CommonDir string
-	// Revisions are as git takes them, such as "main~2" or "v1:README". One with a star stands for all refs that fit.
-	Revisions []string
-	Extent    Extent
-	// Except are revisions whose history the receiver has. Those that do not resolve are left out.
-	Except []string
-	Limits
-}
-
-// Limits bound a search.
-type Limits struct {
-	Time time.Duration
-	// ObjectSize is how many bytes of each object are searched.
-	ObjectSize int64
-}
 
 // largeObject is the size above which an object is not held in memory whole.
 const largeObject = 16 << 20
 
 var errTime = fmt.Errorf("%w: there are too many objects", fingerprint.ErrLimit)
 
-// Search returns the ids of the known secrets in the objects of a query. socket is a [Server]'s. With an error come those
+// Run returns the ids of the known secrets in the objects of a query. socket is a [gitobjects.Server]'s. With an error come those
 // that were found all the same. It is [fingerprint.ErrLimit] only if nothing but size stood in the way.
-func Search(index *fingerprint.Index, socket *os.File, q Query) ([]string, error) {
+func Run(index *fingerprint.Index, socket *os.File, q gitobjects.Query) ([]string, error) {
 	daemon := rpc.NewClient(socket) // its reader ends when the server is closed
 	folders := dotgit.NewRepositoryFilesystem(newFolder(daemon, q.GitDir), newFolder(daemon, q.CommonDir))
 	options := filesystem.Options{KeepDescriptors: true, LargeObjectThreshold: largeObject}
@@ -82,7 +49,7 @@ func Search(index *fingerprint.Index, socket *os.File, q Query) ([]string, error
 }
 
 type search struct {
-	Query
+	gitobjects.Query
 	index    *fingerprint.Index
 	daemon   *rpc.Client
 	repo     *git.Repository
@@ -208,7 +175,7 @@ func (s *search) object(hash plumbing.Hash) error {
 	named, err := s.repo.Object(plumbing.AnyObject, hash)
 	switch named := named.(type) {
 	case *object.Commit:
-		if s.Extent != History {
+		if s.Extent != gitobjects.History {
 			return s.commit(named)
 		}
 		s.tips = append(s.tips, named)
@@ -217,7 +184,7 @@ func (s *search) object(hash plumbing.Hash) error {
 			return errors.Join(s.content(hash), s.object(named.Target))
 		}
 	case *object.Tree:
-		if s.Extent == Change { // only its names are shown
+		if s.Extent == gitobjects.Change { // only its names are shown
 			return s.content(hash)
 		}
 		return s.tree(hash, nil)
@@ -229,13 +196,13 @@ func (s *search) object(hash plumbing.Hash) error {
 
 func (s *search) commit(commit *object.Commit) error {
 	var before []plumbing.Hash
-	if s.Extent != Snapshot {
+	if s.Extent != gitobjects.Snapshot {
 		for _, parent := range s.parents(commit) {
 			before = append(before, parent.TreeHash)
 		}
 	}
 	err := errors.Join(s.content(commit.Hash), s.tree(commit.TreeHash, before))
-	if s.Extent == Change {
+	if s.Extent == gitobjects.Change {
 		for _, tree := range before {
 			err = errors.Join(err, s.tree(tree, []plumbing.Hash{commit.TreeHash}))
 		}

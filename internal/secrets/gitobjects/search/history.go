@@ -1,4 +1,4 @@
-package gitobjects
+package search
 
 import (
 	"slices"

@@ -1,0 +1,38 @@
+// Package gitobjects finds the known secrets among the objects that a git command sends or prints.
+//
+// The daemon [Serve]s a repository's files, and a worker runs the package search on them. git itself is never run.
+package gitobjects
+
+import "time"
+
+// Extent says which objects a commit stands for.
+type Extent uint8
+
+// The extents.
+const (
+	// History is the commit and its ancestors, each with the files that it brought.
+	History Extent = iota
+	// Change is the commit, with both versions of the files that it changed.
+	Change
+	// Snapshot is the commit, with all its files.
+	Snapshot
+)
+
+// Query names objects of a repository.
+type Query struct {
+	// GitDir has the HEAD, and CommonDir the objects. They differ in a linked work tree.
+	GitDir, CommonDir string
+	// Revisions are as git takes them, such as "main~2" or "v1:README". One with a star stands for all refs that fit.
+	Revisions []string
+	Extent    Extent
+	// Except are revisions whose history the receiver has. Those that do not resolve are left out.
+	Except []string
+	Limits
+}
+
+// Limits bound a search.
+type Limits struct {
+	Time time.Duration
+	// ObjectSize is how many bytes of each object are searched.
+	ObjectSize int64
+}
