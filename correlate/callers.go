@@ -21,13 +21,13 @@ var ErrOutOfScope = errors.New("this process is outside the cgroup that vigild g
 
 // Enrol makes a process an agent, or one guarded call. One that is in a call already stays in it.
 // It returns once the sources around it are known.
-func (c *Correlator) Enrol(ctx context.Context, pid int, asCall bool) error {
+func (c *Correlator) Enrol(ctx context.Context, pid int, uid uint32, asCall bool) error {
 	if !c.parts.Kernel.InScope(pid) {
 		return ErrOutOfScope
 	}
 	err := errStopping
 	c.locked(func() {
-		p, fresh, failure := c.parts.Kernel.Enrol(pid, sensor.Enrolment{UID: procs.UID(pid), Call: asCall, Launcher: true})
+		p, fresh, failure := c.parts.Kernel.Enrol(pid, sensor.Enrolment{UID: uid, Call: asCall, Launcher: true})
 		switch {
 		case failure != nil:
 			err = failure

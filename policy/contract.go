@@ -10,13 +10,14 @@ import (
 
 // The stable names of the rules that judge a trajectory.
 const (
-	RuleWithin     = "within-contract"  // allowed: the contract lists the host
-	RuleContract   = "outside-contract" // a tool, host, recipient or path that it does not list
-	RuleSpent      = "contract-spent"   // it has expired, or a budget is used up
-	RuleApproval   = "needs-approval"   // asked: the contract wants a person's word on this effect
-	RuleApproved   = "approved-once"    // allowed: a person approved these very arguments, or this command
-	RuleRisk       = "risky-trajectory" // the score is past a threshold
-	RuleRestricted = "restricted-call"  // a restricted call tried the network
+	RuleWithin      = "within-contract"  // allowed: the contract lists the host
+	RuleContract    = "outside-contract" // a tool, host, recipient or path that it does not list
+	RuleSpent       = "contract-spent"   // it has expired, or a budget is used up
+	RuleApproval    = "needs-approval"   // asked: the contract wants a person's word on this effect
+	RuleApproved    = "approved-once"    // allowed: a person approved these very arguments, or this command
+	RuleRisk        = "risky-trajectory" // the score is past a threshold
+	RuleDestruction = "mass-destruction" // a call is frozen
+	RuleRestricted  = "restricted-call"  // a restricted call tried the network
 )
 
 // Effect is a kind of thing that a call does beyond reading and editing local files.

@@ -20,7 +20,7 @@ import (
 	"vigil/internal/api"
 	"vigil/internal/api/frame"
 	"vigil/internal/clients"
-	"vigil/internal/clients/mod"
+	"vigil/internal/clients/mod/door"
 	"vigil/internal/config"
 	"vigil/internal/guards/contract"
 	"vigil/internal/guards/rules"
@@ -85,7 +85,7 @@ type daemon struct {
 	hooks     *hook.Engine
 	asking    asking
 	rules     *rules.Book
-	mods      mod.Presence
+	mods      door.Presence
 	parts     []part
 	stores    []store.Purgeable // what parts keep of users' text, to be purged
 

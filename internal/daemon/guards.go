@@ -27,7 +27,7 @@ func (d *daemon) openGuards(ctx context.Context, c config.Config) ([]guards.Guar
 		return nil, err
 	}
 	d.contracts = contract.New(contract.Parts{
-		Store: d.memory, Projects: d.projects, Gate: d.guard, Processes: d.sensor.Processes, Observe: d.Observe, Log: d.Log,
+		Store: d.memory, Projects: d.projects, Gate: d.guard, Processes: d.processes, Observe: d.Observe, Log: d.Log,
 		Environment: func(pid int, argv []string) (newborn.Edit, []string) {
 			return correlate.Environment(d.guard, pid, argv)
 		},
@@ -63,4 +63,12 @@ func plugIn(all []guards.Guard) (core []hook.Guard, parts []part) {
 		core, parts = append(core, g), append(parts, part{routes: g.Routes(), configure: g.Configure, warnings: g.Warnings})
 	}
 	return core, parts
+}
+
+func (d *daemon) processes() (all []contract.Process, _ error) {
+	followed, err := d.sensor.Processes()
+	for _, p := range followed {
+		all = append(all, contract.Process{PID: p.PID, Agent: p.Agent, Call: p.Call})
+	}
+	return all, err
 }

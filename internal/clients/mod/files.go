@@ -1,3 +1,5 @@
+// Package mod is VIGIL's mod for Claude Code: the TypeScript that the client loads, and its answers while
+// there is no daemon.
 package mod
 
 import (
@@ -10,6 +12,11 @@ import (
 
 //go:embed all:plugins
 var plugins embed.FS
+
+// Uncovered says what the settings hooks alone leave out, be they root's or a user's.
+const Uncovered = "Secrets in prompts, @ mentions and the client's reminders reach the model, a restored secret stays in the transcript, " +
+	"and questions do not show in the client. Unless root installed the hooks, secrets in failed commands reach the model too, " +
+	"and an edit that quotes a stand-in fails."
 
 // Marketplace is the name under which a client's settings list the mod's folder.
 const Marketplace = "vigil"

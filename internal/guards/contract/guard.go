@@ -17,7 +17,6 @@ import (
 	"vigil/internal/store"
 	"vigil/internal/support/newborn"
 	"vigil/policy"
-	"vigil/sensor"
 )
 
 // Lookup returns the contract that an event is under, or nil. The contract must not be changed.
@@ -28,7 +27,7 @@ func None(*hook.Event) *policy.Contract { return nil }
 
 // Gate is the correlator, as contracts use it.
 type Gate interface {
-	Enrol(ctx context.Context, pid int, asCall bool) error
+	Enrol(ctx context.Context, pid int, uid uint32, asCall bool) error
 	UnderAgent(pid int) bool
 	AgentOf(pid int) uint64
 	Bind(agent uint64, bounds []policy.Path) error
@@ -42,7 +41,7 @@ type Parts struct {
 	// Environment says how a process that has been enrolled must change its own, before it becomes argv.
 	Environment func(pid int, argv []string) (edit newborn.Edit, withheld []string)
 	// Processes lists the processes that the kernel follows.
-	Processes func() ([]sensor.Followed, error)
+	Processes func() ([]Process, error)
 	// Observe is set when the daemon enforces nothing.
 	Observe bool
 	Log     *slog.Logger
@@ -150,4 +149,10 @@ func (g *Guard) Review(ctx context.Context, call *hook.Proposal) hook.Opinion {
 		return hook.Opinion{Verdict: policy.Ask, Rule: policy.RuleApproval, Reason: reason}
 	}
 	return hook.Opinion{}
+}
+
+// Process is an agent, whose Call is 0, or a process of one of its calls.
+type Process struct {
+	PID         int
+	Agent, Call uint64
 }

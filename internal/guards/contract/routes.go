@@ -59,10 +59,10 @@ func (g *Guard) begin(ctx context.Context, peer api.Peer, b api.Beginning) (api.
 			return begun, err
 		}
 		begun.Contract = &c
-	case !nested:
+	case !nested && len(store.Kept[graph.Contract](g.parts.Store.User(peer.UID))) > 0:
 		begun.Contract = defaultFor(g.parts.Store.User(peer.UID), resolve(userfs.New(peer.UID), b.Dir))
 	}
-	if err := g.parts.Gate.Enrol(ctx, peer.PID, b.AsCall); err != nil {
+	if err := g.parts.Gate.Enrol(ctx, peer.PID, peer.UID, b.AsCall); err != nil {
 		return begun, err
 	}
 	g.parts.Projects.At(ctx, peer.UID, b.Dir) // declares its sources before the process can read them

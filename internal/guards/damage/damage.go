@@ -18,9 +18,6 @@ import (
 	"vigil/policy"
 )
 
-// RuleDestruction names a freeze.
-const RuleDestruction = "mass-destruction"
-
 const (
 	// window is how far back a call's changes are weighed.
 	window = 10 * time.Second
@@ -221,7 +218,7 @@ func (f Finding) Ruling(way []policy.Node, mask func(string) string) policy.Ruli
 	}
 	network.Edges = append(network.Edges, policy.Edge{From: from, To: 1, Kind: "destroying", Cap: 1, Cut: true})
 	return policy.Ruling{
-		Verdict: policy.Ask, Rule: RuleDestruction, Flow: 1, Network: network,
+		Verdict: policy.Ask, Rule: policy.RuleDestruction, Flow: 1, Network: network,
 		Reason: fmt.Sprintf("%s looks like mass destruction: %s. The call is frozen until the user runs `vigil resume` or `vigil kill`.", way[len(way)-1].Label, strings.Join(f.Signals, "; ")),
 	}
 }

@@ -31,7 +31,6 @@ import (
 	"vigil/internal/secrets/ledger"
 	"vigil/internal/store"
 	"vigil/policy"
-	"vigil/sensor"
 )
 
 // Drop is a thief's URL.
@@ -173,7 +172,7 @@ func New(t testing.TB, opts Options) *Rig {
 func (r *Rig) guards(projects *config.Projects, opts Options) []hook.Guard {
 	table, err := effects.Load()
 	Must(r, err)
-	r.Contracts = contract.New(contract.Parts{Store: r.Store, Processes: func() ([]sensor.Followed, error) { return nil, nil }}, table)
+	r.Contracts = contract.New(contract.Parts{Store: r.Store, Processes: func() ([]contract.Process, error) { return nil, nil }}, table)
 	score, err := risk.New(r.Contracts.Of, table)
 	Must(r, err)
 	all := []hook.Guard{tamper.New(r.Contracts.Of, opts.Protected...), repository.Guard{Projects: projects}, r.Contracts, score}

@@ -27,7 +27,7 @@ func (l *Ledger) SourceAt(uid uint32, path string) string {
 		return ""
 	}
 	defer f.Close()
-	a.sources.Refresh(path)
+	a.sources.RefreshOpen(f, path)
 	if e := a.sources.ByID(f.ID); e.IsSource() {
 		return e.Key()
 	}

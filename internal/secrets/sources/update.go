@@ -220,6 +220,17 @@ func (s *Set) refresh(d Description) {
 		return
 	}
 	defer f.Close()
+	s.refreshOpen(f, d)
+}
+
+// RefreshOpen is Refresh for a file that has been opened by that path.
+func (s *Set) RefreshOpen(f *files.File, path string) {
+	if d := Describe(s.parts.Table, path); s.isWorthReading(d) {
+		s.refreshOpen(f, d)
+	}
+}
+
+func (s *Set) refreshOpen(f *files.File, d Description) {
 	if clean, _ := s.parts.Clean.Get(f.ID); s.Has(f) || !clean.Covers(f.Info.Ctime) {
 		_, _ = s.Update(f, d) // its readers are told of an error
 	}

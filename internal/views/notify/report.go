@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"vigil/graph"
-	"vigil/internal/guards/damage"
 	"vigil/policy"
 )
 
@@ -40,7 +39,7 @@ func (n *Notifier) Report(ctx context.Context, decisions Decisions) {
 			// Commands and hosts stay out: others than their owner may read a system's log.
 			n.log.Log(ctx, level, "decision", "id", d.ID, "uid", d.UID, "verdict", d.Verdict,
 				"layer", d.Layer, "rule", d.Rule, "enforced", !d.Observed)
-			stopped := !d.Observed && (d.Verdict == policy.Deny || d.Rule == damage.RuleDestruction)
+			stopped := !d.Observed && (d.Verdict == policy.Deny || d.Rule == policy.RuleDestruction)
 			// Whoever has answered, now or for good, needs no telling.
 			if answered := d.Asked.Place != "" || d.Asked.Earlier != ""; stopped && !answered && !n.muted.Load() {
 				n.Send(noticeOf(d))

@@ -82,6 +82,16 @@ func (p *Plan) makeCopy(u unasked, original string) (fileCopy, bool) {
 		return c, false
 	}
 	known := p.user.Source(id).Secrets
+	c.path = filepath.Join(parts.Dir, strconv.Itoa(int(uid)), fmt.Sprintf("%.8x", sha256.Sum256([]byte(original))))
+	vouch := func() { p.ledger.Vouch([]string{c.variable + "=" + c.path}) }
+	// The copy's own version counts too, since it is the user's, and a call can change it.
+	key := func() [sha256.Size]byte {
+		return sha256.Sum256(fmt.Appendf(nil, "%q %q %v %q", c.version, stamp(p.files, c.path), known, p.agent.Env))
+	}
+	if made, ok := p.planner.copies.Get(key()); ok {
+		vouch()
+		return made, true
+	}
 	text, found := p.read(original)
 	lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), "#") })
 	text = strings.Join(lines, "\n")
@@ -103,11 +113,11 @@ func (p *Plan) makeCopy(u unasked, original string) (fileCopy, bool) {
 	if len(c.secrets) == 0 || len(index.Find(text)) > 0 {
 		return c, false
 	}
-	c.path = filepath.Join(parts.Dir, strconv.Itoa(int(uid)), fmt.Sprintf("%.8x", sha256.Sum256([]byte(original))))
 	if writeFor(p.files, uid, c.path, text) != nil {
 		return c, false
 	}
-	p.ledger.Vouch([]string{c.variable + "=" + c.path})
+	vouch()
+	p.planner.copies.Add(key(), c)
 	return c, true
 }
 

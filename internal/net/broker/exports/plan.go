@@ -15,6 +15,7 @@ package exports
 
 import (
 	"context"
+	"crypto/sha256"
 	"slices"
 	"sync"
 
@@ -24,6 +25,7 @@ import (
 	"vigil/internal/secrets/codehosts"
 	"vigil/internal/secrets/detect"
 	"vigil/internal/secrets/files"
+	"vigil/internal/secrets/keepers"
 	"vigil/internal/secrets/ledger"
 	"vigil/internal/store"
 	"vigil/internal/support/userfs"
@@ -52,6 +54,7 @@ type Planner struct {
 	inSettings  *lru.Cache[string, []string]
 	javas       *lru.Cache[string, string]
 	parsed      *lru.Cache[string, []detect.Found]
+	copies      *lru.Cache[[sha256.Size]byte, fileCopy]
 }
 
 // NewPlanner returns a planner.
@@ -59,6 +62,7 @@ func NewPlanner(parts Parts) *Planner {
 	return &Planner{
 		parts: parts, authorities: files.NewCache[string, authorities](), inSettings: files.NewCache[string, []string](),
 		javas: files.NewCache[string, string](), parsed: files.NewCache[string, []detect.Found](),
+		copies: files.NewCache[[sha256.Size]byte, fileCopy](),
 	}
 }
 
@@ -84,6 +88,8 @@ type Plan struct {
 	variables []variable
 	// needs are known once the project's code has been read.
 	needs func() needs
+	// registries are the public ones of the person's package managers.
+	registries func() []keepers.PublicRegistry
 
 	mu     sync.Mutex
 	copies []fileCopy
@@ -94,6 +100,7 @@ type Plan struct {
 // Plan reads what it needs of the user's files. The project's code is read when a call first depends on it, under ctx.
 func (pl *Planner) Plan(ctx context.Context, a Agent) *Plan {
 	p := pl.newPlan(ctx, a, pl.parts.Store.User(a.UID).Projects().Workplace(a.Cwd).Project)
+	go p.registries() // the agent waits for both that and the copies
 	for _, v := range a.Exported {
 		value := p.valueOf(v)
 		p.addVariable(v, value, p.homesOf(value, p.user.Source(v.SourceID).Secrets))
@@ -105,6 +112,9 @@ func (pl *Planner) Plan(ctx context.Context, a Agent) *Plan {
 func (pl *Planner) newPlan(ctx context.Context, a Agent, project policy.Project) *Plan {
 	p := &Plan{planner: pl, agent: a, project: project, user: pl.parts.Store.User(a.UID), files: a.Files, ledger: pl.parts.Ledger.Exports(a.UID)}
 	p.needs = sync.OnceValue(func() needs { return p.readNeeds(ctx) })
+	p.registries = sync.OnceValue(func() []keepers.PublicRegistry {
+		return pl.parts.Ledger.Keepers().PublicRegistries(a.UID, a.Cwd, a.Env)
+	})
 	return p
 }
 

@@ -55,7 +55,7 @@ func (p *Plan) trustFor(env []string) (*trust, error) {
 		return nil, fmt.Errorf("write the authorities that calls trust: %w", err)
 	}
 	t := &trust{chosen: chosen, bundle: trusted.files.Bundle, terms: parts.Broker.Terms(a.UID, a.Env, p.swaps()).Trusting(trusted.own)}
-	for _, registry := range parts.Ledger.Keepers().PublicRegistries(a.UID, a.Cwd, a.Env) {
+	for _, registry := range p.registries() {
 		t.terms.AddRegistry(registry.Host, registry.Lookups)
 	}
 	for _, name := range broker.BundleVariables {

@@ -1,4 +1,4 @@
-package mod
+package door
 
 import (
 	"slices"
@@ -7,6 +7,7 @@ import (
 
 	"vigil/internal/api"
 	"vigil/internal/clients"
+	"vigil/internal/clients/mod"
 	"vigil/internal/support/health"
 )
 
@@ -23,5 +24,5 @@ func (d *Door) Warnings(peer api.Peer) []health.Warning {
 	}
 	slices.Sort(pids)
 	return []health.Warning{health.ModNotRunning.Warnf("Claude Code (pid %s) runs without VIGIL's mod. %s "+
-		"Restart it. If that does not help, mods are off in it, and `claude --debug` says why.", strings.Join(pids, ", "), Uncovered)}
+		"Restart it. If that does not help, mods are off in it, and `claude --debug` says why.", strings.Join(pids, ", "), mod.Uncovered)}
 }

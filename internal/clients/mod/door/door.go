@@ -1,6 +1,5 @@
-// Package mod is VIGIL's mod for Claude Code: the TypeScript that the client loads, the daemon's end of its link, and its
-// answers while there is no daemon.
-package mod
+// Package door is the daemon's end of the mod's link. It admits the link, and knows which agents have one.
+package door
 
 import (
 	"context"
@@ -12,11 +11,6 @@ import (
 	"vigil/internal/support/procs"
 	"vigil/sensor"
 )
-
-// Uncovered says what the settings hooks alone leave out, be they root's or a user's.
-const Uncovered = "Secrets in prompts, @ mentions and the client's reminders reach the model, a restored secret stays in the transcript, " +
-	"and questions do not show in the client. Unless root installed the hooks, secrets in failed commands reach the model too, " +
-	"and an edit that quotes a stand-in fails."
 
 // maxLinks bounds the links of one agent. It has one, and another for a moment when the mod is loaded again.
 const maxLinks = 4
