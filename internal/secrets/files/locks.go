@@ -38,3 +38,13 @@ func (ls *Locks[K]) Lock(key K) (unlock func()) {
 		}
 	}
 }
+
+// Await returns once whoever holds the key's mutex now has let go.
+func (ls *Locks[K]) Await(key K) {
+	ls.mu.Lock()
+	_, isHeld := ls.inUse[key]
+	ls.mu.Unlock()
+	if isHeld {
+		ls.Lock(key)()
+	}
+}

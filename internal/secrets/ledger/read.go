@@ -54,6 +54,9 @@ func (a *account) read(ref Ref) []sources.Exposure {
 	}
 	known := a.known(ref.ID)
 	if a.isCurrent(&known, ref) {
+		if known.source.IsSource() {
+			a.sources.AwaitPlacement(ref.ID)
+		}
 		exposures := append(known.source.Exposures(), known.derived.Exposures()...)
 		if len(exposures) == 0 {
 			a.watches.Ignore(ref.ID, ref.Ctime)

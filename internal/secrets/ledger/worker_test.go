@@ -296,3 +296,38 @@ func TestWithRealWorkers(t *testing.T) {
 		t.Errorf("warnings: %v", warnings)
 	}
 }
+
+// slowIndexReader keeps the first reading of git's index waiting.
+type slowIndexReader struct {
+	inspect.Inspector
+	once           sync.Once
+	reached, leave chan struct{}
+}
+
+func (r *slowIndexReader) Tracks(uid uint32, index *os.File, path string) (bool, error) {
+	r.once.Do(func() {
+		close(r.reached)
+		<-r.leave
+	})
+	return r.Inspector.Tracks(uid, index, path)
+}
+
+func TestAReaderWaitsForASourcesProject(t *testing.T) {
+	w := newWorld(t)
+	w.person("README.md", "Socks")
+	w.git(false, "init", "-q")
+	w.git(false, "add", "README.md")
+	reader := &slowIndexReader{Inspector: local.New(w.finder), reached: make(chan struct{}), leave: make(chan struct{})}
+	w.inspector = reader
+	w.reboot()
+	age()
+
+	var search sync.WaitGroup
+	defer search.Wait()
+	search.Go(func() { w.enrol() })
+	<-reader.reached
+	time.AfterFunc(50*time.Millisecond, func() { close(reader.leave) })
+	if paths := w.Read(w.ctx, w.ref(".env")); len(paths) != 1 || paths[0].Source.Project.Root != w.repo {
+		t.Errorf("a read during the search gave %+v", paths)
+	}
+}

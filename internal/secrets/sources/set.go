@@ -92,6 +92,8 @@ type Set struct {
 	// Whoever changes an entry holds the lock of the inode, and then that of the entry's key.
 	inodeLocks files.Locks[files.ID]
 	keyLocks   files.Locks[string]
+	// placing is held, before those, until the new version of a source has its project.
+	placing files.Locks[files.ID]
 	// slow has the paths that are still being read after withPatience has stopped waiting.
 	slow sync.Map
 }

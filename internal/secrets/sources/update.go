@@ -20,8 +20,9 @@ const patience = 2 * time.Second
 // Update brings a file's entry up to date, and returns it. The entry of a file that says nothing is not kept.
 // That the worker failed is no error: the entry then says that the file is secret.
 func (s *Set) Update(f *files.File, d Description) (*Entry, error) {
+	defer s.placing.Lock(f.ID)()
 	e, changed, err := s.update(f, d)
-	if changed != nil && e.isSource { // with no lock held, since it reads git's configuration
+	if changed != nil && e.isSource { // with no entry locked, since it reads git's configuration
 		s.Projects().place(e, changed.was, changed.byAgent)
 	}
 	return e, err
@@ -32,6 +33,9 @@ type change struct {
 	was     *Entry
 	byAgent bool
 }
+
+// AwaitPlacement returns once a source that is being updated has its project. Its entry is current a moment earlier.
+func (s *Set) AwaitPlacement(id files.ID) { s.placing.Await(id) }
 
 // update is Update, but leaves a new source in no project. Its change is nil if the file was not read.
 func (s *Set) update(f *files.File, d Description) (*Entry, *change, error) {
