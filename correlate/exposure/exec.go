@@ -54,11 +54,16 @@ func isAmong(path policy.Path, values []string, variables []policy.Path) bool {
 // valuesInArguments returns the ids of the secrets that a program is started with.
 func valuesInArguments(k *tree.Call, img *tree.Image) (ids []string) {
 	index, root := k.User.Index(), k.Root()
+	text := img.Command
+	if !img.Wrapper {
+		text = strings.Join(img.Argv, "\n")
+	}
+	// Most programs have a few short arguments, which take less time to search than the lock takes to come back.
+	const short = 512
+	if len(text) <= short && valuesIn(index, text) == nil {
+		return nil
+	}
 	k.Queue.Unlocked(func() {
-		text := img.Command
-		if !img.Wrapper {
-			text = strings.Join(img.Argv, "\n")
-		}
 		if ids = valuesIn(index, text); ids == nil || root == nil || !root.Image.Wrapper {
 			return
 		}

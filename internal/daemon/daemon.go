@@ -108,6 +108,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	if err := d.checkPrograms(); err != nil {
 		return err
 	}
+	claimCPUShare()
 	// A hook that comes during the start waits in the backlog, rather than failing.
 	socket := filepath.Join(d.RunDir, frame.SocketName)
 	listener, err := api.Listen(socket)
