@@ -14,27 +14,33 @@ const blankMs = 500;
 
 export function register(on: On) {
   let withdraw = () => {};
-  /** Settles when the open dialog is to be drawn. */
-  let shown: Promise<void> | undefined;
-  let isBlank = false;
+  /** The latest question. `shown` settles when it is to be drawn. */
+  let latest: { isBlank: boolean; shown?: Promise<void> } = { isBlank: false };
 
   on("tool.call", dialog, (_$, e, next) => {
     if (next.origin.plugin !== asker) return next(e);
-    shown = undefined;
+    const question: typeof latest = (latest = { isBlank: false });
+    let isWithdrawn = false;
     const answer = async (): Promise<object> => {
       const result = await next(e);
-      return isBlank ? answer() : result;
+      return question.isBlank && !isWithdrawn ? answer() : result;
     };
-    // To return while the call is pending ends it.
-    return Promise.race([answer(), new Promise<object>((resolve) => (withdraw = () => resolve({ deny: "withdrawn" })))]);
+    const withdrawn = new Promise<object>((resolve) => {
+      withdraw = () => {
+        isWithdrawn = true;
+        resolve({ deny: "withdrawn" });
+      };
+    });
+    return Promise.race([answer(), withdrawn]); // to return while the call is pending ends it
   });
   on("ui.render", { component: "AskUserQuestion" }, async ($, e, next) => {
     if (e.props.questions[0]?.header !== header) return next(e);
-    if (!shown) {
-      isBlank = true;
-      shown = new Promise<void>((resolve) => $.clock.after(blankMs, resolve)).then(() => void (isBlank = false));
+    const question = latest;
+    if (!question.shown) {
+      question.isBlank = true;
+      question.shown = new Promise<void>((resolve) => $.clock.after(blankMs, resolve)).then(() => void (question.isBlank = false));
     }
-    await shown;
+    await question.shown;
     return next(e);
   });
   on("ui.toast", (_$, e, next) => {
